@@ -1,0 +1,43 @@
+#include "common/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+int make_directories(const char *path, mode_t mode)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	for (size_t end = 0; path[end];) {
+		end += 1 + strcspn(path + end + 1, "/");
+
+		const char *prefix = arena_copy(&arena, path, end);
+
+		if (access(prefix, F_OK) < 0 && mkdir(prefix, mode) < 0 && errno != EEXIST)
+			return -errno;
+	}
+	return 0;
+}
+
+int list_directory(struct arena *arena, int directory, strings *names)
+{
+	OWNED_FD int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char buffer[8192] __attribute__((aligned(8)));
+	ssize_t size = -1;
+
+	*names = (strings){ 0 };
+	while (fd >= 0 && (size = getdents64(fd, buffer, sizeof buffer)) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(buffer + at);
+
+			if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+				strings_add(arena, names, arena_string(arena, entry->d_name));
+			at += entry->d_reclen;
+		}
+	}
+	if (size < 0)
+		return -errno;
+	strings_sort(*names);
+	return 0;
+}

@@ -1,0 +1,12 @@
+#include "common/hash.h"
+
+#include <sodium.h>
+#include <string.h>
+
+void hash_text(const void *data, size_t size, char out[HASH_TEXT_SIZE])
+{
+	unsigned char hash[crypto_hash_sha256_BYTES];
+
+	crypto_hash_sha256(hash, data, size);
+	sodium_bin2hex(stpcpy(out, HASH_PREFIX), 2 * sizeof hash + 1, hash, sizeof hash);
+}

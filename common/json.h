@@ -1,0 +1,42 @@
+/* Building and reading JSON with json-c, with types checked and text made valid. */
+#pragma once
+
+#include "common/arena.h"
+
+#include <json-c/json.h>
+
+typedef struct json_object json;
+
+static inline void json_drop(json **value)
+{
+	json_object_put(*value);
+}
+#define OWNED_JSON __attribute__((cleanup(json_drop)))
+
+json *json_text(const char *text);
+
+/* Each adds to an object under `key`, or to an array if `key` is NULL, and returns the value. */
+json *json_add(json *parent, const char *key, json *value);
+json *json_add_object(json *parent, const char *key);
+json *json_add_array(json *parent, const char *key);
+json *json_add_text(json *parent, const char *key, const char *text);
+json *json_add_texts(json *parent, const char *key, strings texts);
+json *json_add_number(json *parent, const char *key, uint64_t number);
+json *json_add_thousandths(json *parent, const char *key, uint64_t thousandths);
+json *json_add_bool(json *parent, const char *key, bool value);
+
+/* One line in which no character can act on a terminal. */
+char *json_line(struct arena *arena, json *value);
+
+/* NULL unless all of `text` is one JSON value. */
+json *json_parse(const char *text, size_t size);
+
+/* A member that is absent or of another type reads as NULL, "", 0 or false. */
+json *json_member(json *object, const char *key, json_type type);
+const char *json_member_text(json *object, const char *key);
+int64_t json_member_number(json *object, const char *key);
+bool json_member_bool(json *object, const char *key);
+const char *json_as_text(json *value);
+
+/* An array's length, and 0 for anything else. */
+size_t json_length(json *array);

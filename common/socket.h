@@ -1,0 +1,30 @@
+/* Unix stream sockets with deadlines and descriptor passing. Failures are -errno. */
+#pragma once
+
+#include "common/util.h"
+
+#include <sys/uio.h>
+
+#define MAX_PASSED_FDS 4
+
+struct fds {
+	int v[MAX_PASSED_FDS];
+	size_t n;
+};
+
+void fds_close(struct fds *fds);
+
+int socket_connect(const char *path, int64_t deadline);
+/* Replaces whatever is at `path`. Anyone who can reach it may connect. */
+int socket_listen(const char *path);
+
+/* Sends both parts whole, using them up. A peer that has gone is ECONNRESET. */
+int socket_send(int fd, struct iovec parts[2], const struct fds *fds, int64_t deadline);
+/* Reads exactly `size` bytes. Descriptors are EBADMSG if `fds` is NULL or overflows. */
+MUST_USE int socket_receive(int fd, void *data, size_t size, struct fds *fds, int64_t deadline);
+
+/* Hands a helper or a guest one end of a new socket pair, and returns the other. */
+int socket_open_channel(int fd, int64_t deadline);
+/* ECANCELED once the other side has called socket_dismiss. */
+int socket_accept_channel(int fd, int64_t deadline);
+void socket_dismiss(int fd);

@@ -1,0 +1,79 @@
+#include "common/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+
+	*code_point = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > size)
+		return 0;
+	*code_point &= 0x7fU >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*code_point = *code_point << 6 | (bytes[i] & 0x3fU);
+	}
+	bool surrogate = *code_point >= 0xd800 && *code_point <= 0xdfff;
+
+	return *code_point < smallest[length] || *code_point > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool is_control(uint32_t c)
+{
+	return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
+	       (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+static char *spell(struct arena *arena, const char *text, size_t size, bool controls_too)
+{
+	char *spelled = arena_alloc(arena, 4 * size), *out = spelled;
+
+	for (size_t at = 0, length; at < size; at += length ? length : 1) {
+		uint32_t c;
+
+		length = utf8_decode(text + at, size - at, &c);
+		if (length && c && !(controls_too && is_control(c)))
+			out = mempcpy(out, text + at, length);
+		else if (length > 1)
+			out += sprintf(out, "\\u%04x", c);
+		else if (text[at] == '\n' || text[at] == '\t')
+			out = stpcpy(out, text[at] == '\n' ? "\\n" : "\\t");
+		else
+			out += sprintf(out, "\\x%02x", (uint8_t)text[at]);
+	}
+	return spelled;
+}
+
+char *text_valid(struct arena *arena, const char *text, size_t size)
+{
+	return spell(arena, text, size, false);
+}
+
+char *text_printable(struct arena *arena, const char *text)
+{
+	return spell(arena, text, strlen(text), true);
+}
+
+void say(const char *format, ...)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	char message[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof message, format, arguments);
+	va_end(arguments);
+
+	const char *line = arena_format(&arena, "%s: %s\n", program_invocation_short_name,
+					text_printable(&arena, message));
+
+	write_all(STDERR_FILENO, line, strlen(line));
+}

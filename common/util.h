@@ -1,0 +1,93 @@
+/* Small helpers that every role uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+#define GANGWAY_VERSION "0.1.0"
+
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at, first_at)                                                           \
+	__attribute__((__format__(__printf__, format_at, first_at)))
+#define MUST_USE __attribute__((warn_unused_result))
+#define OWNED_FD __attribute__((cleanup(fd_drop)))
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* Times and deadlines are milliseconds. */
+#define SECOND INT64_C(1000)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define NEVER INT64_MAX
+
+static inline void fd_drop(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static inline int fd_move(int *fd)
+{
+	int moved = *fd;
+
+	*fd = -1;
+	return moved;
+}
+
+static inline bool streq(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	return strlen(text) >= strlen(suffix) &&
+	       streq(text + strlen(text) - strlen(suffix), suffix);
+}
+
+static inline bool made_of(const char *text, const char *characters)
+{
+	return *text && !text[strspn(text, characters)];
+}
+
+static inline int64_t earlier(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+int64_t now(void);
+int64_t wall_clock(void);
+int64_t in(int64_t milliseconds);
+
+/* A timeout for poll() that ends at `deadline`. */
+int time_until(int64_t deadline);
+
+/* These return 0 or -errno. */
+int wait_ready(int fd, short events, int64_t deadline);
+int write_all(int fd, const void *data, size_t size);
+
+/* Keeps a later open() from landing on a closed stdin, stdout or stderr. */
+void fill_standard_descriptors(void);
+
+/* The index of `word` in a NULL-terminated table, or -1. */
+int word_index(const char *const *words, const char *word);
