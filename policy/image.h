@@ -1,0 +1,15 @@
+/* Image references and patterns, normalised as Docker does. */
+#pragma once
+
+#include "common/arena.h"
+
+struct image_ref {
+	const char *registry, *path;
+	const char
+		*version; /* ":tag" or "@digest"; a digest replaces the tag, as it does in Docker */
+};
+
+MUST_USE bool image_parse(struct arena *arena, const char *text, bool is_pattern,
+			  struct image_ref *ref);
+bool image_match(const struct image_ref *pattern, const struct image_ref *image);
+const char *image_name(struct arena *arena, const struct image_ref *ref);

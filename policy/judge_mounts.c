@@ -1,0 +1,177 @@
+/* Which host paths may be mounted, and where. Only strings are judged; the mounter pins them. */
+#include "common/path.h"
+#include "common/text.h"
+#include "policy/judge.h"
+#include "policy/path_pattern.h"
+
+#include <stdlib.h>
+
+static const char *const always_reserved[] = {
+	"/proc",
+	"/sys",
+	"/dev",
+	"/run/user",
+	"/run/docker",
+	"/run/docker.sock",
+	"/run/containerd",
+	"/var/lib/docker",
+	"/var/lib/containerd",
+	NULL,
+};
+
+static const char *reserved_path(const struct policy *policy, const char *source)
+{
+	for (const char *const *path = always_reserved; *path; path++)
+		if (paths_overlap(source, *path))
+			return *path;
+	EACH(path, policy->reserved)
+		if (paths_overlap(source, *path))
+			return *path;
+	return NULL;
+}
+
+/* Whether a pattern names the source itself. Notes those that lie inside it, for the record. */
+static bool listed(const struct judge *judge, strings patterns, struct mount *mount)
+{
+	bool found = false;
+
+	EACH(pattern, patterns) {
+		enum relation relation = path_relation(mount->source, *pattern, judge->caller);
+
+		found |= relation == PATH_EQUAL;
+		if (relation == PATH_ABOVE && mount->type == TYPE_DIRECTORY)
+			strings_add(judge->arena, &mount->holds,
+				    path_expand(judge->arena, *pattern, judge->caller));
+	}
+	return found;
+}
+
+static bool judge_by_rules(const struct judge *judge, struct mount *mount)
+{
+	const struct profile *profile = judge->profile;
+	bool readable = false, writable = false;
+
+	if (path_relation(mount->source, profile->workspace_root, judge->caller) == PATH_BELOW)
+		readable = writable = true;
+	/* An exception in one rule holds against every other. */
+	EACH(rule, profile->mounts) {
+		bool covers = path_relation(mount->source, rule->path, judge->caller) >= PATH_EQUAL;
+
+		readable |= covers;
+		writable |= covers && rule->writable;
+		EACH(except, rule->except)
+			if (path_relation(mount->source, *except, judge->caller) != UNRELATED)
+				return deny(judge, "mounts", "mount-not-allowed",
+					    "%s is or holds %s, which profile '%s' excepts; mount "
+					    "only the parts beside it",
+					    mount->source, *except, profile->name);
+	}
+	if (!readable)
+		return deny(judge, "mounts", "mount-not-allowed",
+			    "profile '%s' does not allow mounting %s; see 'gangway policy show' "
+			    "for the paths that it does",
+			    profile->name, mount->source);
+	if (!writable && !mount->read_only)
+		return deny(judge, "mounts", "mount-read-only",
+			    "profile '%s' allows %s read-only; add :ro", profile->name,
+			    mount->source);
+	return true;
+}
+
+static bool judge_source(const struct judge *judge, struct mount *mount)
+{
+	const struct profile *profile = judge->profile;
+	const char *source = mount->source, *reserved;
+
+	if (!path_is_canonical(source))
+		return fail(judge->problem, "bad-mount",
+			    "'%.300s' is not a canonical path; give an absolute one with no '..'",
+			    source);
+	if ((reserved = reserved_path(judge->policy, source)))
+		return fail(
+			judge->problem, "mount-forbidden",
+			"%s is, holds or lies in %s, which no policy can allow; mount another path",
+			source, reserved);
+
+	bool credential = listed(judge, profile->credential_files, mount);
+	bool socket = listed(judge, profile->sockets, mount);
+
+	if (credential && mount->kind != MOUNT_SOCKET) {
+		if (judge->running && !mount->read_only)
+			return deny(judge, "credential_files", "mount-read-only",
+				    "%s is now a credential file, and so read-only; start a new "
+				    "sandbox",
+				    source);
+		mount->kind = MOUNT_CREDENTIAL_FILE;
+		mount->read_only = true;
+		return mount->type != TYPE_SOCKET ||
+		       fail(judge->problem, "bad-mount", "%s is a socket; use --socket", source);
+	}
+	if (socket && mount->kind != MOUNT_CREDENTIAL_FILE) {
+		mount->kind = MOUNT_SOCKET;
+		return mount->type == TYPE_SOCKET ||
+		       fail(judge->problem, "bad-mount",
+			    "%s is not a socket; start what listens there first", source);
+	}
+	if (mount->kind == MOUNT_CREDENTIAL_FILE || mount->kind == MOUNT_SOCKET) {
+		const char *key = mount->kind == MOUNT_SOCKET ? "sockets" : "credential_files";
+
+		return deny(
+			judge, key, "mount-not-allowed",
+			"profile '%s' does not list %s; ask the administrator to add it under %s",
+			profile->name, source, key);
+	}
+	return judge_by_rules(judge, mount);
+}
+
+static bool judge_target(const struct judge *judge, const struct spec *spec,
+			 const struct mount *mount)
+{
+	const char *target = mount->target;
+
+	/* The engine is told in JSON, which has no way to spell other bytes. */
+	if (!target_allowed(target) || !streq(target, text_printable(judge->arena, target)))
+		return fail(judge->problem, "bad-mount",
+			    "nothing can be mounted at '%.300s'; choose a printable absolute path "
+			    "other than /, /etc and /var, outside /proc, /sys, /dev and " GUEST_DIR,
+			    target);
+	EACH(tmpfs, spec->tmpfs)
+		if (path_below(tmpfs->path, target))
+			return fail(judge->problem, "bad-mount",
+				    "%s lies above the tmpfs at %s; choose another destination",
+				    target, tmpfs->path);
+	EACH(other, spec->mounts) {
+		if (other != mount && streq(other->target, target))
+			return fail(judge->problem, "bad-mount",
+				    "two mounts have the destination %s; remove one", target);
+		if (other->type != TYPE_DIRECTORY && path_below(target, other->target))
+			return fail(judge->problem, "bad-mount",
+				    "%s lies under %s, which is not a directory; choose another "
+				    "destination",
+				    target, other->target);
+	}
+	return true;
+}
+
+static int by_target(const void *a, const void *b)
+{
+	return strcmp(((const struct mount *)a)->target, ((const struct mount *)b)->target);
+}
+
+bool judge_mounts(const struct judge *judge, const struct spec *asked, struct spec *allowed)
+{
+	EACH(mount, asked->mounts) {
+		struct mount *judged = PUSH(judge->arena, allowed->mounts);
+
+		*judged = *mount;
+		judged->holds = (strings){ 0 };
+		if (!judge_source(judge, judged))
+			return false;
+	}
+	if (allowed->mounts.n > 1)
+		qsort(allowed->mounts.v, allowed->mounts.n, sizeof *allowed->mounts.v, by_target);
+	EACH(mount, allowed->mounts)
+		if (!judge_target(judge, allowed, mount))
+			return false;
+	return true;
+}

@@ -1,0 +1,123 @@
+#include "policy/names.h"
+
+#include "common/protocol.h"
+
+#include <linux/capability.h>
+#include <strings.h>
+
+bool variable_name_valid(const char *name)
+{
+	return made_of(name, LETTERS DIGITS "_") && !strchr(DIGITS, name[0]) && strlen(name) <= 255;
+}
+
+bool sandbox_name_valid(const char *name)
+{
+	return made_of(name, LETTERS DIGITS "_.-") && !strchr("_.-", name[0]) &&
+	       strlen(name) <= MAX_NAME_LENGTH;
+}
+
+/* A word ends in one of these, so that APIKEY and PGPASSWORD count too. */
+static bool word_is_secret(const char *word, size_t length)
+{
+	static const char *const endings[] = { "TOKEN",	     "SECRET",	   "PASSWORD", "PASSWD",
+					       "PASSPHRASE", "CREDENTIAL", "APIKEY" };
+
+	while (length && strchr(DIGITS, word[length - 1]))
+		length--;
+	if (length && strchr("sS", word[length - 1]))
+		length--;
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+		size_t size = strlen(endings[i]);
+
+		if (length >= size && strncasecmp(word + length - size, endings[i], size) == 0)
+			return true;
+	}
+	return length == 3 && strncasecmp(word, "KEY", 3) == 0;
+}
+
+bool name_has_secret_word(const char *name)
+{
+	for (size_t length; *name; name += length + strspn(name + length, "_")) {
+		length = strcspn(name, "_");
+		if (word_is_secret(name, length))
+			return true;
+	}
+	return false;
+}
+
+bool name_is_provider_setting(const char *name)
+{
+	static const char *const prefixes[] = {
+		"ANTHROPIC_",  "AZURE_OPENAI_", "CLAUDE_",     "COHERE_",    "DASHSCOPE_",
+		"DEEPSEEK_",   "DISCORD_",	"EMAIL_",      "FIREWORKS_", "GATEWAY_ALLOW",
+		"GEMINI_",     "GLM_",		"GOOGLE_API_", "GROQ_",	     "HASS_",
+		"HELICONE_",   "KIMI_",		"LLM_",	       "MATRIX_",    "MATTERMOST_",
+		"MINIMAX_",    "MISTRAL_",	"NOUS_",       "OPENAI_",    "OPENROUTER_",
+		"PERPLEXITY_", "SIGNAL_",	"SLACK_",      "TELEGRAM_",  "TOGETHER_",
+		"TWILIO_",     "WHATSAPP_",	"XAI_",	       "ZAI_",
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+		if (strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
+bool wildcard_match(const char *pattern, size_t pattern_size, const char *text, size_t text_size,
+		    char star)
+{
+	size_t p = 0, t = 0, after_star = 0, swallowed_to = 0;
+
+	while (t < text_size) {
+		if (p < pattern_size && pattern[p] == star) {
+			after_star = ++p;
+			swallowed_to = t;
+		} else if (p < pattern_size && pattern[p] == text[t]) {
+			p++;
+			t++;
+		} else if (after_star) {
+			p = after_star;
+			t = ++swallowed_to;
+		} else {
+			return false;
+		}
+	}
+	while (p < pattern_size && pattern[p] == star)
+		p++;
+	return p == pattern_size;
+}
+
+bool pattern_match(const char *pattern, const char *text)
+{
+	return wildcard_match(pattern, strlen(pattern), text, strlen(text), '*');
+}
+
+/* SETUID and SETGID are left out: the guest could not end a process of another uid. */
+static const struct {
+	const char *name;
+	int number;
+} safe_capabilities[] = {
+	{ "CHOWN", CAP_CHOWN },	  { "DAC_OVERRIDE", CAP_DAC_OVERRIDE },
+	{ "FOWNER", CAP_FOWNER }, { "FSETID", CAP_FSETID },
+	{ "KILL", CAP_KILL },	  { "NET_BIND_SERVICE", CAP_NET_BIND_SERVICE },
+};
+
+uint64_t capability_bit(const char *name)
+{
+	if (strncasecmp(name, "CAP_", 4) == 0)
+		name += 4;
+	for (size_t i = 0; i < ARRAY_LEN(safe_capabilities); i++)
+		if (strcasecmp(name, safe_capabilities[i].name) == 0)
+			return UINT64_C(1) << safe_capabilities[i].number;
+	return 0;
+}
+
+strings capability_names(struct arena *arena, uint64_t mask)
+{
+	strings names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(safe_capabilities); i++)
+		if (mask >> safe_capabilities[i].number & 1)
+			strings_add(arena, &names, safe_capabilities[i].name);
+	return names;
+}

@@ -1,0 +1,17 @@
+/* The policy's path patterns: {home}, {user}, {uid}, and a star within one component. */
+#pragma once
+
+#include "common/protocol.h"
+
+enum relation { UNRELATED, PATH_ABOVE, PATH_EQUAL, PATH_BELOW };
+
+/* Where the canonical `path` lies in relation to what `pattern` names for this caller. */
+enum relation path_relation(const char *path, const char *pattern, const struct caller *caller);
+
+/* NULL if a placeholder is unknown or the result is not canonical. Stars stay as they are. */
+const char *path_expand(struct arena *arena, const char *pattern, const struct caller *caller);
+
+bool path_pattern_valid(const char *pattern);
+
+/* Whether something may be mounted at this place in a sandbox. */
+bool target_allowed(const char *target);

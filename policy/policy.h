@@ -1,0 +1,77 @@
+/* The administrator's policy, and the one function that applies it. No sockets, no engine. */
+#pragma once
+
+#include "common/hash.h"
+#include "common/protocol.h"
+
+struct mount_rule {
+	const char *path;
+	bool writable;
+	strings except; /* whole patterns, already joined to `path` */
+};
+
+struct profile {
+	const char *name, *workspace_root;
+	strings images, identities, networks;
+	bool pull, read_only_root, drop_unlisted;
+	uint64_t capabilities;
+	uint64_t limits[LIMIT_COUNT];
+	tmpfs_list tmpfs;
+	strings credentials, plain;
+	pairs set;
+	LIST(struct mount_rule) mounts;
+	strings credential_files, sockets;
+};
+
+struct grant {
+	uint32_t number, line; /* its place in the list, from 1, and in the file */
+	strings users, groups, profiles;
+	struct usage quota; /* 0 is no bound */
+};
+
+struct policy {
+	char hash[HASH_TEXT_SIZE];
+	LIST(struct profile) profiles;
+	LIST(struct grant) grants;
+	struct usage host;
+	const char *auditors;
+	strings reserved; /* the broker's and the engine's paths; the broker adds them */
+};
+
+MUST_USE bool policy_parse(struct arena *arena, const char *name, const char *text, size_t size,
+			   struct policy *policy, struct problem *problem);
+
+struct decision {
+	const struct grant *grant;
+	const struct profile *profile;
+	const char *image, *image_rule; /* normalised, and the pattern that allowed it */
+	const char *home;
+	struct spec spec;
+	struct command command;
+};
+
+/*
+ * Pure, and denies by default. For OP_EXEC, `request->spec` is the running sandbox's, and the
+ * answer is no if that sandbox has anything that the policy would not give it now.
+ */
+MUST_USE bool policy_decide(struct arena *arena, const struct policy *policy,
+			    const struct caller *caller, const struct request *request,
+			    struct decision *decision, struct problem *problem);
+
+const struct grant *policy_grant(const struct policy *policy, const struct caller *caller);
+const struct profile *policy_profile(const struct policy *policy, const char *name);
+const char *sandbox_home(struct arena *arena, const struct caller *caller, const struct spec *spec);
+/* `group` is a name or a number. */
+bool caller_in_group(const struct caller *caller, const char *group);
+
+/* What the broker tells a launcher, so that it can decide without parsing the whole policy. */
+struct view {
+	struct caller caller;
+	struct policy policy; /* the caller's grant and its profiles only */
+	bool has_sandbox;
+	struct sandbox_info sandbox;
+};
+
+struct policy policy_for_caller(struct arena *arena, const struct policy *policy,
+				const struct caller *caller);
+void wire_view(struct wire *wire, struct view *view);
