@@ -1,0 +1,60 @@
+#include "seccomp/drop.h"
+
+#include <cap-ng.h>
+#include <err.h>
+#include <grp.h>
+#include <stdbool.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool ids_are(const struct identity *identity)
+{
+	uid_t uids[3];
+	gid_t gids[3], groups[2];
+
+	if (getresuid(&uids[0], &uids[1], &uids[2]) < 0 ||
+	    getresgid(&gids[0], &gids[1], &gids[2]) < 0)
+		return false;
+	for (int i = 0; i < 3; i++)
+		if (uids[i] != identity->uid || gids[i] != identity->gid)
+			return false;
+	return getgroups(2, groups) == 1 && groups[0] == identity->extra_group;
+}
+
+static bool capabilities_are(uint64_t kept)
+{
+	if (capng_get_caps_process() < 0)
+		return false;
+	for (unsigned number = 0; number < 64; number++) {
+		int bounding = prctl(PR_CAPBSET_READ, number, 0, 0, 0), wanted = kept >> number & 1;
+
+		if (bounding < 0) /* past the last that this kernel has */
+			return number > CAP_SETFCAP;
+		if (bounding != wanted ||
+		    capng_have_capability(CAPNG_PERMITTED, number) != wanted ||
+		    capng_have_capability(CAPNG_INHERITABLE, number))
+			return false;
+	}
+	return true;
+}
+
+void drop_privileges(const struct identity *identity)
+{
+	uid_t uid = identity->uid;
+	gid_t gid = identity->gid;
+
+	capng_clear(CAPNG_SELECT_BOTH);
+	for (unsigned number = 0; number < 64; number++)
+		if (identity->capabilities >> number & 1)
+			capng_update(CAPNG_ADD,
+				     CAPNG_EFFECTIVE | CAPNG_PERMITTED | CAPNG_BOUNDING_SET,
+				     number);
+	/* Emptying the inheritable set empties the ambient one. */
+	if (capng_apply(CAPNG_SELECT_BOUNDS) < 0 || setgroups(1, &identity->extra_group) < 0 ||
+	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
+	    capng_apply(CAPNG_SELECT_CAPS) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    (uid != 0 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0))
+		err(1, "cannot drop privileges; start gangwayd as root");
+	if (!ids_are(identity) || !capabilities_are(identity->capabilities))
+		errx(1, "privileges were not dropped as asked; refusing to run");
+}

@@ -1,0 +1,15 @@
+/* Giving up root. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct identity {
+	uid_t uid;
+	gid_t gid;
+	gid_t extra_group;     /* the only supplementary group; `gid` again for none other */
+	uint64_t capabilities; /* kept, and all that the bounding set keeps; for uid 0 only */
+};
+
+/* Reads the result back, and exits if anything is not as asked. */
+void drop_privileges(const struct identity *identity);

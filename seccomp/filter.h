@@ -1,0 +1,57 @@
+/*
+ * One system call table for each role. A name that an architecture lacks is left out there, so
+ * the tables list both the old calls and the *at forms that arm64 has instead.
+ */
+#pragma once
+
+#include "common/util.h"
+
+#include <seccomp.h>
+
+struct call_rule {
+	const char *name;
+	int error; /* the errno to answer with, or 0 to allow */
+	unsigned conditions;
+	struct scmp_arg_cmp on[3];
+};
+
+#define ALLOW(call)                                                                                \
+	{                                                                                          \
+		.name = #call                                                                      \
+	}
+#define ALLOW_IF(call, condition)                                                                  \
+	{                                                                                          \
+#call, 0, 1,                                                                       \
+		{                                                                                  \
+			condition                                                                  \
+		}                                                                                  \
+	}
+#define REFUSE(call, errno_value)                                                                  \
+	{                                                                                          \
+		.name = #call, .error = (errno_value)                                              \
+	}
+#define REFUSE_IF(call, errno_value, condition)                                                    \
+	{                                                                                          \
+#call, errno_value, 1,                                                             \
+		{                                                                                  \
+			condition                                                                  \
+		}                                                                                  \
+	}
+#define ARG_MASKED(index, mask, value)                                                             \
+	{                                                                                          \
+		index, SCMP_CMP_MASKED_EQ, mask, value                                             \
+	}
+/* The kernel ignores the upper half of an int, so a filter must too. */
+#define ARG_IS(index, value) ARG_MASKED(index, UINT32_MAX, value)
+
+/* Any other call kills the process. Also allows what the C library needs for memory and time. */
+MUST_USE int filter_allow_only(const struct call_rule *rules, size_t count);
+/* Any other call is allowed, for 32-bit programs too. */
+MUST_USE int filter_refuse(const struct call_rule *rules, size_t count);
+
+/* These return 0 or -errno. */
+MUST_USE int filter_broker(void);
+MUST_USE int filter_mounter(void);
+MUST_USE int filter_accounts(void);
+/* RLIMIT_LOCKS can be changed only by a call whose sixth argument is `cookie`. */
+MUST_USE int filter_guest(uint64_t cookie);

@@ -1,0 +1,45 @@
+/* The mounter runs no program, and opens no socket, so it cannot reach the engine. */
+#include "seccomp/filter.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+static const struct call_rule rules[] = {
+	/* A child for each request, under a deadline. */
+	ALLOW_IF(clone,
+		 ARG_MASKED(0, ~(uint64_t)(CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID), SIGCHLD)),
+	ALLOW(wait4),
+	ALLOW(alarm),
+	ALLOW(setitimer),
+
+	/* Looking at a path with the caller's eyes. */
+	ALLOW(setgroups),
+	ALLOW(setfsuid),
+	ALLOW(setfsgid),
+	ALLOW(openat2),
+	ALLOW(statx),
+	ALLOW(faccessat2),
+	ALLOW(readlink),
+	ALLOW(readlinkat),
+
+	/* A user namespace to hold an ID map. */
+	ALLOW_IF(unshare, ARG_IS(0, CLONE_NEWUSER)),
+	ALLOW(socketpair),
+
+	/* Staging. */
+	ALLOW(open_tree),
+	ALLOW(mount_setattr),
+	ALLOW(move_mount),
+	ALLOW(mount),
+	ALLOW(umount2),
+	ALLOW(mkdirat),
+	ALLOW(unlinkat),
+	ALLOW(chdir),
+	ALLOW_IF(mknodat, ARG_MASKED(2, S_IFMT, S_IFREG)),
+};
+
+int filter_mounter(void)
+{
+	return filter_allow_only(rules, ARRAY_LEN(rules));
+}
