@@ -1,0 +1,106 @@
+/* gangway-init's parts. */
+#pragma once
+
+#include "common/frame.h"
+#include "common/protocol.h"
+
+#include <poll.h>
+
+/* confine.c */
+const char *confine(struct arena *arena, bool landlock); /* NULL, or what failed */
+extern uint64_t tag_cookie;
+
+/* processes.c: every process carries the tag of the command that it descends from. */
+uint64_t tag_next(void);
+int tag_self(uint64_t tag);
+/* Whether any process with this tag is left, zombies included. */
+bool tag_kill(uint64_t tag);
+/* The tag with the most processes, and how many it has. */
+size_t tag_largest(uint64_t *tag);
+
+/* limits.c: what the control group has counted. */
+struct limit_hits {
+	uint64_t pids, memory;
+};
+
+void limits_open(void);
+struct limit_hits limits_read(void);
+uint64_t limits_max_pids(void);
+/* While set, new processes are what an out-of-memory kill picks first. */
+void limits_expendable(bool expendable);
+
+/* environment.c: lists of "NAME=value". */
+const char *environment_get(strings env, const char *name);
+void environment_put(struct arena *arena, strings *env, const char *entry);
+void environment_set(struct arena *arena, strings *env, const char *name, const char *value);
+void environment_unset(strings *env, const char *name);
+strings environment_copy(struct arena *arena, strings env);
+const char *environment_name(struct arena *arena, const char *entry);
+
+/* spawn.c */
+struct passed_fd {
+	int from, to;
+};
+
+struct launch {
+	strings argv, env;
+	const char *workdir;
+	int stdio[3];
+	bool tty;
+	LIST(struct passed_fd) extra;
+	uint64_t tag;
+};
+
+/* NULL if no file of that name can be run. */
+const char *find_program(struct arena *arena, strings env, const char *name);
+/* The process id, or -1 with `report` filled in. */
+pid_t spawn(struct arena *arena, struct launch *launch, struct exit_report *report);
+
+/* streams.c */
+struct streams {
+	int stdio[3];  /* the command's ends, until it has started */
+	int output[2]; /* our copies of the launcher's ends, so that a late writer gets no SIGPIPE
+			*/
+	int lease;
+};
+
+void streams_init(struct streams *streams);
+MUST_USE bool streams_open(struct streams *streams, const struct command *command,
+			   struct fds *outward);
+void streams_close_stdio(struct streams *streams);
+void streams_close(struct streams *streams);
+
+/* setup.c: what every command starts from. */
+struct base {
+	strings env;
+	const char *workdir;
+};
+extern struct base base;
+
+void base_set_up(struct arena *arena, const struct command *setup);
+const char *resolve_directory(struct arena *arena, const char *directory, const char *from);
+
+/* shell.c: the state that `gangway term` carries from one command to the next. */
+struct shell_run {
+	strings env;	   /* as the command got it */
+	strings forwarded; /* names that are never saved */
+	const char *cwd, *definitions;
+	int saved_env, saved_definitions, restore;
+};
+
+bool shell_captured(void);
+void shell_prepare(struct arena *arena, const struct command *command, bool login,
+		   struct shell_run *run, struct launch *launch, struct exit_report *report);
+void shell_collect(struct arena *arena, bool login, struct shell_run *run,
+		   struct exit_report *report);
+int shell_save_main(void);
+
+/* jobs.c */
+typedef LIST(struct pollfd) poll_list;
+
+void jobs_accept(int channel);
+/* Adds what the jobs wait for, and returns the time at which they next need a look. */
+int64_t jobs_watch(struct arena *arena, poll_list *watched);
+void jobs_advance(const struct pollfd *watched);
+/* Whether the command that the sandbox exists for has ended. */
+bool jobs_main_ended(struct exit_report *report);

@@ -1,0 +1,306 @@
+/* A command's life, from its channel's arrival until nothing can write to its output any more. */
+#include "guest/guest.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#define SIGNAL_GRACE (2 * SECOND)
+#define LOGIN_DEADLINE (10 * SECOND)
+
+enum stage { AWAITING_COMMAND, AWAITING_LOGIN, RUNNING, KILLING, DRAINING };
+enum { WATCH_CHANNEL, WATCH_LEASE, WATCH_OUTPUT };
+
+struct job {
+	struct job *next;
+	struct arena arena;
+	enum stage stage;
+	int channel;
+	size_t watched_at; /* 0 until it has been in a poll list */
+	struct command command;
+	struct streams streams;
+	struct shell_run shell;
+	bool login;
+	pid_t pid; /* 0 once reaped */
+	uint64_t tag;
+	int64_t kill_at;
+	int ended_by; /* the signal that the launcher passed on to end it */
+	struct limit_hits hits;
+	struct exit_report report;
+};
+
+static struct job *jobs;
+static bool main_ended;
+static uint32_t main_status;
+
+static struct job *job_new(int channel)
+{
+	struct job *job = calloc(1, sizeof *job);
+
+	if (!job)
+		_exit(125);
+	*job = (struct job){ .next = jobs, .channel = channel, .kill_at = NEVER };
+	streams_init(&job->streams);
+	return jobs = job;
+}
+
+void jobs_accept(int channel)
+{
+	job_new(channel);
+}
+
+static void reap(void)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		for (struct job *job = jobs; job; job = job->next) {
+			if (job->pid == pid) {
+				job->pid = 0;
+				job->report.status =
+					(uint32_t)(WIFEXITED(status) ? WEXITSTATUS(status)
+								     : 128 + WTERMSIG(status));
+			}
+		}
+	}
+}
+
+/* After the process limit was hit: ends what a finished command left, if that is the bulk. */
+static bool reclaim_processes(void)
+{
+	static uint64_t hits_seen;
+	uint64_t tag = 0, hits = limits_read().pids;
+
+	if (hits == hits_seen)
+		return false;
+	if (tag_largest(&tag) <= limits_max_pids() / 2) {
+		hits_seen = hits;
+		return false;
+	}
+	for (const struct job *job = jobs; job; job = job->next)
+		if (job->tag == tag && job->pid)
+			return false;
+	for (int64_t deadline = in(2 * SECOND); tag_kill(tag) && now() < deadline; reap())
+		poll(NULL, 0, 1);
+	return true;
+}
+
+static void report(struct job *job)
+{
+	if (job->channel >= 0)
+		FRAME_SEND(job->channel, FRAME_EXIT, wire_exit_report, &job->report, in(SECOND));
+	fd_drop(&job->channel);
+}
+
+static void finish(struct job *job)
+{
+	struct limit_hits hits = limits_read();
+
+	if (job->tag) {
+		job->report.hit_pids = hits.pids > job->hits.pids;
+		job->report.hit_memory = hits.memory > job->hits.memory;
+		job->report.reclaimed |= job->report.hit_pids && reclaim_processes();
+	}
+	if (job->shell.cwd)
+		shell_collect(&job->arena, job->login, &job->shell, &job->report);
+	if (job->command.flags & COMMAND_MAIN && !job->report.failure) {
+		main_ended = true;
+		main_status = job->report.status;
+	}
+	report(job);
+	streams_close_stdio(&job->streams);
+	arena_free(&job->arena);
+	job->stage = DRAINING;
+	job->kill_at = NEVER;
+}
+
+static void start(struct job *job)
+{
+	const struct command *command = &job->command;
+	struct launch launch = { .argv = command->argv, .tty = command->flags & COMMAND_TTY };
+
+	job->report.reclaimed = reclaim_processes();
+	job->hits = limits_read();
+	job->tag = launch.tag = tag_next();
+	memcpy(launch.stdio, job->streams.stdio, sizeof launch.stdio);
+	if (command->flags & COMMAND_SHELL) {
+		shell_prepare(&job->arena, command, job->login, &job->shell, &launch, &job->report);
+	} else {
+		launch.env = environment_copy(&job->arena, base.env);
+		launch.workdir = resolve_directory(&job->arena, command->workdir, base.workdir);
+	}
+	if (launch.tty && !environment_get(launch.env, "TERM"))
+		environment_put(&job->arena, &launch.env, "TERM=xterm");
+	EACH(variable, command->env)
+		if (variable->value)
+			environment_set(&job->arena, &launch.env, variable->name, variable->value);
+
+	pid_t pid = spawn(&job->arena, &launch, &job->report);
+
+	streams_close_stdio(&job->streams);
+	job->stage = RUNNING;
+	job->pid = pid < 0 ? 0 : pid;
+	if (pid < 0)
+		finish(job);
+	else if (command->flags & COMMAND_DETACH)
+		report(job);
+}
+
+static void capture_login_once(void)
+{
+	static bool begun;
+
+	if (begun)
+		return;
+	begun = true;
+
+	struct job *job = job_new(-1);
+
+	job->login = true;
+	job->command = (struct command){ .workdir = "", .flags = COMMAND_SHELL | COMMAND_DETACH };
+	job->kill_at = in(LOGIN_DEADLINE);
+	start(job);
+}
+
+static void receive_command(struct job *job)
+{
+	struct fds outward = { 0 };
+	struct frame frame;
+	bool ok = frame_receive(job->channel, &job->arena, 4 * FRAME_MAX_SIZE, false,
+				in(5 * SECOND), &frame) == 0 &&
+		  FRAME_READ(&frame, FRAME_COMMAND, wire_command, &job->command) &&
+		  streams_open(&job->streams, &job->command, &outward) &&
+		  frame_send(job->channel, FRAME_STREAMS, NULL, &outward, in(SECOND)) == 0;
+
+	if (!ok)
+		job->report = (struct exit_report){ .status = 126,
+						    .failure = LAUNCH_FORK,
+						    .error = (uint32_t)errno };
+	fds_close(&outward);
+	if (!ok) {
+		finish(job);
+	} else if (job->command.flags & COMMAND_SHELL && !shell_captured()) {
+		job->stage = AWAITING_LOGIN;
+		capture_login_once();
+	} else {
+		start(job);
+	}
+}
+
+static void pass_signal(struct job *job, int number)
+{
+	if (job->pid)
+		kill(-job->pid, number);
+	if (!job->ended_by &&
+	    (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)) {
+		job->ended_by = number;
+		job->report.interrupted = true;
+		job->kill_at = earlier(job->kill_at, in(job->pid ? SIGNAL_GRACE : 0));
+	}
+}
+
+static void read_lease(struct job *job)
+{
+	uint8_t byte;
+
+	if (read(job->streams.lease, &byte, 1) != 1) {
+		fd_drop(&job->streams.lease);
+		job->kill_at = job->stage == DRAINING ? NEVER : now();
+	} else if (byte >= LEASE_CLOSE_OUTPUT) {
+		fd_drop(&job->streams.output[byte & 1]);
+	} else if (job->stage != DRAINING) {
+		pass_signal(job, byte);
+	}
+}
+
+static void discard(int *output)
+{
+	char buffer[16 * KIB];
+	ssize_t n = read(*output, buffer, sizeof buffer);
+
+	if (n == 0 || (n < 0 && errno != EAGAIN))
+		fd_drop(output);
+}
+
+static void handle_events(struct job *job, const struct pollfd *events)
+{
+	/* After the command, the broker says only FRAME_KILL, or goes away. Both mean the same. */
+	if (events[WATCH_CHANNEL].revents && job->stage == AWAITING_COMMAND)
+		receive_command(job);
+	else if (events[WATCH_CHANNEL].revents)
+		job->kill_at = now();
+	if (events[WATCH_LEASE].revents)
+		read_lease(job);
+	for (int i = 0; i < 2; i++)
+		if (events[WATCH_OUTPUT + i].revents)
+			discard(&job->streams.output[i]);
+}
+
+static void advance(struct job *job)
+{
+	bool due = now() >= job->kill_at;
+
+	if (job->stage == AWAITING_LOGIN && !due && shell_captured())
+		start(job);
+	if ((job->stage == RUNNING || job->stage == AWAITING_LOGIN) &&
+	    (due || (job->ended_by && !job->pid))) {
+		if (job->pid || job->stage == AWAITING_LOGIN)
+			job->report.status =
+				128 + (uint32_t)(job->ended_by ? job->ended_by : SIGKILL);
+		job->pid = 0;
+		job->stage = KILLING;
+	}
+	if (job->stage == KILLING ? !tag_kill(job->tag) : job->stage == RUNNING && !job->pid)
+		finish(job);
+}
+
+int64_t jobs_watch(struct arena *arena, poll_list *watched)
+{
+	int64_t deadline = NEVER;
+
+	for (struct job *job = jobs; job; job = job->next) {
+		bool ours = job->stage == DRAINING && job->streams.lease < 0;
+		const int fds[] = { job->stage == KILLING ? -1 : job->channel, job->streams.lease,
+				    ours ? job->streams.output[0] : -1,
+				    ours ? job->streams.output[1] : -1 };
+
+		job->watched_at = watched->n;
+		for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+			*PUSH(arena, *watched) = (struct pollfd){ fds[i], POLLIN, 0 };
+		/* Another job's turn may have reaped this one's process, or captured the login. */
+		if ((job->stage == AWAITING_LOGIN && shell_captured()) ||
+		    (job->stage == RUNNING && !job->pid))
+			deadline = 0;
+		deadline = earlier(deadline, job->stage == KILLING ? in(2) : job->kill_at);
+	}
+	return deadline;
+}
+
+void jobs_advance(const struct pollfd *watched)
+{
+	reap();
+	for (struct job *job = jobs; job; job = job->next) {
+		if (job->watched_at)
+			handle_events(job, watched + job->watched_at);
+		advance(job);
+	}
+	for (struct job **link = &jobs; *link;) {
+		struct job *job = *link;
+		const struct streams *streams = &job->streams;
+
+		if (job->stage == DRAINING && streams->output[0] < 0 && streams->output[1] < 0) {
+			*link = job->next;
+			streams_close(&job->streams);
+			free(job);
+		} else {
+			link = &job->next;
+		}
+	}
+}
+
+bool jobs_main_ended(struct exit_report *report)
+{
+	*report = (struct exit_report){ .status = main_status };
+	return main_ended;
+}

@@ -1,0 +1,144 @@
+/*
+ * gangway-init LIFETIME_MS caller|root: PID 1 of a sandbox. It confines itself, dials the broker,
+ * and then starts, ends and reaps commands. Any other process can run it as a helper.
+ */
+#include "common/archive.h"
+#include "common/mountinfo.h"
+#include "guest/guest.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+
+#define REDIAL_PAUSE 50
+#define LIFETIME_SLACK (2 * SECOND) /* a broker that is there ends us first, and records why */
+
+enum { WATCH_SIGNALS, WATCH_CONTROL };
+
+static struct arena lasting;
+static struct hello hello;
+
+static void find_engine_data(void)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	mount_table table;
+
+	if (!mountinfo_read(&scratch, &table))
+		return;
+	EACH(entry, table) {
+		if (streq(entry->point, "/etc/hostname") && !hello.data_path) {
+			hello.data_device = arena_string(&lasting, entry->device);
+			hello.data_path = arena_string(&lasting, entry->root);
+		}
+	}
+}
+
+static int start_clean(void)
+{
+	sigset_t all;
+
+	/* Whatever the runtime left open; an older seccomp profile refuses close_range. */
+	for (int fd = 0; fd < 256; fd++)
+		close(fd);
+	fill_standard_descriptors();
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	return signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static int dial(void)
+{
+	OWNED_FD int control = socket_connect(GUEST_RUN_DIR "/" GUEST_SOCKET_NAME, in(SECOND));
+	struct command setup = { 0 };
+	struct frame frame;
+
+	if (control < 0 || FRAME_SEND(control, FRAME_HELLO, wire_hello, &hello, in(SECOND)) < 0)
+		return -1;
+	if (base.workdir)
+		return fd_move(&control);
+	/* A sandbox that was never set up has no future. */
+	if (frame_receive(control, &lasting, FRAME_MAX_SIZE, false, in(5 * MINUTE), &frame) < 0 ||
+	    !FRAME_READ(&frame, FRAME_SETUP, wire_command, &setup) || hello.error)
+		_exit(125);
+	base_set_up(&lasting, &setup);
+	return fd_move(&control);
+}
+
+/* A sender outside our process namespace shows as 0: the engine, or the host's root. */
+static void read_signals(int signals)
+{
+	struct signalfd_siginfo info;
+
+	while (read(signals, &info, sizeof info) == sizeof info)
+		if (info.ssi_signo == SIGTERM && info.ssi_pid == 0)
+			_exit(128 + SIGTERM);
+}
+
+static void read_control(int *control)
+{
+	int channel = socket_accept_channel(*control, now());
+
+	if (channel >= 0)
+		jobs_accept(channel);
+	else if (channel == -ECANCELED)
+		_exit(0);
+	else if (channel == -ECONNRESET)
+		fd_drop(control);
+}
+
+static int serve(int signals, int64_t end)
+{
+	struct exit_report report = { 0 };
+	int control = -1;
+
+	while (now() < end && !jobs_main_ended(&report)) {
+		OWNED_ARENA struct arena scratch = { 0 };
+		poll_list watched = { 0 };
+
+		if (control < 0)
+			control = dial();
+		*PUSH(&scratch, watched) = (struct pollfd){ signals, POLLIN, 0 };
+		*PUSH(&scratch, watched) = (struct pollfd){ control, POLLIN, 0 };
+
+		int64_t deadline = earlier(jobs_watch(&scratch, &watched),
+					   control < 0 ? in(REDIAL_PAUSE) : end);
+
+		if (poll(watched.v, watched.n, time_until(deadline)) < 0 && errno != EINTR)
+			return 125;
+		if (watched.v[WATCH_SIGNALS].revents)
+			read_signals(signals);
+		if (watched.v[WATCH_CONTROL].revents)
+			read_control(&control);
+		jobs_advance(watched.v);
+	}
+	if (jobs_main_ended(&report))
+		FRAME_SEND(control, FRAME_ENDED, wire_exit_report, &report, in(SECOND));
+	return (int)report.status;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 2 && streq(argv[1], "save-shell"))
+		return shell_save_main();
+	if (argc == 3 && streq(argv[1], "pack"))
+		return !archive_pack(argv[2], STDOUT_FILENO);
+	if (argc == 4 && streq(argv[1], "unpack"))
+		return !archive_unpack(STDIN_FILENO, argv[2], argv[3]);
+	if (argc != 3 || getpid() != 1)
+		errx(125, "this is a sandbox's first process; use 'gangway run'");
+
+	int64_t end = in(strtoll(argv[1], NULL, 10) + LIFETIME_SLACK);
+	int signals = start_clean();
+
+	limits_open();
+	find_engine_data();
+	hello.error = confine(&lasting, streq(argv[2], "root"));
+	malloc_trim(0);
+	return signals < 0 ? 125 : serve(signals, end);
+}

@@ -1,0 +1,90 @@
+/*
+ * Finds a command's descendants, however they detach. Each command gets its own value for
+ * RLIMIT_LOCKS, which the kernel no longer enforces, every child inherits, and our filter lets
+ * nobody else change. Unlike a supervising process, a limit cannot be killed or stopped.
+ */
+#include "guest/guest.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+struct process {
+	pid_t pid;
+	uint64_t tag;
+};
+typedef LIST(struct process) process_list;
+
+uint64_t tag_next(void)
+{
+	static uint64_t last;
+	struct rlimit own;
+
+	if (!last && getrlimit(RLIMIT_LOCKS, &own) == 0)
+		last = own.rlim_max < INT32_MAX ? own.rlim_max : INT32_MAX;
+	return --last;
+}
+
+int tag_self(uint64_t tag)
+{
+	return (int)syscall(SYS_prlimit64, 0, RLIMIT_LOCKS, &(struct rlimit){ tag, tag }, NULL, 0,
+			    tag_cookie);
+}
+
+static process_list list_processes(struct arena *arena)
+{
+	DIR *proc = opendir("/proc");
+	process_list list = { 0 };
+
+	/* Ending the sandbox is the only other way to keep the promise. */
+	if (!proc)
+		_exit(125);
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct rlimit limit;
+
+		if (pid > 1 && prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0)
+			*PUSH(arena, list) = (struct process){ pid, limit.rlim_max };
+	}
+	closedir(proc);
+	return list;
+}
+
+/* We reap nothing meanwhile, so a chain of forks runs into the process limit and stops. */
+bool tag_kill(uint64_t tag)
+{
+	size_t found = 0, before;
+
+	do {
+		OWNED_ARENA struct arena arena = { 0 };
+		process_list list = list_processes(&arena);
+
+		before = found;
+		found = 0;
+		EACH(process, list)
+			if (process->tag == tag && kill(process->pid, SIGKILL) == 0)
+				found++;
+	} while (found > before);
+	return found > 0;
+}
+
+size_t tag_largest(uint64_t *tag)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	process_list list = list_processes(&arena);
+	size_t largest = 0;
+
+	EACH(candidate, list) {
+		size_t count = 0;
+
+		EACH(process, list)
+			count += process->tag == candidate->tag;
+		if (count > largest) {
+			largest = count;
+			*tag = candidate->tag;
+		}
+	}
+	return largest;
+}

@@ -1,0 +1,29 @@
+#include "common/directory.h"
+#include "guest/guest.h"
+
+struct base base;
+
+const char *resolve_directory(struct arena *arena, const char *directory, const char *from)
+{
+	const char *home = environment_get(base.env, "HOME");
+
+	if (home && (streq(directory, "~") || after_prefix(directory, "~/")))
+		return arena_format(arena, "%s%s", home, directory + 1);
+	if (!*directory || *directory == '/')
+		return *directory ? directory : from;
+	return arena_format(arena, "%s/%s", streq(from, "/") ? "" : from, directory);
+}
+
+/* Our own environment is the image's, with what the broker added. */
+void base_set_up(struct arena *arena, const struct command *setup)
+{
+	for (char **entry = environ; *entry; entry++)
+		environment_put(arena, &base.env, *entry);
+	make_directories(resolve_directory(arena, "~", "/"), 0700);
+	base.workdir = resolve_directory(arena, setup->workdir, "/");
+	/* As Docker does. A failure shows when a command cannot enter it. */
+	make_directories(base.workdir, 0755);
+	EACH(variable, setup->env)
+		if (variable->value)
+			environment_set(arena, &base.env, variable->name, variable->value);
+}

@@ -1,0 +1,98 @@
+/* Starts a command in a session of its own, without copying our address space. */
+#include "guest/guest.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+struct child {
+	const struct launch *launch;
+	const char *program;
+	enum launch_failure failure;
+	int error;
+};
+
+const char *find_program(struct arena *arena, strings env, const char *name)
+{
+	const char *path = environment_get(env, "PATH");
+	char *rest = arena_string(arena, path ? path : "/usr/local/bin:/usr/bin:/bin");
+
+	if (strchr(name, '/'))
+		return name;
+	for (const char *directory; (directory = strsep(&rest, ":"));) {
+		const char *candidate = arena_format(arena, "%s/%s", directory, name);
+		struct stat st;
+
+		if (*directory == '/' && stat(candidate, &st) == 0 && S_ISREG(st.st_mode) &&
+		    access(candidate, X_OK) == 0)
+			return candidate;
+	}
+	return NULL;
+}
+
+static enum launch_failure become_command(const struct launch *launch, const char *program)
+{
+	sigset_t none;
+
+	if (tag_self(launch->tag) < 0 || setsid() < 0)
+		return LAUNCH_FORK;
+	for (int fd = 0; fd < 3; fd++)
+		if (launch->stdio[fd] >= 0 && dup2(launch->stdio[fd], fd) < 0)
+			return LAUNCH_FORK;
+	EACH(passed, launch->extra)
+		if (dup2(passed->from, passed->to) < 0)
+			return LAUNCH_FORK;
+	if (launch->tty && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+		return LAUNCH_FORK;
+	if (chdir(launch->workdir) < 0)
+		return LAUNCH_WORKDIR;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	errno = ENOENT;
+	if (program)
+		execve(program, (char *const *)launch->argv.v, (char *const *)launch->env.v);
+	return LAUNCH_EXEC;
+}
+
+static int child_main(void *argument)
+{
+	struct child *child = argument;
+
+	child->failure = become_command(child->launch, child->program);
+	child->error = errno;
+	_exit(127);
+}
+
+pid_t spawn(struct arena *arena, struct launch *launch, struct exit_report *report)
+{
+	static char stack[16 * KIB] __attribute__((aligned(16)));
+	const char *name = launch->argv.n ? launch->argv.v[0] : "";
+	struct child child = { .launch = launch,
+			       .program = find_program(arena, launch->env, name) };
+
+	/* Each list gets a NULL just past its end. */
+	strings_add(arena, &launch->argv, NULL);
+	strings_add(arena, &launch->env, NULL);
+	launch->argv.n--;
+	launch->env.n--;
+
+	limits_expendable(true);
+	pid_t pid =
+		clone(child_main, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+
+	if (pid < 0)
+		child = (struct child){ .failure = LAUNCH_FORK, .error = errno };
+	limits_expendable(false);
+	if (child.failure == LAUNCH_OK)
+		return pid;
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
+	report->failure = child.failure;
+	report->error = (uint32_t)child.error;
+	report->subject = child.failure == LAUNCH_WORKDIR ? launch->workdir : name;
+	report->status = child.failure == LAUNCH_EXEC && child.error == ENOENT ? 127 : 126;
+	return -1;
+}
