@@ -1,0 +1,112 @@
+#include "broker/audit/redact.h"
+
+#include "broker/host.h"
+
+#define MARK "[redacted]"
+#define HASHED_LENGTH 64
+#define MAX_SECRETS 1024
+
+const char *fingerprint(struct arena *arena, const char *value)
+{
+	uint8_t mac[crypto_auth_hmacsha256_BYTES];
+	char hex[2 * sizeof mac + 1];
+
+	crypto_auth_hmacsha256(mac, (const uint8_t *)value, strlen(value), host.keys.fingerprint);
+	return arena_format(arena, "hmac-sha256:%s",
+			    sodium_bin2hex(hex, sizeof hex, mac, sizeof mac));
+}
+
+static size_t hashed_length(size_t length)
+{
+	return length < HASHED_LENGTH ? length : HASHED_LENGTH;
+}
+
+static uint64_t hash_start(const char *text, size_t length)
+{
+	uint64_t hash;
+
+	crypto_shorthash((uint8_t *)&hash, (const uint8_t *)text, hashed_length(length),
+			 host.keys.redaction);
+	return hash;
+}
+
+void secrets_add(struct arena *arena, secrets *known, struct secret secret)
+{
+	EACH(other, *known)
+		if (other->length == secret.length && other->hash == secret.hash)
+			return;
+	/* The oldest makes room. */
+	if (known->n == MAX_SECRETS)
+		memmove(known->v, known->v + 1, (MAX_SECRETS - 1) * sizeof secret);
+	*(known->n == MAX_SECRETS ? &known->v[MAX_SECRETS - 1] : PUSH(arena, *known)) = secret;
+}
+
+void secrets_add_values(struct arena *arena, secrets *known, variables env, bool judged)
+{
+	EACH(variable, env) {
+		size_t length = variable->value ? strlen(variable->value) : 0;
+
+		if (length && (!judged || variable->kind == VARIABLE_CREDENTIAL))
+			secrets_add(arena, known,
+				    (struct secret){ length, hash_start(variable->value, length) });
+	}
+}
+
+/* The length of the longest secret that starts here. */
+static size_t secret_at(secrets known, const char *text, size_t left)
+{
+	uint64_t hashes[HASHED_LENGTH + 1] = { 0 };
+	size_t longest = 0;
+
+	EACH(secret, known) {
+		uint64_t *hash = &hashes[hashed_length(secret->length)];
+
+		if (secret->length > left || secret->length <= longest)
+			continue;
+		if (!*hash)
+			*hash = hash_start(text, secret->length);
+		if (*hash == secret->hash)
+			longest = secret->length;
+	}
+	return longest;
+}
+
+/* After "://": where the password lies, or a lone user name in an HTTP URL, which is a token. */
+static void find_password(const char *authority, bool http, const char **from, const char **to)
+{
+	size_t length = strcspn(authority, "/ \t\n");
+	const char *at = memrchr(authority, '@', length);
+	const char *colon = at ? memchr(authority, ':', (size_t)(at - authority)) : NULL;
+
+	if (colon || (at && http)) {
+		*from = colon ? colon + 1 : authority;
+		*to = at;
+	}
+}
+
+const char *redact(struct arena *arena, secrets known, const char *text, size_t *room)
+{
+	const char *end = text + strlen(text), *password = end, *password_end = text;
+	char *copy = arena_alloc(
+		arena,
+		(size_t)earlier((int64_t)*room, (end - text) * (int64_t)sizeof MARK) + sizeof MARK);
+	size_t used = 0;
+
+	for (const char *at = text; at < end && used < *room;) {
+		size_t hidden = secret_at(known, at, (size_t)(end - at));
+
+		if (at >= password && at + hidden < password_end)
+			hidden = (size_t)(password_end - at);
+		if (after_prefix(at, "://"))
+			find_password(at + 3, ends_with(copy, "http") || ends_with(copy, "https"),
+				      &password, &password_end);
+		if (hidden)
+			used = (size_t)(stpcpy(copy + used, MARK) - copy);
+		else
+			copy[used++] = *at;
+		at += hidden ? hidden : 1;
+	}
+	/* An empty text takes room too. */
+	*room -= used < *room ? used + 1 : *room;
+	return copy;
+}

@@ -1,0 +1,172 @@
+/* Reaching the engine, and what it says of itself. */
+#include "broker/engine/engine.h"
+
+#include "broker/host.h"
+#include "common/socket.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OLDEST_API 41 /* Docker 20.10 */
+#define NEWEST_API 44 /* the oldest that Docker 29.0 takes */
+#define PING_PATIENCE (3 * SECOND)
+
+static _Atomic enum disk_quota xfs_quota = QUOTA_UNTRIED;
+
+static bool exchange(struct arena *arena, const struct http_request *request,
+		     struct http_reply *reply, struct problem *problem)
+{
+	OWNED_FD int fd = socket_connect(host.engine_socket, in(PING_PATIENCE));
+	int r = fd < 0 ? fd : http_exchange(arena, fd, request, reply);
+
+	if (r == -EBADMSG || r == -EMSGSIZE)
+		return fail(problem, "engine-error",
+			    "what answers at %s is not a Docker engine; tell the administrator",
+			    host.engine_socket);
+	if (r < 0 && r != -ECANCELED)
+		problem_set(problem, "engine-unavailable",
+			    "the Docker engine at %s does not answer (%s); ask the administrator "
+			    "to start it",
+			    host.engine_socket, strerror(-r));
+	return r == 0;
+}
+
+/* Asked each time, which costs little, so that an upgrade of the engine needs nothing from us. */
+static int negotiate(struct arena *arena, struct problem *problem)
+{
+	struct http_reply reply;
+
+	if (!exchange(arena, &(struct http_request){ "GET", "/_ping", .patience = PING_PATIENCE },
+		      &reply, problem))
+		return 0;
+
+	const char *newest = http_header(arena, &reply, "Api-Version");
+	long minor = newest && after_prefix(newest, "1.") ? strtol(newest + 2, NULL, 10) : 0;
+
+	if (minor < OLDEST_API)
+		problem_set(problem, "engine-unsupported",
+			    "the engine speaks API version '%.16s'; Gangway needs Docker 20.10 or "
+			    "later",
+			    newest ? newest : "");
+	return minor < OLDEST_API ? 0 : (int)earlier(minor, NEWEST_API);
+}
+
+static int call_in(int version, struct http_request request, json **answer, struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct http_reply reply;
+
+	request.path = arena_format(&arena, "/v1.%d%s", version, request.path);
+	if (!version || !exchange(&arena, &request, &reply, problem))
+		return 0;
+
+	OWNED_JSON json *body = json_parse(reply.body, reply.size);
+
+	if (!succeeded(reply.status))
+		problem_set(problem, "engine-error",
+			    "the engine answered %d: %.600s; tell the administrator if that is not "
+			    "your doing",
+			    reply.status, json_member_text(body, "message"));
+	else if (answer && !(*answer = json_object_get(body)))
+		return fail(problem, "engine-error",
+			    "the engine's answer is not JSON; tell the administrator");
+	return reply.status;
+}
+
+int engine_call(struct http_request request, json **answer, struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	return call_in(negotiate(&arena, problem), request, answer, problem);
+}
+
+static const char *driver_status(json *answer, const char *key)
+{
+	json *rows = json_member(answer, "DriverStatus", json_type_array);
+
+	for (size_t i = 0; i < json_length(rows); i++) {
+		json *row = json_object_array_get_idx(rows, i);
+
+		if (json_length(row) == 2 &&
+		    streq(json_as_text(json_object_array_get_idx(row, 0)), key))
+			return json_as_text(json_object_array_get_idx(row, 1));
+	}
+	return "";
+}
+
+static enum disk_quota quota_of(json *answer, const char *driver)
+{
+	/* The containerd store takes a size and ignores it. */
+	if (*driver_status(answer, "driver-type"))
+		return QUOTA_NONE;
+	if (streq(driver, "btrfs") || streq(driver, "zfs"))
+		return QUOTA_WORKS;
+	return streq(driver, "overlay2") &&
+			       streq(driver_status(answer, "Backing Filesystem"), "xfs")
+		       ? xfs_quota
+		       : QUOTA_NONE;
+}
+
+void engine_learn_quota(bool works)
+{
+	xfs_quota = works ? QUOTA_WORKS : QUOTA_NONE;
+}
+
+#define COPY(field, key) snprintf(field, sizeof(field), "%s", json_member_text(answer, key))
+
+void engine_info_from_json(json *answer, struct engine_info *info)
+{
+	json *options = json_member(answer, "SecurityOptions", json_type_array);
+
+	*info = (struct engine_info){ .cpus = (uint32_t)json_member_number(answer, "NCPU"),
+				      .limits_memory = json_member_bool(answer, "MemoryLimit"),
+				      .limits_swap = json_member_bool(answer, "SwapLimit"),
+				      .limits_cpu = json_member_bool(answer, "CpuCfsQuota"),
+				      .limits_pids = json_member_bool(answer, "PidsLimit") };
+	COPY(info->version, "ServerVersion");
+	COPY(info->driver, "Driver");
+	COPY(info->cgroup_version, "CgroupVersion");
+	COPY(info->data_root, "DockerRootDir");
+	info->disk_quota = quota_of(answer, info->driver);
+	for (size_t i = 0; i < json_length(options); i++) {
+		const char *option = json_as_text(json_object_array_get_idx(options, i));
+
+		info->rootless |= after_prefix(option, "name=rootless") != NULL;
+		info->remapped |= after_prefix(option, "name=userns") != NULL;
+	}
+
+	/* A remapped engine keeps its data in a directory named UID.GID. */
+	char *ids = strrchr(info->data_root, '/');
+
+	if (info->remapped && ids) {
+		info->remapped_uid = (uint32_t)strtoul(ids + 1, &ids, 10);
+		info->remapped_gid = *ids == '.' ? (uint32_t)strtoul(ids + 1, NULL, 10) : 0;
+	}
+	info->remapped = info->remapped_uid && info->remapped_gid;
+}
+
+bool engine_describe(struct engine_info *info, struct problem *problem)
+{
+	static atomic_flag warned = ATOMIC_FLAG_INIT;
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_JSON json *answer = NULL;
+	int version = negotiate(&arena, problem);
+
+	if (!succeeded(call_in(version,
+			       (struct http_request){ "GET", "/info", .patience = ENGINE_QUICK },
+			       &answer, problem)))
+		return false;
+	engine_info_from_json(answer, info);
+	snprintf(info->api, sizeof info->api, "1.%d", version);
+	if (!*info->version || !info->cpus)
+		return fail(problem, "engine-error",
+			    "the engine does not say what it is; tell the administrator");
+	if (info->disk_quota == QUOTA_NONE && !atomic_flag_test_and_set(&warned))
+		say("disk limits are not enforced: " NO_QUOTA_REMEDY);
+	return !info->rootless || fail(problem, "engine-unsupported",
+				       "the engine is rootless, so it cannot run a sandbox as its "
+				       "caller; use one that runs as root");
+}

@@ -1,0 +1,184 @@
+/* Inspecting and pulling images, by their normalised names. */
+#include "broker/engine/engine.h"
+#include "broker/host.h"
+#include "broker/mounter_client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define PULL_SILENCE (5 * MINUTE)
+
+struct pull {
+	bool (*progress)(void *context, const char *text);
+	void *context;
+	struct problem *problem;
+};
+
+static strings texts_of(struct arena *arena, json *object, const char *key)
+{
+	json *array = json_member(object, key, json_type_array);
+	strings texts = { 0 };
+
+	for (size_t i = 0; i < json_length(array); i++)
+		strings_add(arena, &texts,
+			    arena_string(arena, json_as_text(json_object_array_get_idx(array, i))));
+	return texts;
+}
+
+bool image_from_json(struct arena *arena, json *answer, struct image_info *image)
+{
+	json *config = json_member(answer, "Config", json_type_object),
+	     *volumes = json_member(config, "Volumes", json_type_object);
+
+	*image = (struct image_info){
+		.id = arena_string(arena, json_member_text(answer, "Id")),
+		.created = arena_string(arena, json_member_text(answer, "Created")),
+		.architecture = arena_string(arena, json_member_text(answer, "Architecture")),
+		.os = arena_string(arena, json_member_text(answer, "Os")),
+		.workdir = arena_string(arena, json_member_text(config, "WorkingDir")),
+		.user = arena_string(arena, json_member_text(config, "User")),
+		.entrypoint = texts_of(arena, config, "Entrypoint"),
+		.cmd = texts_of(arena, config, "Cmd"),
+		.env = texts_of(arena, config, "Env"),
+	};
+	for (const struct lh_entry *entry = volumes ? json_object_get_object(volumes)->head : NULL;
+	     entry; entry = entry->next)
+		strings_add(arena, &image->volumes, arena_string(arena, entry->k));
+	return after_prefix(image->id, "sha256:") && engine_id_valid(image->id + strlen("sha256:"));
+}
+
+bool engine_inspect_image(struct arena *arena, const char *name, struct image_info *image,
+			  struct problem *problem)
+{
+	OWNED_JSON json *answer = NULL;
+	int status = engine_call(
+		(struct http_request){ "GET", arena_format(arena, "/images/%s/json", name),
+				       .patience = ENGINE_QUICK },
+		&answer, problem);
+
+	if (status == 404)
+		return fail(problem, "image-missing",
+			    "the image %s is not on this machine; ask the administrator to pull "
+			    "it, or to set 'pull: missing'",
+			    name);
+	return succeeded(status) &&
+	       (image_from_json(arena, answer, image) ||
+		fail(problem, "engine-error",
+		     "the engine gave no ID for %s; tell the administrator", name));
+}
+
+/* The file is what `docker login` writes. Docker Hub has an old name there. */
+static json *login_for(json *file, const char *registry)
+{
+	json *logins = json_member(file, "auths", json_type_object),
+	     *login = json_member(logins, registry, json_type_object);
+
+	return !login && streq(registry, "docker.io")
+		       ? json_member(logins, "https://index.docker.io/v1/", json_type_object)
+		       : login;
+}
+
+static const char *encode_login(struct arena *arena, json *login, const char *registry)
+{
+	const char *encoded = json_member_text(login, "auth");
+	char *password = arena_alloc(arena, strlen(encoded));
+	OWNED_JSON json *header = json_object_new_object();
+
+	if (sodium_base642bin((uint8_t *)password, strlen(encoded), encoded, strlen(encoded), NULL,
+			      NULL, NULL, sodium_base64_VARIANT_ORIGINAL) < 0)
+		return NULL;
+
+	const char *user = strsep(&password, ":");
+
+	json_add_text(header, "username", *encoded ? user : json_member_text(login, "username"));
+	json_add_text(header, "password",
+		      *encoded ? password : json_member_text(login, "password"));
+	json_add_text(header, "identitytoken", json_member_text(login, "identitytoken"));
+	json_add_text(header, "serveraddress", registry);
+
+	const char *text = json_line(arena, header);
+	size_t room = sodium_base64_ENCODED_LEN(strlen(text), sodium_base64_VARIANT_URLSAFE);
+
+	return arena_format(arena, "X-Registry-Auth: %s\r\n",
+			    sodium_bin2base64(arena_alloc(arena, room), room, (const uint8_t *)text,
+					      strlen(text), sodium_base64_VARIANT_URLSAFE));
+}
+
+/* "" where there is no login for this registry, NULL on failure. */
+static const char *login_header(struct arena *arena, const char *registry, struct problem *problem)
+{
+	OWNED_FD int fd = mounter_open(MOUNTER_OPEN_REGISTRY_AUTH, host.registry_auth_path,
+				       "pull-failed", problem);
+	struct stat st;
+	size_t size;
+
+	if (fd < 0)
+		return fd == -ENOENT ? "" : NULL;
+
+	bool private = fstat(fd, &st) == 0 && !(st.st_mode & S_IROTH);
+	const char *text = private ? arena_read(arena, fd, MIB, &size) : NULL, *header = "";
+	size_t mark = text && after_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+	OWNED_JSON json *file = text ? json_parse(text + mark, size - mark) : NULL;
+
+	if (!file || (login_for(file, registry) &&
+		      !(header = encode_login(arena, login_for(file, registry), registry)))) {
+		problem_set(problem, "pull-failed",
+			    "%s must have mode 0600 and hold what 'docker login' writes; tell the "
+			    "administrator",
+			    host.registry_auth_path);
+		return NULL;
+	}
+	return header;
+}
+
+/* A pull that fails late has already answered 200. */
+static bool read_progress(void *context, const char *line, size_t size)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_JSON json *event = json_parse(line, size);
+	const struct pull *pull = context;
+	json *detail = json_member(event, "errorDetail", json_type_object),
+	     *bytes = json_member(event, "progressDetail", json_type_object);
+	const char *error =
+		detail ? json_member_text(detail, "message") : json_member_text(event, "error");
+	int64_t total = json_member_number(bytes, "total");
+
+	if (detail || *error)
+		return fail(pull->problem, "pull-failed",
+			    "%.600s; check the image's name, or tell the administrator", error);
+	return pull->progress(
+		       pull->context,
+		       arena_format(&arena, "%.64s %.200s%s", json_member_text(event, "id"),
+				    json_member_text(event, "status"),
+				    total > 0 ? arena_format(&arena, " %.0f%%",
+							     100.0 *
+								     (double)json_member_number(
+									     bytes, "current") /
+								     (double)total)
+					      : "")) ||
+	       fail(pull->problem, "caller-gone", "its caller went away");
+}
+
+bool engine_pull(const char *name, bool (*progress)(void *context, const char *text), void *context,
+		 struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct pull pull = { progress, context, problem };
+	const char *version = strchr(name, '@') ? strchr(name, '@') : strrchr(name, ':');
+	/* Always with a tag or digest: without one, the engine pulls every tag. */
+	struct http_request request = {
+		"POST",
+		arena_format(&arena, "/images/create?fromImage=%.*s&tag=%s", (int)(version - name),
+			     name, version + 1),
+		.header =
+			login_header(&arena, arena_copy(&arena, name, strcspn(name, "/")), problem),
+		.patience = PULL_SILENCE,
+		.on_line = read_progress,
+		.context = &pull,
+	};
+	int status = request.header ? engine_call(request, NULL, problem) : 0;
+
+	return succeeded(status) || fail(problem, status ? "pull-failed" : problem->code,
+					 "cannot pull %s: %s", name, problem->message);
+}
