@@ -1,0 +1,70 @@
+# `make` builds into $(BUILD); see docs/contributing.md for the other targets.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -Wno-missing-field-initializers
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS)
+FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(FORTIFY) -fPIE -fstack-protector-strong \
+	-fstack-clash-protection -ffunction-sections -fdata-sections -MMD -MP $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed $(LDFLAGS)
+
+sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+SHARED = $(call sources,common policy seccomp)
+LAUNCHER = $(call sources,launcher launcher/*)
+BROKER = $(call sources,broker broker/audit broker/engine broker/sandbox)
+MOUNTER = $(call sources,broker/mounter)
+ACCOUNTS = $(call sources,broker/accounts)
+GUEST = $(call sources,guest)
+SOURCES = $(SHARED) $(LAUNCHER) $(BROKER) $(MOUNTER) $(ACCOUNTS) $(GUEST)
+LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
+HELPERS = gangway-init gangway-mounter gangway-accounts
+
+.PHONY: all clean size
+all: $(addprefix $(BUILD)/,gangway gangwayd $(HELPERS))
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(INSTRUMENT) -c $< -o $@
+
+# AddressSanitizer cannot be linked statically, so the guest has objects of its own.
+$(BUILD)/static/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(INSTRUMENT_GUEST) -c $< -o $@
+
+# Archives, so that a program gets only the files that it calls.
+$(BUILD)/obj/shared.a: $(call objects,$(SHARED))
+$(BUILD)/static/shared.a: $(SHARED:%.c=$(BUILD)/static/%.o)
+%.a:
+	@rm -f $@
+	$(AR) rcs --thin $@ $^
+
+$(BUILD)/gangway: $(call objects,$(LAUNCHER)) $(BUILD)/obj/shared.a
+$(BUILD)/gangwayd: $(call objects,$(BROKER)) $(BUILD)/obj/shared.a
+$(BUILD)/gangway-mounter: $(call objects,$(MOUNTER)) $(BUILD)/obj/shared.a
+$(BUILD)/gangway-accounts: $(call objects,$(ACCOUNTS)) $(BUILD)/obj/shared.a
+$(addprefix $(BUILD)/,gangway gangwayd gangway-mounter gangway-accounts):
+	$(LINK) $(INSTRUMENT) -pie -pthread -Wl,-Map=$(BUILD)/obj/$(@F).map $^ $(LIBS) -o $@
+
+$(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a
+	$(LINK) -static-pie -Wl,-Map=$(BUILD)/obj/$(@F).map $^ -lseccomp -lsodium -o $@
+
+# The lines of each file that the linker took, with its header.
+size: all
+	@for program in gangwayd gangway-mounter gangway-accounts gangway-init; do \
+		files=$$(grep -oE '(broker|common|guest|policy|seccomp)/[a-z_/]+\.o' $(BUILD)/obj/$$program.map \
+			| sort -u | sed 's/o$$/[ch]/'); \
+		printf '%-28s %5d lines linked\n' $$program $$(cat $$files | wc -l); \
+	done
+	@for folder in broker/mounter broker; do \
+		printf '%-28s %5d lines\n' "all of $$folder/" $$(find $$folder -name '*.[ch]' | xargs cat | wc -l); \
+	done
+
+clean:
+	rm -rf $(filter-out $(BUILD)/cache,$(wildcard $(BUILD)/*))
+
+-include tests/targets.mk
+-include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/static/%.d)

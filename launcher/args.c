@@ -1,0 +1,141 @@
+#include "launcher/args.h"
+
+#include "common/units.h"
+#include "launcher/launcher.h"
+#include "policy/schema.h"
+
+#include <stdio.h>
+
+bool at_option(struct args *args)
+{
+	bool ended = false;
+
+	args->tried = (strings){ 0 };
+	for (; !args->cluster && *args->next; args->next++) {
+		char *word = *args->next;
+
+		if (!ended && (streq(word, "--help") || streq(word, "-h"))) {
+			fputs(args->help, stdout);
+			finish(0);
+		}
+		if (!ended && streq(word, "--")) {
+			ended = true;
+		} else if (ended || word[0] != '-' || !word[1]) {
+			strings_add(memory, &args->operands, word);
+			ended |= !args->anywhere;
+		} else if (word[1] == '-') {
+			return true;
+		} else {
+			args->cluster = word + 1;
+		}
+	}
+	return args->cluster != NULL;
+}
+
+/* What follows the option's name in its word, or NULL if it is another option. */
+static char *match(struct args *args, const char *name, char letter)
+{
+	strings_add(memory, &args->tried, name);
+	if (args->cluster)
+		return *args->cluster == letter ? args->cluster + 1 : NULL;
+
+	char *rest = (char *)after_prefix(*args->next + 2, name);
+
+	return rest && (!*rest || *rest == '=') ? rest : NULL;
+}
+
+bool flag(struct args *args, const char *name, char letter, bool *set)
+{
+	char *rest = match(args, name, letter);
+
+	if (!rest)
+		return false;
+	*set = true;
+	if (*rest == '=' && !parse_bool(rest + 1, set))
+		usage_error(args, format("--%s takes no value", name));
+	if (args->cluster)
+		args->cluster = *rest && *rest != '=' ? rest : NULL;
+	else
+		args->next++;
+	return true;
+}
+
+char *value_of(struct args *args, const char *name, char letter)
+{
+	char *rest = match(args, name, letter);
+
+	if (!rest)
+		return NULL;
+	if (!args->cluster)
+		args->next++;
+	args->cluster = NULL;
+	if (*rest)
+		return rest + (*rest == '=');
+	if (!*args->next)
+		usage_error(args, format("--%s needs a value", name));
+	return *args->next++;
+}
+
+bool text_option(struct args *args, const char *name, char letter, const char **text)
+{
+	const char *value = value_of(args, name, letter);
+
+	if (value)
+		*text = value;
+	return value != NULL;
+}
+
+bool list_option(struct args *args, const char *name, char letter, strings *list)
+{
+	const char *value = value_of(args, name, letter);
+
+	if (value)
+		strings_add(memory, list, value);
+	return value != NULL;
+}
+
+bool json_option(struct args *args)
+{
+	return flag(args, "json", 0, &json_output);
+}
+
+void bad_option(const struct args *args)
+{
+	if (args->cluster)
+		usage_error(args, format("unknown option -%c", *args->cluster));
+
+	/* Without its value, which may be a secret. */
+	const char *name = arena_copy(memory, *args->next + 2, strcspn(*args->next + 2, "="));
+
+	usage_error(args, format("unknown option --%.64s%s", name,
+				 args->tried.n ? format(" (the nearest is --%s)",
+							nearest_spelling(name, args->tried))
+					       : ""));
+}
+
+void usage_error(const struct args *args, const char *complaint)
+{
+	/* A program that asked for JSON gets it, even if we had not read that far. */
+	for (char **word = args->next; *word && shape_failure; word++)
+		json_output |= streq(*word, "--json");
+	die("bad-usage", "%s; see '%s --help'", complaint, args->command);
+}
+
+void expect_operands(const struct args *args, size_t least, size_t most, const char *what)
+{
+	if (args->operands.n < least)
+		usage_error(args, format("give %s", what));
+	if (args->operands.n > most)
+		usage_error(args, most ? format("give only %s%s", what,
+						args->anywhere ? "" : ", with the options first")
+				       : "this takes options only");
+}
+
+uint64_t limit_from(enum limit limit, const char *text, const char *where)
+{
+	uint64_t value;
+
+	if (!limit_parse(limit, text, &value))
+		die("bad-usage", "%s needs %s, not '%.64s'", where, limit_example(limit), text);
+	return value;
+}

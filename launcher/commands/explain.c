@@ -1,0 +1,231 @@
+/* explain: the same decision as the broker's, with nothing started or recorded. */
+#include "common/units.h"
+#include "launcher/client.h"
+#include "launcher/commands/commands.h"
+#include "launcher/describe.h"
+#include "launcher/launcher.h"
+#include "launcher/plan.h"
+#include "launcher/table.h"
+#include "policy/names.h"
+#include "policy/spec_json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define WORDS(list, ...) add_words(list, (const char *[]){ __VA_ARGS__, NULL })
+
+static void add_words(strings *list, const char *const *words)
+{
+	while (*words)
+		strings_add(memory, list, *words++);
+}
+
+static void add_docker_identity(strings *line, const struct spec *spec, const struct caller *caller)
+{
+	strings capabilities = capability_names(memory, spec->capabilities);
+
+	if (streq(spec->identity, "root")) {
+		WORDS(line, "--user", "0:0");
+	} else {
+		WORDS(line, "--user", format("%u:%u", caller->uid, caller->gid), "--userns",
+		      "host");
+		EACH(group, caller->groups)
+			if (group->gid != caller->gid)
+				WORDS(line, "--group-add", format("%u", group->gid));
+	}
+	WORDS(line, "--cap-drop", "ALL");
+	EACH(name, capabilities)
+		WORDS(line, "--cap-add", *name);
+	WORDS(line, "--security-opt", "no-new-privileges");
+}
+
+static void add_docker_mounts(strings *line, const struct spec *spec, const struct caller *caller)
+{
+	const char *owner = streq(spec->identity, "root")
+				    ? ""
+				    : format(",uid=%u,gid=%u", caller->uid, caller->gid);
+
+	EACH(tmpfs, spec->tmpfs) {
+		bool displaced = false;
+
+		EACH(mount, spec->mounts)
+			displaced |= streq(mount->target, tmpfs->path);
+		if (!displaced)
+			WORDS(line, "--tmpfs",
+			      format("%s:%s,nosuid,size=%" PRIu64 "%s", tmpfs->path,
+				     tmpfs->exec ? "exec" : "noexec", tmpfs->size, owner));
+	}
+	EACH(mount, spec->mounts)
+		WORDS(line, "-v",
+		      format("%s:%s%s", mount->source, mount->target,
+			     mount->read_only ? ":ro" : ""));
+}
+
+static const char *docker_line(const struct request *request, const struct decision *decision,
+			       variables env, const struct caller *caller)
+{
+	const struct spec *spec = &decision->spec;
+	const char *size = limit_format(memory, LIMIT_MEMORY, spec->limits[LIMIT_MEMORY]);
+	strings line = { 0 };
+
+	WORDS(&line, "docker", "run", "--rm");
+	if (request->operation == OP_START)
+		WORDS(&line, "-d");
+	if (request->command.flags & COMMAND_STDIN)
+		WORDS(&line, "-i");
+	if (request->command.flags & COMMAND_TTY)
+		WORDS(&line, "-t");
+	add_docker_identity(&line, spec, caller);
+	WORDS(&line, "--network", spec->network, "--cpus",
+	      limit_format(memory, LIMIT_CPUS, spec->limits[LIMIT_CPUS]), "--memory", size,
+	      "--memory-swap", size, "--pids-limit",
+	      limit_format(memory, LIMIT_PIDS, spec->limits[LIMIT_PIDS]), "--ulimit", "core=0",
+	      "--log-driver", "none", "--no-healthcheck");
+	if (spec->read_only_root)
+		WORDS(&line, "--read-only");
+	add_docker_mounts(&line, spec, caller);
+	WORDS(&line, "-e", format("HOME=%s", decision->home));
+	EACH(variable, env)
+		if (variable->kind != VARIABLE_DROPPED)
+			WORDS(&line, "-e", variable->name);
+	EACH(pair, decision->profile->set)
+		WORDS(&line, "-e", format("%s=%s", pair->name, pair->value));
+	if (*spec->workdir)
+		WORDS(&line, "-w", spec->workdir);
+	if (request->command.entrypoint)
+		WORDS(&line, "--entrypoint", request->command.entrypoint);
+	WORDS(&line, decision->image);
+	if (request->operation == OP_START)
+		WORDS(&line, "sleep", format("%" PRIu64, spec->limits[LIMIT_LIFETIME] / SECOND));
+	EACH(word, request->command.argv)
+		WORDS(&line, *word);
+	return shell_words(memory, line);
+}
+
+static void report_allowed(const struct request *request, struct decision *decision,
+			   const struct caller *caller)
+{
+	static const char *const kinds[VARIABLE_KIND_COUNT] = { "plain", "credential", "dropped" };
+	struct spec *spec = &decision->spec;
+	const variables env = request->operation == OP_START ? spec->env : decision->command.env;
+	const char *rule = format("grant %u (line %u), profile '%s', image pattern '%s'",
+				  decision->grant->number, decision->grant->line, spec->profile,
+				  decision->image_rule);
+	const char *docker = docker_line(request, decision, env, caller);
+	OWNED_JSON json *result = json_object_new_object();
+	struct table table = { 0 };
+
+	spec->limits[LIMIT_TIMEOUT] = decision->command.timeout;
+	json_add_text(result, "decision", "allow");
+	json_add_text(result, "rule", rule);
+	json_add_text(result, "profile", spec->profile);
+	json_add_text(result, "image", decision->image);
+	json_add_spec(result, spec);
+	json_add_tmpfs(result, spec->tmpfs);
+	json_add_text(result, "docker", docker);
+	TABLE_ROW(&table, "decision:", "allow");
+	TABLE_ROW(&table, "rule:", rule);
+	TABLE_ROW(&table, "image:", decision->image);
+	TABLE_ROW(&table, "user:", spec->identity);
+	TABLE_ROW(&table, "network:", spec->network);
+	TABLE_ROW(&table, "limits:", limits_text(spec->limits));
+
+	json *names = json_add_array(result, "env");
+
+	EACH(variable, env) {
+		json *entry = json_add_object(names, NULL);
+
+		json_add_text(entry, "name", variable->name);
+		json_add_text(entry, "kind", kinds[variable->kind]);
+		TABLE_ROW(&table,
+			  "variable:", format("%s (%s)", variable->name, kinds[variable->kind]));
+	}
+	EACH(mount, spec->mounts)
+		TABLE_ROW(&table, "mount:",
+			  format("%s at %s (%s, %s)", mount->source, mount->target,
+				 mount_kind_names[mount->kind], mount->read_only ? "ro" : "rw"));
+	TABLE_ROW(&table, "equal to:", docker);
+	if (json_output)
+		print_json(json_object_get(result));
+	else
+		table_print(&table);
+}
+
+static void report_denied(const struct problem *problem)
+{
+	OWNED_JSON json *result = json_object_new_object();
+	struct table table = { 0 };
+
+	json_add_text(result, "decision", "deny");
+	json_add_text(result, "reason", problem->code);
+	json_add_text(result, "rule", problem->rule);
+	json_add_text(result, "message", problem->message);
+	TABLE_ROW(&table, "decision:", format("deny [%s]", problem->code));
+	TABLE_ROW(&table, "rule:", *problem->rule ? problem->rule : "built in");
+	TABLE_ROW(&table, "why:", problem->message);
+	if (json_output)
+		print_json(json_object_get(result));
+	else
+		table_print(&table);
+}
+
+static struct view view_for(const char *user, const char *file)
+{
+	struct problem problem;
+	struct policy whole;
+	struct view view;
+
+	if (!broker_view("", &view, &problem) && !file)
+		die_of(&problem);
+	if (!user && !file)
+		return view;
+	if (!policy_read(file, &whole, &problem))
+		die_of(&problem);
+	if ((user || !view.caller.name) &&
+	    !account_look_up(user ? user : format("%u", getuid()), &view.caller))
+		die("no-account", "there is no user '%.64s'; give a name or a uid",
+		    user ? user : "with your uid");
+	whole.reserved = view.policy.reserved;
+	view.policy = policy_for_caller(memory, &whole, &view.caller);
+	return view;
+}
+
+int explain_main(struct args *args)
+{
+	const char *user = NULL, *file = NULL;
+	struct decision decision;
+	struct problem problem;
+
+	args->help = "Usage: gangway explain [--as USER] [--policy FILE] [--json] run|start ...\n"
+		     "Shows the policy's decision, its rule, and the equal 'docker run' line. "
+		     "Nothing is\n"
+		     "started or recorded. The exit status is 0 if it would be allowed, and 125 if "
+		     "not.\n\n"
+		     "Example:\n"
+		     "  gangway explain --as ana run -e GITHUB_TOKEN debian:12 true\n";
+	while (at_option(args))
+		if (!json_option(args) && !text_option(args, "as", 0, &user) &&
+		    !text_option(args, "policy", 0, &file))
+			bad_option(args);
+
+	int which = args->operands.n ? word_index((const char *const[]){ "run", "start", NULL },
+						  args->operands.v[0])
+				     : -1;
+
+	if (which < 0)
+		usage_error(args, "give 'run' or 'start', with its own options");
+
+	struct args rest = { args->next - args->operands.n + 1, args->command, args->help };
+	struct plan plan = plan_parse(&rest, which ? OP_START : OP_RUN);
+	struct view view = view_for(user, file);
+
+	plan.mounts.dry_run = true;
+	plan_resolve(&plan, &view);
+	if (!policy_decide(memory, &view.policy, &view.caller, &plan.request, &decision,
+			   &problem)) {
+		report_denied(&problem);
+		return EXIT_REFUSED;
+	}
+	report_allowed(&plan.request, &decision, &view.caller);
+	return 0;
+}

@@ -1,0 +1,173 @@
+/* policy check, show and who-can. */
+#include "launcher/client.h"
+#include "launcher/commands/commands.h"
+#include "launcher/describe.h"
+#include "launcher/launcher.h"
+#include "launcher/permissions.h"
+#include "launcher/table.h"
+#include "policy/judge.h"
+#include "policy/names.h"
+#include "policy/spec_json.h"
+
+#include <stdio.h>
+
+static const char *parse(struct args *args, size_t least, size_t most, const char *what)
+{
+	const char *file = NULL;
+
+	args->anywhere = true;
+	while (at_option(args))
+		if (!json_option(args) && !text_option(args, "policy", 0, &file))
+			bad_option(args);
+	expect_operands(args, least, most, what);
+	return file;
+}
+
+static struct policy load(const char *file)
+{
+	struct problem problem;
+	struct policy policy;
+
+	if (!policy_read(file, &policy, &problem))
+		die_of(&problem);
+	return policy;
+}
+
+static int check_main(struct args *args)
+{
+	const char *file = parse(args, 0, 1, "a policy file");
+	OWNED_JSON json *result = json_object_new_object();
+	struct problem problem;
+	struct policy policy;
+
+	file = args->operands.n ? args->operands.v[0] : file ? file : "/etc/gangway/policy.yaml";
+
+	bool ok = policy_read(file, &policy, &problem);
+	strings warnings = ok ? policy_warnings(&policy) : (strings){ 0 };
+
+	json_add_bool(result, "ok", ok);
+	json_add_texts(result, "warnings", warnings);
+	if (ok) {
+		json_add_text(result, "policy", policy.hash);
+	} else {
+		json_add_problem(result, "error", &problem);
+		say("%s", problem_text(&problem));
+	}
+	EACH(warning, warnings)
+		say("warning: %s", *warning);
+	if (json_output)
+		print_json(json_object_get(result));
+	else if (ok)
+		printf("ok: %zu profile(s), %zu grant(s), %zu warning(s)\n", policy.profiles.n,
+		       policy.grants.n, warnings.n);
+	return !ok;
+}
+
+static void add_profile(json *object, const struct profile *profile)
+{
+	json_add_texts(object, "images", profile->images);
+	json_add_text(object, "pull", profile->pull ? "missing" : "never");
+	json_add_texts(object, "user", profile->identities);
+	json_add_texts(object, "network", profile->networks);
+	json_add_texts(object, "capabilities", capability_names(memory, profile->capabilities));
+	json_add_bool(object, "read_only_root", profile->read_only_root);
+	json_add_limits(object, profile->limits);
+	json_add_tmpfs(object, profile->tmpfs);
+
+	json *env = json_add_object(object, "env"), *set = json_add_object(env, "set"),
+	     *mounts = json_add_array(object, "mounts");
+
+	json_add_texts(env, "credentials", profile->credentials);
+	json_add_texts(env, "plain", profile->plain);
+	json_add_text(env, "unlisted", profile->drop_unlisted ? "drop" : "deny");
+	EACH(pair, profile->set)
+		json_add_text(set, pair->name, pair->value);
+	EACH(rule, profile->mounts) {
+		json *entry = json_add_object(mounts, NULL);
+
+		json_add_text(entry, "path", rule->path);
+		json_add_text(entry, "access", rule->writable ? "rw" : "ro");
+		json_add_texts(entry, "except", rule->except);
+	}
+	json_add_texts(object, "credential_files", profile->credential_files);
+	json_add_texts(object, "sockets", profile->sockets);
+	json_add_text(object, "workspace_root", profile->workspace_root);
+}
+
+static json *add_grant(json *array, const struct grant *grant)
+{
+	json *object = json_add_object(array, NULL);
+
+	json_add_number(object, "grant", grant->number);
+	json_add_texts(object, "users", grant->users);
+	json_add_texts(object, "groups", grant->groups);
+	return object;
+}
+
+static json *policy_json(const struct policy *policy)
+{
+	json *result = json_object_new_object(), *profiles = json_add_object(result, "profiles"),
+	     *grants = json_add_array(result, "grants");
+
+	EACH(profile, policy->profiles)
+		add_profile(json_add_object(profiles, profile->name), profile);
+	EACH(grant, policy->grants) {
+		json *object = add_grant(grants, grant);
+
+		json_add_texts(object, "profiles", grant->profiles);
+		json_add_usage(object, "quota", &grant->quota);
+	}
+	json_add_usage(result, "host", &policy->host);
+	json_add_text(result, "auditors", policy->auditors);
+	json_add_text(result, "policy", policy->hash);
+	return result;
+}
+
+static void print_profile(const struct profile *profile)
+{
+	pairs permissions = profile_permissions(profile);
+	struct table table = { 0 };
+	strings values = { 0 };
+
+	printf("\nprofile %s\n", profile->name);
+	EACH(permission, permissions) {
+		strings_add(memory, &values, permission->value);
+		if (permission + 1 == permissions.v + permissions.n ||
+		    !streq(permission[1].name, permission->name)) {
+			TABLE_ROW(&table, "", permission->name, joined_or_dash(values));
+			values = (strings){ 0 };
+		}
+	}
+	table_print(&table);
+}
+
+static int show_main(struct args *args)
+{
+	const char *file = parse(args, 0, 1, "a policy file");
+	struct policy policy = load(args->operands.n ? args->operands.v[0] : file);
+	struct table table = { 0 };
+
+	if (json_output) {
+		print_json(policy_json(&policy));
+		return 0;
+	}
+	printf("policy %s\nhost quota: %s\nauditors: %s\n\n", policy.hash, usage_text(&policy.host),
+	       *policy.auditors ? printable(policy.auditors) : "root only");
+	TABLE_ROW(&table, "GRANT", "TO", "PROFILES", "QUOTA");
+	EACH(grant, policy.grants)
+		TABLE_ROW(&table, format("%u", grant->number), grant_subjects(grant),
+			  joined_or_dash(grant->profiles), usage_text(&grant->quota));
+	table_print(&table);
+	EACH(profile, policy.profiles)
+		print_profile(profile);
+	return 0;
+}
+
+int policy_main(struct args *args)
+{
+	args->help = "Usage: gangway policy COMMAND [--json]\n"
+		     "  check [FILE]       find errors (exit status 1) and risky grants\n"
+		     "  show [FILE]        the policy in force, with its defaults filled in\n";
+	return dispatch(args, (const struct command_entry[]){
+				      { "check", check_main }, { "show", show_main }, { 0 } });
+}

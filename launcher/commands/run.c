@@ -1,0 +1,80 @@
+/* run, start and exec. */
+#include "common/units.h"
+#include "launcher/client.h"
+#include "launcher/commands/commands.h"
+#include "launcher/describe.h"
+#include "launcher/launcher.h"
+#include "launcher/plan.h"
+#include "launcher/signals.h"
+#include "launcher/submit.h"
+
+#include <stdio.h>
+
+static struct outcome carry_out(struct args *args, enum operation operation)
+{
+	struct plan plan = plan_parse(args, operation);
+	bool needs_view = operation != OP_EXEC || plan.forwarding.asked.n;
+	struct outcome outcome;
+	struct view view = { 0 };
+
+	signals_catch(NULL);
+	if (needs_view &&
+	    !broker_view(operation == OP_EXEC ? plan.request.name : "", &view, &outcome.problem))
+		die_of(&outcome.problem);
+	plan_resolve(&plan, &view);
+	if (!submit(&plan.request, needs_view ? &view : NULL, NULL, &outcome))
+		die_of(&outcome.problem);
+
+	strings remarks = outcome_remarks(&outcome);
+
+	EACH(remark, remarks)
+		say("%s", *remark);
+	if (outcome.report.timed_out)
+		say("the command timed out%s and was ended; give it longer with --timeout, if the "
+		    "profile allows [timeout]",
+		    outcome.timeout ? format(" after %s",
+					     limit_format(memory, LIMIT_TIMEOUT, outcome.timeout))
+				    : "");
+	return outcome;
+}
+
+int run_main(struct args *args)
+{
+	args->help = "Usage: gangway run [OPTION]... IMAGE [ARG]...\n"
+		     "Runs one command in a new sandbox, which then goes.\n\n" SANDBOX_HELP
+		     "\n" COMMAND_HELP
+		     "  --entrypoint PROGRAM         instead of the image's; '' for none\n\n"
+		     "Examples:\n"
+		     "  gangway run -it debian:12 bash\n"
+		     "  gangway run -e GITHUB_TOKEN --network bridge --mount-cwd python:3.12 make "
+		     "publish\n";
+	return (int)carry_out(args, OP_RUN).report.status;
+}
+
+int exec_main(struct args *args)
+{
+	args->help = "Usage: gangway exec [OPTION]... NAME ARG...\n"
+		     "Runs a command in a sandbox that you have started.\n\n" COMMAND_HELP "\n"
+		     "Example:\n"
+		     "  gangway exec -e NPM_TOKEN --timeout 10m build npm publish\n";
+	return (int)carry_out(args, OP_EXEC).report.status;
+}
+
+int start_main(struct args *args)
+{
+	args->help = "Usage: gangway start [OPTION]... IMAGE\n"
+		     "Starts a sandbox that lasts, and prints its name.\n\n" SANDBOX_HELP "\n"
+		     "  --name NAME\n"
+		     "  --json\n\n"
+		     "For every later command:\n" VARIABLE_HELP "\n"
+		     "Example:\n"
+		     "  gangway start --name build --workspace build --idle 30m python:3.12\n";
+
+	struct outcome outcome = carry_out(args, OP_START);
+
+	if (json_output)
+		print_json(sandbox_json(&outcome.sandbox));
+	else
+		puts(outcome.sandbox.name);
+	return 0;
+}

@@ -1,0 +1,16 @@
+/* Sandboxes, profiles and accounts in words and in JSON. */
+#pragma once
+
+#include "common/json.h"
+#include "policy/policy.h"
+
+/* The variables, files and sockets that it has been given. */
+strings sandbox_credentials(const struct sandbox_info *info);
+json *sandbox_json(const struct sandbox_info *info);
+
+const char *limits_text(const uint64_t limits[LIMIT_COUNT]);
+const char *usage_text(const struct usage *usage);
+void json_add_usage(json *object, const char *key, const struct usage *usage);
+
+/* By name or number, with the groups that a new login would have. False if there is none. */
+MUST_USE bool account_look_up(const char *user, struct caller *caller);

@@ -1,0 +1,43 @@
+/* What all of the launcher shares: its memory, and how it reports and fails. */
+#pragma once
+
+#include "common/json.h"
+#include "common/problem.h"
+#include "common/text.h"
+
+#define EXIT_REFUSED 125
+
+/* Lasts as long as the process. */
+extern struct arena *const memory;
+#define format(...) arena_format(memory, __VA_ARGS__)
+#define printable(text) text_printable(memory, text)
+
+/* --json was given. A failure then also prints an object, which `shape_failure` may add to. */
+extern bool json_output;
+extern void (*shape_failure)(json *result, const char *message);
+
+const char *problem_text(const struct problem *problem);
+json *json_add_problem(json *object, const char *key, const struct problem *problem);
+_Noreturn void die_of(const struct problem *problem);
+#define die(...)                                                                                   \
+	do {                                                                                       \
+		struct problem problem_;                                                           \
+		problem_set(&problem_, __VA_ARGS__);                                               \
+		die_of(&problem_);                                                                 \
+	} while (0)
+
+/* Prints it on one line, and frees it. */
+void print_json(json *value);
+/* Ends the process, and does not call lost output a success. */
+_Noreturn void finish(int status);
+
+/* NULL if it is unset or empty. */
+const char *environment(const char *name);
+const char *home_directory(void);
+/* With a leading "~" expanded. */
+const char *expand_home(const char *path);
+const char *config_directory(void);
+/* NULL with errno set. */
+char *read_file(const char *path, size_t limit, size_t *size);
+/* Without the white space at either end. */
+char *trimmed(const char *text);

@@ -1,0 +1,73 @@
+/* gangway: everything that a user's own uid can do. The broker trusts none of it. */
+#include "launcher/commands/commands.h"
+#include "launcher/launcher.h"
+#include "policy/schema.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static const char help[] =
+	"Usage: gangway COMMAND [OPTION]...\n"
+	"Hardened Docker sandboxes, under the administrator's policy and on record.\n\n"
+	"  run        run one command in a new sandbox, which then goes\n"
+	"  start      start a sandbox that lasts\n"
+	"  exec       run a command in it\n"
+	"  stop       end and remove sandboxes\n"
+	"  ps         list sandboxes\n"
+	"  explain    show what the policy says to a run or a start\n"
+	"  workspace  list, find or remove lasting workspaces\n"
+	"  policy     check or show a policy\n\n"
+	"Examples:\n"
+	"  gangway run -e GITHUB_TOKEN debian:12 sh -c 'echo ${#GITHUB_TOKEN}'\n"
+	"  gangway start --name build --mount-cwd python:3.12\n"
+	"  gangway exec --timeout 5m build make test\n\n"
+	"Each command has --help. GANGWAY_SOCKET names the broker's socket.\n"
+	"Exit status: the command's own; 124 timed out; 125 refused or failed;\n"
+	"126 cannot be run; 127 not found.\n";
+
+static int version_main(struct args *args)
+{
+	(void)args;
+	return puts("gangway " GANGWAY_VERSION) < 0;
+}
+
+int dispatch(struct args *args, const struct command_entry *table)
+{
+	const char *word = *args->next;
+	strings names = { 0 };
+
+	if (word && (streq(word, "help") || streq(word, "--help") || streq(word, "-h")))
+		return fputs(args->help, stdout) < 0;
+	for (; table->name; table++) {
+		if (word && streq(word, table->name)) {
+			args->next++;
+			args->command = format("%s %s", args->command, word);
+			return table->run(args);
+		}
+		strings_add(memory, &names, table->name);
+	}
+	if (!word)
+		usage_error(args, format("give one of: %s", strings_join(memory, names, ", ")));
+	usage_error(args, format("unknown command '%.64s' (the nearest is '%s')", word,
+				 nearest_spelling(word, names)));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct command_entry table[] = {
+		{ "run", run_main },
+		{ "start", start_main },
+		{ "exec", exec_main },
+		{ "stop", stop_main },
+		{ "ps", ps_main },
+		{ "explain", explain_main },
+		{ "workspace", workspace_main },
+		{ "policy", policy_main },
+		{ "--version", version_main },
+		{ 0 },
+	};
+
+	fill_standard_descriptors();
+	program_invocation_short_name = "gangway";
+	finish(dispatch(&(struct args){ argv + (argc > 0), "gangway", help }, table));
+}

@@ -1,0 +1,15 @@
+/* Turns the mount options into canonical paths, pinned to the files that we saw. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct mount_options {
+	strings volumes, credential_files, sockets;
+	const char *workspace, *workspace_root;
+	bool cwd;
+	bool dry_run; /* makes no directory */
+};
+
+/* Adds to `spec`. `profile` is NULL where the request will be denied anyway. */
+void mounts_resolve(const struct mount_options *options, const struct caller *caller,
+		    const struct profile *profile, struct spec *spec);
