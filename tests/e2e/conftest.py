@@ -1,0 +1,139 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import images
+from harness.broker import Broker
+from harness.engine import Engine
+from harness.waiting import wait_for
+from harness.world import World, check
+from support import policy
+
+# The leak checker traces its own process, which the filters and the dropped ids forbid.
+os.environ["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    failed = len(stats.get("failed", [])) + len(stats.get("error", []))
+    print(f"{len(stats.get('passed', []))} passed, {failed} failed")
+
+
+@pytest.fixture(scope="session")
+def world():
+    return World()
+
+
+@pytest.fixture(scope="session")
+def busybox(world):
+    return images.busybox(world, {f"bin/{name}": (world.build / "probes" / name).read_bytes()
+                                  for name in ("probe", "probe32")})
+
+
+@pytest.fixture(scope="session")
+def engine(world, busybox):
+    engine = Engine(world)
+    engine.import_image(busybox, "busybox")
+    yield engine
+    engine.close()
+
+
+@pytest.fixture(scope="session")
+def debian(engine):
+    engine.import_image(images.DEBIAN, "debian:12")
+    return "debian:12"
+
+
+@pytest.fixture
+def new_engine(world, busybox):
+    """An engine of the test's own, to configure or to break."""
+    made = []
+
+    def make(**options):
+        made.append(Engine(world, **options))
+        made[-1].import_image(busybox, "busybox")
+        return made[-1]
+
+    yield make
+    for engine in made:
+        engine.close()
+
+
+@pytest.fixture
+def new_broker(world, engine, new_engine):
+    """Afterwards, checks that the broker survived and that nothing is left of its sandboxes."""
+    made = []
+
+    def make(text=None, socket=None, start=True):
+        made.append(Broker(world, socket or engine.socket, text or policy()))
+        return made[-1].start() if start else made[-1]
+
+    yield make
+    for broker in (b for b in made if hasattr(b, "process") and b.process.returncode is None):
+        root = broker.client("root")
+        for uid in {sandbox["uid"] for sandbox in root.json("ps", "--all-users", "--json")}:
+            root.ok("stop", "--all", "--owner", str(uid))
+        for folder in ("run/guests", "run/mounts", "state/sandboxes"):
+            wait_for(lambda: not os.listdir(broker.dir / folder), f"an empty {folder}")
+        assert broker.stop() == 0, broker.stderr()
+        assert "Sanitizer" not in broker.stderr() and "runtime error" not in broker.stderr()
+    for user in world.users.values():
+        if user.uid and os.listdir(user.home):
+            shutil.rmtree(user.home)
+            user.own(user.home).chmod(0o700)
+    left = engine.containers()
+    if left:
+        engine.docker("rm", "-f", *left)
+    assert not left
+
+
+@pytest.fixture
+def broker(new_broker):
+    return new_broker()
+
+
+@pytest.fixture
+def ana(broker):
+    return broker.client("ana")
+
+
+@pytest.fixture
+def ben(broker):
+    return broker.client("ben")
+
+
+@pytest.fixture
+def box(ana):
+    """Ana, with a running sandbox named "box"."""
+    assert ana.ok("start", "--name", "box", "busybox") == "box\n"
+    return ana
+
+
+@pytest.fixture
+def project(ana):
+    return ana.user.own(ana.home / "projects" / "app")
+
+
+@pytest.fixture
+def mount(new_broker):
+    """Mounts on the host for the length of a test."""
+    points = []
+
+    def add(*words):
+        check("mount", *words)
+        points.append(Path(words[-1]))
+
+    yield add
+    for point in reversed(points):
+        check("umount", "--lazy", point)
+
+
+@pytest.fixture
+def preloaded(world, new_broker):
+    def make(**variables):
+        library = shutil.copy(world.build / "probes" / "preload.so", world.directory("lib"))
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        return new_broker(start=False).start(["env", f"LD_PRELOAD={library}", *settings])
+    return make

@@ -1,0 +1,93 @@
+"""The tests' policy, and checks that several of them share."""
+
+import json
+import re
+import socket
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+SECRET = "s3cr3t-4f9a1c77e2"
+PROFILE = {
+    "images": ["busybox", "debian:12", "test/*"],
+    "user": ["caller", "root"],
+    "network": ["none", "bridge"],
+    "env": {"credentials": ["GITHUB_TOKEN", "NPM_TOKEN", "OPENAI_API_KEY"],
+            "plain": ["PAGER", "LC_*", "V_*"]},
+    "mounts": [{"path": "{home}/projects", "access": "rw"},
+               {"path": "{home}/.hermes", "access": "rw", "except": [".env", "keys/auth.json"]},
+               {"path": "{home}/docs", "access": "ro"}],
+    "credential_files": ["{home}/.config/gh/hosts.yml"],
+    "sockets": ["{home}/rpc-*/rpc.sock"],
+}
+
+
+def policy(quota=None, top=None, **changes):
+    return json.dumps({
+        "version": 1,
+        "profiles": {"agent": {**PROFILE, **changes}, "bare": {"images": ["busybox"]},
+                     "other": {"images": ["busybox"]}},
+        "grants": [{"groups": ["developers"], "profiles": ["agent", "bare"], "quota": quota}],
+        "auditors": {"group": "auditors"},
+        **(top or {}),
+    }, indent=1)
+
+
+def refused(result, code):
+    assert result.returncode == 125, result
+    assert result.stderr.startswith("gangway: ") and f"[{code}]" in result.stderr, result.stderr
+    return result.stderr
+
+
+def sh(client, script, *options, image="busybox", **kwargs):
+    return client.ok("run", *options, image, "sh", "-c", script, **kwargs)
+
+
+def in_box(client, script, *options, **kwargs):
+    return client("exec", *options, "box", "sh", "-c", script, **kwargs)
+
+
+def sleepers(client):
+    return client.ok("exec", "box", "ps", "-o", "args").splitlines().count("sleep 600")
+
+
+def mount_flags(mountinfo):
+    """From a mount point to its flags and its file system's options."""
+    rows = [line.split() for line in mountinfo.splitlines()]
+    return {row[4]: set(row[5].split(",") + row[-1].split(",")[1:]) for row in rows}
+
+
+def status_of(text):
+    return dict(re.findall(r"^(\w+):\s*(.*?)\s*$", text, re.M))
+
+
+def children(process):
+    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return {Path(f"/proc/{pid}/comm").read_text().strip(): int(pid) for pid in pids}
+
+
+@contextmanager
+def unix_server(path, handle):
+    """Calls `handle` with each connection, in a thread of its own."""
+    def answer(connection):
+        with connection:
+            handle(connection)
+
+    def accept():
+        while True:
+            try:
+                connection, _ = listener.accept()
+            except OSError:
+                return
+            threading.Thread(target=answer, args=(connection,), daemon=True).start()
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen(64)
+        thread = threading.Thread(target=accept)
+        thread.start()
+        try:
+            yield
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            thread.join()

@@ -1,0 +1,165 @@
+"""Pulling from a real registry, and engines that are stopped, newer, or wrong."""
+
+import base64
+import json
+import os
+import pty
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from harness import images
+from harness.waiting import wait_for
+from harness.world import check
+from support import policy, refused, sh, unix_server
+
+REGISTRY = "127.0.0.1:5000"
+LOGIN = {"auths": {REGISTRY: {"auth": base64.b64encode(b"ci:pass:word?").decode()}}}
+
+
+@pytest.fixture(scope="module")
+def registry(world, engine):
+    folder = world.directory("registry")
+    (folder / "htpasswd").write_text(check("htpasswd", "-Bbn", "ci", "pass:word?"))
+    (folder / "config.yml").write_text(json.dumps({
+        "version": "0.1", "http": {"addr": REGISTRY},
+        "storage": {"filesystem": {"rootdirectory": str(folder)}},
+        "auth": {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}}}))
+    serve = engine.in_network("docker-registry", "serve", folder / "config.yml")
+    with subprocess.Popen(serve, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for(lambda: engine.run("login", "-u", "ci", "-p", "pass:word?",
+                                        REGISTRY).returncode == 0, "the registry")
+            for name in ("broken", "app"):
+                archive = images.busybox(world, {"name": name.encode()})
+                engine.import_image(archive, f"{REGISTRY}/{name}:1")
+                engine.docker("push", f"{REGISTRY}/{name}:1")
+                engine.docker("rmi", f"{REGISTRY}/{name}:1")
+                if name == "broken":
+                    max(folder.rglob("data"), key=os.path.getsize).write_bytes(b"damaged")
+            yield
+        finally:
+            server.terminate()
+
+
+def test_pulling(registry, new_broker):
+    broker = new_broker(policy(images=[f"{REGISTRY}/*"]))
+    ana, logins = broker.client("ana"), broker.dir / "registries.json"
+    refused(ana("run", f"{REGISTRY}/app:1", "true"), "image-missing")
+    broker.reload(policy(images=[f"{REGISTRY}/*"], pull="missing"))
+    assert "auth" in refused(ana("run", f"{REGISTRY}/app:1", "true"), "pull-failed")
+    logins.write_text(json.dumps(LOGIN))
+    assert "0600" in refused(ana("run", f"{REGISTRY}/app:1", "true"), "pull-failed")
+    logins.chmod(0o600)
+    refused(ana("run", f"{REGISTRY}/absent:1", "true"), "pull-failed")
+    # This one fails after the engine has answered 200.
+    assert "verification" in refused(ana("run", f"{REGISTRY}/broken:1", "true"), "pull-failed")
+    master, slave = pty.openpty()
+    assert sh(ana, "cat /name", image=f"{REGISTRY}/app:1", stderr=slave) == "app"
+    assert b"gangway: pulling: " in os.read(master, 10000)
+    assert broker.records(event="pull", image=f"{REGISTRY}/app:1")
+    os.close(master)
+    os.close(slave)
+
+
+@contextmanager
+def scripted(world, engine, script):
+    """The real engine, but `script(request, ask)` has the last word on each reply."""
+    def ask(request):
+        with socket.socket(socket.AF_UNIX) as upstream:
+            upstream.connect(str(engine.socket))
+            upstream.sendall(request)
+            return upstream.makefile("rb").read()
+
+    def handle(connection):
+        try:
+            connection.sendall(script(connection.recv(1 << 20), ask))
+        except BrokenPipeError:
+            pass
+
+    path = world.directory("scripted") / "docker.sock"
+    with unix_server(path, handle):
+        os.chown(path, 0, engine.socket.stat().st_gid)
+        path.chmod(0o660)
+        yield path
+
+
+@pytest.mark.parametrize("newest, spoken", [("1.41", "1.41"), ("1.43", "1.43"), ("1.52", "1.44")])
+def test_the_api_version_is_negotiated(world, engine, new_broker, newest, spoken):
+    seen = set()
+
+    def script(request, ask):
+        if b"/_ping" in request:
+            return f"HTTP/1.0 200 OK\r\nAPI-Version: {newest}\r\n\r\nOK".encode()
+        version = request.split(b"/")[1]
+        seen.add(version.decode())
+        return ask(request.replace(b"/" + version, b"", 1))
+
+    with scripted(world, engine, script) as path:
+        assert sh(new_broker(socket=path).client("ana"), "echo ran") == "ran\n"
+    assert seen == {f"v{spoken}"}
+
+
+@pytest.mark.parametrize("on, old, new, code", [
+    (b"/_ping", b"Api-Version: 1.", b"Api-Version: 0.", "engine-unsupported"),
+    (b"/info", b"name=userns", b"name=rootless", "engine-unsupported"),
+    (b"/info", b'"PidsLimit":true', b'"PidsLimit":false', "limit-unsupported"),
+    (b"/info", b"HTTP/1.0", b"nonsense", "engine-error"),
+    (b"/images/", b'"Id":', b'"Id":7,"x":', "engine-error"),
+    (b"/create", b'"Warnings":[', b'"Warnings":["No swap limit support"],"x":[',
+     "limit-unsupported"),
+    (b"/create", b'{"Id"', b"<html>", "engine-error"),
+    (b"/start", b"204", b"500", "engine-error"),
+    (b"/json", b'"Running":true', b'"Running":false', "guest-failed"),
+])
+def test_an_engine_that_falls_short_leaves_nothing(world, engine, new_broker, on, old, new, code):
+    def script(request, ask):
+        return ask(request).replace(old, new) if on in request.split(b"\r")[0] else ask(request)
+
+    with scripted(world, engine, script) as path:
+        refused(new_broker(socket=path).client("ana")("run", "busybox", "true"), code)
+        wait_for(lambda: not engine.containers(), "the sweep")
+
+
+def test_a_slow_engine_call_delays_nobody_else(world, engine, new_broker):
+    held, release = threading.Event(), threading.Event()
+
+    def script(request, ask):
+        if b'"gangway.name":"slow"' in request:
+            held.set()
+            release.wait(60)
+        return ask(request)
+
+    with scripted(world, engine, script) as path:
+        broker = new_broker(socket=path)
+        with broker.client("ana").popen("run", "--name", "slow", "busybox", "true") as slow:
+            assert held.wait(30)
+            assert sh(broker.client("ben"), "echo served") == "served\n"
+            assert slow.poll() is None
+            release.set()
+    assert slow.returncode == 0
+
+
+def test_an_engine_that_is_gone_or_hangs(world, engine, new_broker):
+    release = threading.Event()
+    with scripted(world, engine, lambda *_: release.wait(60) and b"") as path:
+        ana = new_broker(socket=path).client("ana")
+        assert "timed out" in refused(ana("run", "busybox", "true"), "engine-unavailable")
+        release.set()
+    assert "start it" in refused(ana("run", "busybox", "true"), "engine-unavailable")
+
+
+def test_without_quotas_the_sandbox_runs_and_everyone_is_told(world, engine, new_broker):
+    def script(request, ask):
+        return ask(request).replace(b'"Backing Filesystem","', b'"Backing Filesystem","xfs"],["","')
+
+    with scripted(world, engine, script) as path:
+        broker = new_broker(socket=path)
+        result = broker.client("ana")("run", "--disk", "1g", "busybox", "true")
+        assert result.returncode == 0 and "disk limit is not enforced" in result.stderr
+        assert broker.client("ana")("run", "busybox", "true").stderr == ""
+    assert [r["disk_enforced"] for r in broker.records(event="run")] == [False, False]
+    assert "disk limits are not enforced" in broker.stderr()

@@ -1,0 +1,86 @@
+"""A client that skips the launcher and speaks the wire format."""
+
+import os
+import socket
+import struct
+
+RUN, START, EXEC = 1, 2, 3
+PROBLEM, DONE = 2, 3
+
+
+def u32(value):
+    return struct.pack("<I", value)
+
+
+def text(value):
+    return u32(len(os.fsencode(value))) + os.fsencode(value) + b"\0"
+
+
+def items(values, encode=text):
+    return u32(len(values)) + b"".join(map(encode, values))
+
+
+def variable(pair):
+    return text(pair[0]) + b"\1" + text(pair[1]) + u32(0) + u32(0)
+
+
+def mount(entry):
+    source, target, device, inode = entry
+    return (text(source) + text(target) + struct.pack("<QQII", device, inode, 0, 0) + b"\0"
+            + items([]))
+
+
+def frame(body, kind=1, version=1):
+    return b"GW" + bytes([version, kind]) + u32(len(body)) + body
+
+
+def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), profile="", user="",
+            network="", memory=0, capabilities=0, mounts=(), labels=(), flags=0):
+    spec = (b"".join(map(text, (profile, image, user, network, "")))
+            + struct.pack("<9Q??", 0, memory, 0, 0, 0, 0, 0, 0, capabilities, capabilities, False)
+            + items([]) + items(mounts, mount) + items([])
+            + items(labels, lambda pair: text(pair[0]) + text(pair[1])) + items([]))
+    command = (items(argv) + items(env, variable) + text("") + b"\0"
+               + struct.pack("<QIII", 0, flags, 0, 0))
+    return frame(u32(operation) + text(name) + text("") * 2 + u32(0) + b"\0\0" + spec + command)
+
+
+def connect(client):
+    """The kernel notes who connects, so a child connects our socket as that user."""
+    connection = socket.socket(socket.AF_UNIX)
+    child = os.fork()
+    if child == 0:
+        try:
+            os.setgroups(client.user.groups)
+            os.setgid(client.user.uid)
+            os.setuid(client.user.uid)
+            connection.connect(str(client.broker.socket))
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    connection.settimeout(60)
+    return connection
+
+
+def answer(connection):
+    """The code of the broker's refusal, or "done"."""
+    held = []
+    try:
+        while True:
+            header, fds, _, _ = socket.recv_fds(connection, 8, 4)
+            held += fds
+            size, body = struct.unpack("<I", header[4:])[0], b""
+            while len(body) < size:
+                body += connection.recv(size - len(body))
+            if header[3] in (PROBLEM, DONE):
+                return body[4:].split(b"\0")[0].decode() or "done"
+    finally:
+        for fd in held:
+            os.close(fd)
+
+
+def ask(client, data):
+    with connect(client) as connection:
+        connection.sendall(data)
+        connection.shutdown(socket.SHUT_WR)
+        return answer(connection)

@@ -1,0 +1,38 @@
+"""Root file systems for `docker import`, made from this machine's packages."""
+
+import io
+import tarfile
+from pathlib import Path
+from typing import Mapping, Optional
+
+from .world import REPO, World, check
+
+DEBIAN = REPO / "build" / "cache" / "debian.tar"
+BUSYBOX = "/bin/busybox"
+ACCOUNTS = {"etc/passwd": b"root:x:0:0::/root:/bin/sh\n", "etc/group": b"root:x:0:\n"}
+
+
+def _add(archive: tarfile.TarFile, name: str, kind: bytes, mode: int, data: bytes = b"",
+         link: str = "") -> None:
+    member = tarfile.TarInfo(name)
+    member.type, member.mode, member.size, member.linkname = kind, mode, len(data), link
+    archive.addfile(member, io.BytesIO(data))
+
+
+def busybox(world: World, files: Optional[Mapping[str, bytes]] = None,
+            links: Optional[Mapping[str, str]] = None) -> Path:
+    path = world.directory("image") / "root.tar"
+    with tarfile.open(path, "w") as archive:
+        for name in ("bin", "etc", "home", "srv", "var"):
+            _add(archive, name, tarfile.DIRTYPE, 0o755)
+        _add(archive, "root", tarfile.DIRTYPE, 0o700)
+        for name in ("tmp", "var/tmp"):
+            _add(archive, name, tarfile.DIRTYPE, 0o1777)
+        _add(archive, "bin/busybox", tarfile.REGTYPE, 0o755, Path(BUSYBOX).read_bytes())
+        for applet in set(check(BUSYBOX, "--list").split()) - {"busybox"}:
+            _add(archive, f"bin/{applet}", tarfile.SYMTYPE, 0o777, link="busybox")
+        for name, data in {**ACCOUNTS, **(files or {})}.items():
+            _add(archive, name, tarfile.REGTYPE, 0o755, data)
+        for name, target in (links or {}).items():
+            _add(archive, name, tarfile.SYMTYPE, 0o777, link=target)
+    return path

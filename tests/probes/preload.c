@@ -1,0 +1,48 @@
+/* Loaded into the broker and its helpers, to make them misbehave on demand. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void run_a_program(int unused)
+{
+	(void)unused;
+	syscall(SYS_execve, "/nonexistent", NULL, NULL);
+}
+
+static void open_a_network_socket(int unused)
+{
+	(void)unused;
+	socket(AF_INET, SOCK_STREAM, 0);
+}
+
+__attribute__((constructor)) static void install(void)
+{
+	signal(SIGUSR1, run_a_program);
+	signal(SIGUSR2, open_a_network_socket);
+}
+
+static int switched_on(const char *variable)
+{
+	struct stat st;
+
+	return getenv(variable) && stat(getenv(variable), &st) == 0;
+}
+
+struct passwd *getpwuid(uid_t uid)
+{
+	while (switched_on("HANG_ACCOUNTS_WHILE"))
+		pause();
+	return ((struct passwd * (*)(uid_t)) dlsym(RTLD_NEXT, "getpwuid"))(uid);
+}
+
+int fdatasync(int fd)
+{
+	errno = EIO;
+	return switched_on("FAIL_SYNC_WHILE") ? -1 : (int)syscall(SYS_fdatasync, fd);
+}

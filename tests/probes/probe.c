@@ -1,0 +1,77 @@
+/* Tries one thing inside a sandbox, and prints "ok" or the errno's name. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static void *nothing(void *unused)
+{
+	return unused;
+}
+
+static int connect_to(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+	return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -1 : fd;
+}
+
+/* Opens `path` from a directory that the other end of the socket passes in. */
+static long open_through(const char *socket_path, const char *path)
+{
+	char byte, space[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8)));
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = space,
+				  .msg_controllen = sizeof space };
+	int directory;
+
+	if (recvmsg(connect_to(socket_path), &message, 0) != 1) {
+		errno = ENOTCONN;
+		return -1;
+	}
+	memcpy(&directory, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof directory);
+	return openat(directory, path, O_RDONLY);
+}
+
+static long attempt(char **argv)
+{
+	char parameters[256] = "";
+	pthread_t thread;
+
+	if (!strcmp(argv[0], "thread"))
+		return (errno = pthread_create(&thread, NULL, nothing, NULL))
+			       ? -1
+			       : pthread_join(thread, NULL);
+	if (!strcmp(argv[0], "io_uring"))
+		return syscall(SYS_io_uring_setup, 1, parameters);
+	if (!strcmp(argv[0], "tiocsti"))
+		return ioctl(0, TIOCSTI, "x");
+	if (!strcmp(argv[0], "alg"))
+		return socket(AF_ALG, SOCK_SEQPACKET, 0);
+	if (!strcmp(argv[0], "userns"))
+		return unshare(CLONE_NEWUSER);
+	if (!strcmp(argv[0], "untag"))
+		return setrlimit(RLIMIT_LOCKS, &(struct rlimit){ 1, 1 });
+	if (!strcmp(argv[0], "open-through"))
+		return open_through(argv[1], argv[2]);
+	if (!strcmp(argv[0], "dial"))
+		return connect_to(argv[1]);
+	errno = EDOM;
+	return -1;
+}
+
+int main(int argc, char **argv)
+{
+	return argc < 2 || puts(attempt(argv + 1) < 0 ? strerrorname_np(errno) : "ok") < 0;
+}

@@ -1,0 +1,64 @@
+/* Stands in for gangway-init. A command's first word says how to break the protocol. */
+#include "common/frame.h"
+#include "common/protocol.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+static struct arena arena;
+
+static int wrong_descriptor(const char *how, int pipe_end)
+{
+	if (streq(how, "file"))
+		return open("/bin/busybox", O_RDONLY);
+	if (streq(how, "directory"))
+		return open("/", O_RDONLY);
+	if (streq(how, "socket"))
+		return socket(AF_UNIX, SOCK_STREAM, 0);
+	if (streq(how, "fifo") && mkfifo("/tmp/fifo", 0600) == 0)
+		return open("/tmp/fifo", O_RDWR);
+	return pipe_end;
+}
+
+static void misbehave(int control, int channel, const struct command *command)
+{
+	static char noise[64 * KIB];
+	const char *how = command->argv.v[0];
+	struct exit_report report = { .status = streq(how, "status") ? 4096 : 0 };
+	int ends[2] = { -1, -1 };
+
+	if (pipe(ends) < 0)
+		return;
+
+	struct fds fds = { { ends[1], wrong_descriptor(how, ends[0]), ends[0], ends[0] },
+			   command_stream_count(command->flags) + streq(how, "extra") -
+				   streq(how, "fewer") };
+
+	memset(noise, 'x', sizeof noise);
+	while (streq(how, "flood") && write(channel, noise, sizeof noise) > 0)
+		continue;
+	if (streq(how, "chatter"))
+		write_all(control, noise, 100);
+	frame_send(channel, FRAME_STREAMS, NULL, &fds, NEVER);
+	if (!streq(how, "deaf") && !streq(how, "chatter"))
+		FRAME_SEND(channel, FRAME_EXIT, wire_exit_report, &report, NEVER);
+}
+
+int main(void)
+{
+	int control = socket_connect(GUEST_RUN_DIR "/" GUEST_SOCKET_NAME, in(MINUTE)), channel;
+	struct frame frame;
+
+	FRAME_SEND(control, FRAME_HELLO, wire_hello, &(struct hello){ 0 }, NEVER);
+	if (frame_receive(control, &arena, MIB, false, NEVER, &frame) < 0)
+		return 1;
+	while ((channel = socket_accept_channel(control, NEVER)) >= 0) {
+		struct command command = { 0 };
+
+		if (frame_receive(channel, &arena, MIB, false, NEVER, &frame) == 0 &&
+		    FRAME_READ(&frame, FRAME_COMMAND, wire_command, &command))
+			misbehave(control, channel, &command);
+	}
+	return 0;
+}

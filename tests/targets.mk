@@ -1,0 +1,78 @@
+# demo, test, bench and lint. Each installs what it needs first.
+BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev
+ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static
+IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
+TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) libcmocka-dev python3-pytest \
+	python3-jsonschema docker-registry apache2-utils chromium
+LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy
+
+UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
+PROBES = $(addprefix $(BUILD)/probes/,probe probe32 rogue-guest preload.so)
+DEBIAN_IMAGE = build/cache/debian.tar
+ISOLATED = GANGWAY_BUILD=$(BUILD) tests/isolate $(PYTHON)
+JOBS = -j$(shell nproc)
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: demo test test-programs test-sanitized bench lint
+demo:
+	@tests/install-packages $(ENGINE_PACKAGES)
+	@$(MAKE) -s $(JOBS) all
+	@$(ISOLATED) tests/demo.py
+
+test:
+	@tests/install-packages $(TEST_PACKAGES)
+	@$(MAKE) -s $(JOBS) test-programs
+	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/e2e $(PYTEST_ARGS)
+
+test-programs: all $(UNIT_TESTS) $(PROBES) $(DEBIAN_IMAGE)
+
+test-sanitized:
+	@$(MAKE) -s test BUILD=build/sanitized FORTIFY= INSTRUMENT='$(SANITIZE)' \
+		INSTRUMENT_GUEST='-fsanitize=undefined -fsanitize-undefined-trap-on-error'
+
+bench:
+	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) jq
+	@$(MAKE) -s $(JOBS) all $(DEBIAN_IMAGE)
+	@$(ISOLATED) tests/bench.py $(BENCH_ARGS)
+
+TEST_C = $(wildcard tests/*/*.c)
+lint:
+	@tests/install-packages $(LINT_PACKAGES)
+	clang-format --dry-run --Werror $(SOURCES) $(TEST_C) $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES) $(TEST_C)))))
+	$(MAKE) -s $(JOBS) all BUILD=build/strict CFLAGS='-O2 -Werror'
+	echo $(SOURCES) | xargs -n 8 -P $$(nproc) sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
+	clang-tidy --quiet '--checks=-clang-analyzer-*' $(TEST_C) -- -std=gnu11 -D_GNU_SOURCE -I.
+	shellcheck .ci/run tests/isolate tests/install-packages $(wildcard docs/examples/*.sh)
+	$(PYTHON) -m flake8 --max-line-length 100 tests docs
+	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/bench.py
+
+$(DEBIAN_IMAGE):
+	@echo "Making a Debian image for the tests; this happens once." >&2
+	@mkdir -p $(@D)
+	$$([ "$$(id -u)" = 0 ] || echo sudo) mmdebstrap --quiet --format=tar --variant=apt \
+		--include=git,python3-pip,strace --dpkgopt='path-exclude=/usr/share/doc/*' \
+		--dpkgopt='path-exclude=/usr/share/locale/*' bookworm $@.new
+	@mv -f $@.new $@
+
+$(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
+$(BUILD)/obj/broker.a: $(call objects,$(filter-out %/main.c,$(BROKER)))
+$(BUILD)/unit/%: tests/unit/%.c tests/unit/unit.h $(addprefix $(BUILD)/obj/,launcher.a broker.a shared.a)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(INSTRUMENT) -pthread $(filter-out %.h,$^) $(LIBS) -lcmocka -o $@
+
+$(BUILD)/probes/probe: tests/probes/probe.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -O1 -static -pthread $< -o $@
+
+# Only x86-64 has a compiler for its 32-bit twin at hand; elsewhere this is a native program.
+$(BUILD)/probes/probe32: tests/probes/probe32.c
+	@mkdir -p $(@D)
+	$(CC) $(if $(filter x86_64,$(shell uname -m)),-m32 -nostdlib -fno-pie) -O1 -static $< -o $@
+
+$(BUILD)/probes/rogue-guest: tests/probes/rogue_guest.c $(BUILD)/static/shared.a
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -I. -O1 -static $^ -lsodium -o $@
+
+$(BUILD)/probes/preload.so: tests/probes/preload.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -O1 -shared -fPIC $< -o $@

@@ -1,0 +1,71 @@
+/* Each call is tried with and without the filter, so a refusal is shown to come from it. */
+#include "tests/unit/unit.h"
+
+#include "seccomp/filter.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define KILLED (-SIGSYS)
+
+static int guest(void)
+{
+	return filter_guest(1234);
+}
+
+static const struct row {
+	const char *name;
+	int (*filter)(void);
+	int outcome;
+	long call, arguments[3];
+} rows[] = {
+	{ "io_uring", guest, ENOSYS, SYS_io_uring_setup },
+	{ "userfaultfd", guest, EPERM, SYS_userfaultfd, { 1 } },
+	{ "keyctl", guest, ENOSYS, SYS_keyctl, { 999 } },
+	{ "bpf", guest, EPERM, SYS_bpf, { 999 } },
+	{ "perf", guest, EPERM, SYS_perf_event_open },
+	{ "TIOCSTI", guest, EPERM, SYS_ioctl, { -1, TIOCSTI } },
+	{ "TIOCSTI, high bits", guest, EPERM, SYS_ioctl, { -1, TIOCSTI | 1L << 32 } },
+	{ "vsock", guest, EAFNOSUPPORT, SYS_socket, { AF_VSOCK, 99 } },
+	{ "alg", guest, EAFNOSUPPORT, SYS_socket, { AF_ALG, 99 } },
+	{ "packet", guest, EAFNOSUPPORT, SYS_socket, { AF_PACKET, 99 } },
+	{ "user namespace", guest, EPERM, SYS_unshare, { CLONE_NEWUSER } },
+	{ "tag", guest, EPERM, SYS_prlimit64, { 0, RLIMIT_LOCKS, 1 } },
+	{ "broker execve", filter_broker, KILLED, SYS_execve },
+	{ "broker fork", filter_broker, KILLED, SYS_clone, { CLONE_SIGHAND } },
+	{ "broker inet", filter_broker, KILLED, SYS_socket, { AF_INET, SOCK_STREAM } },
+	{ "broker kill", filter_broker, KILLED, SYS_kill },
+	{ "mounter execve", filter_mounter, KILLED, SYS_execve },
+	{ "mounter socket", filter_mounter, KILLED, SYS_socket, { AF_UNIX, SOCK_STREAM } },
+	{ "accounts execve", filter_accounts, EPERM, SYS_execve },
+};
+
+static int attempt(const struct row *row, bool filtered)
+{
+	int status;
+
+	if (fork() == 0) {
+		if (filtered && row->filter() < 0)
+			_exit(255);
+		syscall(SYS_exit_group, syscall(row->call, row->arguments[0], row->arguments[1],
+						row->arguments[2], 0, 0, 0) < 0
+						? errno
+						: 0);
+	}
+	wait(&status);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
+TEST(refusals_come_from_the_filters)
+{
+	(void)arena;
+	ROWS(row, rows)
+	CHECK(attempt(row, true) == row->outcome && attempt(row, false) != row->outcome, row->name);
+}
+
+RUN_TESTS(T(refusals_come_from_the_filters))
