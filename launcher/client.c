@@ -128,6 +128,16 @@ bool broker_view(const char *sandbox, struct view *view, struct problem *problem
 	       (FRAME_READ(&frame, FRAME_VIEW, wire_view, view) || broker_garbled(problem));
 }
 
+bool broker_status(struct broker_status *status, struct problem *problem)
+{
+	struct request request = request_new(OP_STATUS);
+	struct frame frame;
+
+	return broker_ask(&request, FRAME_STATUS, &frame, problem) &&
+	       (FRAME_READ(&frame, FRAME_STATUS, wire_broker_status, status) ||
+		broker_garbled(problem));
+}
+
 bool broker_sandboxes(struct request *request, sandbox_infos *list, struct problem *problem)
 {
 	OWNED_FD int broker = broker_send(request, problem);

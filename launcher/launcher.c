@@ -8,6 +8,7 @@
 
 static struct arena whole_run;
 struct arena *const memory = &whole_run;
+int failure_status = EXIT_REFUSED;
 bool json_output;
 void (*shape_failure)(json *result, const char *message);
 
@@ -39,7 +40,7 @@ void die_of(const struct problem *problem)
 		json_add_problem(result, "error", problem);
 		print_json(result);
 	}
-	finish(EXIT_REFUSED);
+	finish(failure_status);
 }
 
 void print_json(json *value)

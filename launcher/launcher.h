@@ -12,6 +12,9 @@ extern struct arena *const memory;
 #define format(...) arena_format(memory, __VA_ARGS__)
 #define printable(text) text_printable(memory, text)
 
+/* What `die` exits with. */
+extern int failure_status;
+
 /* --json was given. A failure then also prints an object, which `shape_failure` may add to. */
 extern bool json_output;
 extern void (*shape_failure)(json *result, const char *message);

@@ -14,6 +14,9 @@ static const char help[] =
 	"  exec       run a command in it\n"
 	"  stop       end and remove sandboxes\n"
 	"  ps         list sandboxes\n"
+	"  term       an agent's terminal: one call a command, with shell state\n"
+	"  status     show the broker, your quota and your settings\n"
+	"  doctor     check that everything works\n"
 	"  explain    show what the policy says to a run or a start\n"
 	"  workspace  list, find or remove lasting workspaces\n"
 	"  policy     check or show a policy\n\n"
@@ -60,6 +63,9 @@ int main(int argc, char **argv)
 		{ "exec", exec_main },
 		{ "stop", stop_main },
 		{ "ps", ps_main },
+		{ "term", term_main },
+		{ "status", status_main },
+		{ "doctor", doctor_main },
 		{ "explain", explain_main },
 		{ "workspace", workspace_main },
 		{ "policy", policy_main },

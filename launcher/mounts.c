@@ -85,6 +85,13 @@ static const char *cut_target(char *text)
 	return NULL;
 }
 
+const char *volume_target(const char *volume)
+{
+	char *target = (char *)cut_target(arena_string(memory, volume));
+
+	return target ? tidy(strsep(&target, ":")) : "";
+}
+
 static void add_volume(struct spec *spec, const char *volume)
 {
 	char *source = arena_string(memory, volume), *mode = (char *)cut_target(source);

@@ -10,6 +10,9 @@ struct mount_options {
 	bool dry_run; /* makes no directory */
 };
 
+/* Where SRC:DST[:ro] goes, or "" if it cannot be read. */
+const char *volume_target(const char *volume);
+
 /* Adds to `spec`. `profile` is NULL where the request will be denied anyway. */
 void mounts_resolve(const struct mount_options *options, const struct caller *caller,
 		    const struct profile *profile, struct spec *spec);

@@ -18,7 +18,7 @@ struct stream {
 	bool splices, to_socket, enlarged, waits_to_write;
 	uint64_t allowance; /* how much more to take */
 	size_t start, end;  /* what is in the buffer */
-	output_sink *sink;
+	const struct output_tap *tap;
 };
 
 enum { STDOUT_STREAM, STDERR_STREAM, STDIN_STREAM, STREAM_COUNT };
@@ -36,7 +36,7 @@ static mode_t type_of(int fd)
 	return fstat(fd, &st) < 0 ? 0 : st.st_mode & S_IFMT;
 }
 
-static void open_stream(int index, int from, int to, output_sink *sink)
+static void open_stream(int index, int from, int to, const struct output_tap *tap)
 {
 	mode_t ours = type_of(index == STDIN_STREAM ? from : to);
 	/* Never into a file: splice does not share an offset safely with other writers. */
@@ -45,20 +45,20 @@ static void open_stream(int index, int from, int to, output_sink *sink)
 
 	streams[index] = (struct stream){ from,
 					  to,
-					  splices && !on_pty && !sink,
+					  splices && !on_pty && !tap,
 					  type_of(to) == S_IFSOCK,
 					  .allowance = UINT64_MAX,
-					  .sink = sink };
+					  .tap = tap };
 }
 
-void relay_begin(const struct fds *fds, uint32_t flags, output_sink *sink)
+void relay_begin(const struct fds *fds, uint32_t flags, const struct output_tap *tap)
 {
 	held = *fds;
 	on_pty = flags & COMMAND_TTY;
 	for (size_t i = 0; i < held.n; i++)
 		fcntl(held.v[i], F_SETFL, O_NONBLOCK);
 	streams[STDERR_STREAM].from = streams[STDIN_STREAM].from = -1;
-	open_stream(STDOUT_STREAM, held.v[1], STDOUT_FILENO, sink);
+	open_stream(STDOUT_STREAM, held.v[1], STDOUT_FILENO, tap);
 	if (!(flags & (COMMAND_TTY | COMMAND_MERGE)))
 		open_stream(STDERR_STREAM, held.v[2], STDERR_FILENO, NULL);
 	if (flags & COMMAND_STDIN)
@@ -130,10 +130,8 @@ static void pump_by_splice(int index)
 
 static ssize_t deliver(const struct stream *stream, const char *data, size_t size)
 {
-	if (stream->sink) {
-		stream->sink(data, size);
+	if (stream->tap && stream->tap->instead)
 		return (ssize_t)size;
-	}
 	return stream->to_socket ? send(stream->to, data, size, MSG_DONTWAIT)
 				 : write(stream->to, data, size);
 }
@@ -152,6 +150,8 @@ static void pump_by_copy(int index)
 		stream->start = 0;
 		stream->end = (size_t)n;
 		note_moved(stream, stream->end);
+		if (stream->tap)
+			stream->tap->see(buffers[index], stream->end);
 	}
 	if ((n = deliver(stream, buffers[index] + stream->start, stream->end - stream->start)) > 0)
 		stream->start += (size_t)n;

@@ -4,10 +4,13 @@
 #include "common/protocol.h"
 #include "common/socket.h"
 
-/* Takes the command's stdout in place of our own. */
-typedef void output_sink(const char *data, size_t size);
+/* Is shown the command's stdout. */
+struct output_tap {
+	void (*see)(const char *data, size_t size);
+	bool instead; /* of our own stdout getting it */
+};
 
-void relay_begin(const struct fds *fds, uint32_t flags, output_sink *sink);
+void relay_begin(const struct fds *fds, uint32_t flags, const struct output_tap *tap);
 /* Until the broker has something to say. False at the deadline. */
 bool relay_until_readable(int broker, int64_t deadline);
 /* Delivers what the command had written by now, and lets go. Returns 0, or why output was lost. */

@@ -90,12 +90,12 @@ static bool outputs_are_one(void)
 	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
-static bool relay(int broker, const struct command *command, output_sink *sink, struct frame *frame,
-		  struct outcome *outcome)
+static bool relay(int broker, const struct command *command, const struct output_tap *tap,
+		  struct frame *frame, struct outcome *outcome)
 {
 	if (frame->fds.n != command_stream_count(command->flags))
 		return broker_garbled(&outcome->problem);
-	relay_begin(&frame->fds, command->flags, sink);
+	relay_begin(&frame->fds, command->flags, tap);
 
 	bool heard = relay_until_readable(
 		broker, outcome->timeout ? in((int64_t)outcome->timeout + MINUTE) : NEVER);
@@ -109,7 +109,7 @@ static bool relay(int broker, const struct command *command, output_sink *sink, 
 	return ok;
 }
 
-static bool converse(struct request *request, output_sink *sink, struct outcome *outcome)
+static bool converse(struct request *request, const struct output_tap *tap, struct outcome *outcome)
 {
 	struct problem *problem = &outcome->problem;
 	OWNED_FD int broker = broker_send(request, problem);
@@ -117,7 +117,7 @@ static bool converse(struct request *request, output_sink *sink, struct outcome 
 
 	while (broker >= 0 && broker_next(broker, PATIENCE, &frame, problem)) {
 		if (frame.type == FRAME_STREAMS &&
-		    !relay(broker, &request->command, sink, &frame, outcome))
+		    !relay(broker, &request->command, tap, &frame, outcome))
 			return false;
 		if (frame.type == FRAME_DONE)
 			return true;
@@ -132,15 +132,14 @@ static bool converse(struct request *request, output_sink *sink, struct outcome 
 		}
 		if (!FRAME_READ(&frame, FRAME_SANDBOX, wire_sandbox_info, &outcome->sandbox))
 			return broker_garbled(problem);
-		if (request->spec.limits[LIMIT_DISK] && !outcome->sandbox.disk_enforced &&
-		    !request->spec.labels.n)
+		if (request->spec.limits[LIMIT_DISK] && !outcome->sandbox.disk_enforced)
 			say("warning: the disk limit is not enforced, because the engine's storage "
 			    "has no quotas; see 'gangway status'");
 	}
 	return false;
 }
 
-bool submit(const struct request *asked, const struct view *view, output_sink *sink,
+bool submit(const struct request *asked, const struct view *view, const struct output_tap *tap,
 	    struct outcome *outcome)
 {
 	*outcome = (struct outcome){ .timeout = asked->command.timeout,
@@ -153,7 +152,7 @@ bool submit(const struct request *asked, const struct view *view, output_sink *s
 		terminal_size(&request.command);
 	if (request.operation != OP_START && outputs_are_one())
 		request.command.flags |= COMMAND_MERGE;
-	if (converse(&request, sink, outcome))
+	if (converse(&request, tap, outcome))
 		return true;
 	/* Some of our reasons, such as a value's size, the broker cannot see without the values. */
 	if (request.withheld && streq(outcome->problem.code, "policy-changed") &&

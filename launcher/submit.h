@@ -15,8 +15,8 @@ struct outcome {
  * `view` may be NULL for a request that has no variables. A value that the policy would not let
  * through never leaves this process: the request goes without, and the broker records the denial.
  */
-MUST_USE bool submit(const struct request *request, const struct view *view, output_sink *sink,
-		     struct outcome *outcome);
+MUST_USE bool submit(const struct request *request, const struct view *view,
+		     const struct output_tap *tap, struct outcome *outcome);
 
 /* What the caller should know about how the command ended. */
 strings outcome_remarks(const struct outcome *outcome);

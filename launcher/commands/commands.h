@@ -14,4 +14,5 @@ struct command_entry {
 int dispatch(struct args *args, const struct command_entry *table);
 
 subcommand run_main, start_main, exec_main, stop_main, ps_main;
+subcommand term_main, status_main, doctor_main;
 subcommand explain_main, policy_main, workspace_main;
