@@ -30,6 +30,8 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(INSTRUMENT) -c $< -o $@
 
+$(BUILD)/obj/launcher/audit/report.o: launcher/audit/report.html
+
 # AddressSanitizer cannot be linked statically, so the guest has objects of its own.
 $(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)

@@ -3,6 +3,7 @@
 const char *const limit_names[] = { "cpus",    "memory", "pids",     "disk",
 				    "timeout", "idle",	 "lifetime", NULL };
 const char *const source_names[] = { "shell", "dotenv", "argument", "config", "env-file", NULL };
+const char *const variable_kind_names[] = { "plain", "credential", "dropped", NULL };
 const char *const mount_kind_names[] = { "volume", "workspace", "credential-file", "socket", NULL };
 
 size_t command_stream_count(uint32_t flags)

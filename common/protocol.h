@@ -49,7 +49,8 @@ enum mount_kind {
 	MOUNT_KIND_COUNT
 };
 
-extern const char *const limit_names[], *const source_names[], *const mount_kind_names[];
+extern const char *const limit_names[], *const source_names[], *const variable_kind_names[],
+								       *const mount_kind_names[];
 
 struct variable {
 	const char *name;

@@ -19,7 +19,8 @@ static const char help[] =
 	"  doctor     check that everything works\n"
 	"  explain    show what the policy says to a run or a start\n"
 	"  workspace  list, find or remove lasting workspaces\n"
-	"  policy     check or show a policy\n\n"
+	"  policy     check, show, question or compare policies\n"
+	"  audit      review and verify the audit log\n\n"
 	"Examples:\n"
 	"  gangway run -e GITHUB_TOKEN debian:12 sh -c 'echo ${#GITHUB_TOKEN}'\n"
 	"  gangway start --name build --mount-cwd python:3.12\n"
@@ -66,6 +67,7 @@ int main(int argc, char **argv)
 		{ "term", term_main },
 		{ "status", status_main },
 		{ "doctor", doctor_main },
+		{ "audit", audit_main },
 		{ "explain", explain_main },
 		{ "workspace", workspace_main },
 		{ "policy", policy_main },

@@ -31,7 +31,7 @@ test-sanitized:
 		INSTRUMENT_GUEST='-fsanitize=undefined -fsanitize-undefined-trap-on-error'
 
 bench:
-	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) jq
+	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) jq time
 	@$(MAKE) -s $(JOBS) all $(DEBIAN_IMAGE)
 	@$(ISOLATED) tests/bench.py $(BENCH_ARGS)
 

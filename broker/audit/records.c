@@ -88,8 +88,7 @@ static void add_variables(json *env, json *dropped, struct call *call, variables
 		json *entry = json_add_object(env, NULL);
 
 		json_add_text(entry, "name", variable->name);
-		json_add_text(entry, "kind",
-			      variable->kind == VARIABLE_CREDENTIAL ? "credential" : "plain");
+		json_add_text(entry, "kind", variable_kind_names[variable->kind]);
 		json_add_text(entry, "source", source_names[variable->source]);
 		json_add_text(entry, "fingerprint", fingerprint(&call->arena, variable->value));
 	}

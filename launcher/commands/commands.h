@@ -15,4 +15,4 @@ int dispatch(struct args *args, const struct command_entry *table);
 
 subcommand run_main, start_main, exec_main, stop_main, ps_main;
 subcommand term_main, status_main, doctor_main;
-subcommand explain_main, policy_main, workspace_main;
+subcommand audit_main, explain_main, policy_main, workspace_main;

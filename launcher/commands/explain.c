@@ -105,7 +105,6 @@ static const char *docker_line(const struct request *request, const struct decis
 static void report_allowed(const struct request *request, struct decision *decision,
 			   const struct caller *caller)
 {
-	static const char *const kinds[VARIABLE_KIND_COUNT] = { "plain", "credential", "dropped" };
 	struct spec *spec = &decision->spec;
 	const variables env = request->operation == OP_START ? spec->env : decision->command.env;
 	const char *rule = format("grant %u (line %u), profile '%s', image pattern '%s'",
@@ -136,9 +135,9 @@ static void report_allowed(const struct request *request, struct decision *decis
 		json *entry = json_add_object(names, NULL);
 
 		json_add_text(entry, "name", variable->name);
-		json_add_text(entry, "kind", kinds[variable->kind]);
-		TABLE_ROW(&table,
-			  "variable:", format("%s (%s)", variable->name, kinds[variable->kind]));
+		json_add_text(entry, "kind", variable_kind_names[variable->kind]);
+		TABLE_ROW(&table, "variable:",
+			  format("%s (%s)", variable->name, variable_kind_names[variable->kind]));
 	}
 	EACH(mount, spec->mounts)
 		TABLE_ROW(&table, "mount:",

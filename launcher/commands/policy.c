@@ -1,9 +1,10 @@
-/* policy check, show and who-can. */
+/* policy check, show, who-can and diff. */
 #include "launcher/client.h"
 #include "launcher/commands/commands.h"
 #include "launcher/describe.h"
 #include "launcher/launcher.h"
 #include "launcher/permissions.h"
+#include "launcher/policy_diff.h"
 #include "launcher/table.h"
 #include "policy/judge.h"
 #include "policy/names.h"
@@ -163,11 +164,87 @@ static int show_main(struct args *args)
 	return 0;
 }
 
+static int who_can_main(struct args *args)
+{
+	struct policy policy = load(parse(args, 1, 1, "a variable's name"));
+	const char *name = args->operands.v[0];
+	OWNED_JSON json *rows = json_object_new_array();
+	struct table table = { 0 };
+
+	if (!variable_name_valid(name))
+		usage_error(args, "give a variable's name, such as GITHUB_TOKEN");
+	TABLE_ROW(&table, "GRANT", "TO", "PROFILE", "AS", "NETWORK", "ACCOUNTS THAT IT REACHES");
+	EACH(grant, policy.grants) {
+		EACH(granted, grant->profiles) {
+			const struct profile *profile = policy_profile(&policy, *granted);
+			enum variable_kind kind = profile_variable_kind(profile, name);
+
+			if (kind == VARIABLE_DROPPED || profile_sets(profile, name))
+				continue;
+
+			json *row = add_grant(rows, grant);
+			strings accounts = grant_accounts(&policy, grant);
+
+			json_add_text(row, "profile", profile->name);
+			json_add_text(row, "kind", variable_kind_names[kind]);
+			json_add_texts(row, "network", profile->networks);
+			json_add_texts(row, "accounts", accounts);
+			TABLE_ROW(&table, format("%u", grant->number), grant_subjects(grant),
+				  profile->name, variable_kind_names[kind],
+				  joined_or_dash(profile->networks), joined_or_dash(accounts));
+		}
+	}
+	if (json_output)
+		print_json(json_object_get(rows));
+	else if (json_length(rows))
+		table_print(&table);
+	else
+		printf("nobody can forward %s\n", name);
+	return 0;
+}
+
+static void print_changes(const char *heading, char mark, strings lines)
+{
+	if (lines.n)
+		puts(heading);
+	EACH(line, lines)
+		printf("  %c %s\n", mark, printable(*line));
+}
+
+static int diff_main(struct args *args)
+{
+	parse(args, 2, 2, "the old policy file and the new one");
+
+	const struct policy before = load(args->operands.v[0]), after = load(args->operands.v[1]);
+	const struct policy_changes diff = policy_diff(&before, &after);
+
+	if (json_output) {
+		json *result = json_object_new_object();
+
+		json_add_texts(result, "allows", diff.allows);
+		json_add_texts(result, "forbids", diff.forbids);
+		json_add_texts(result, "changes", diff.changes);
+		print_json(result);
+		return 0;
+	}
+	print_changes("newly allowed:", '+', diff.allows);
+	print_changes("newly forbidden:", '-', diff.forbids);
+	print_changes("changed:", '~', diff.changes);
+	if (!diff.allows.n && !diff.forbids.n && !diff.changes.n)
+		puts("the two allow the same");
+	return 0;
+}
+
 int policy_main(struct args *args)
 {
 	args->help = "Usage: gangway policy COMMAND [--json]\n"
 		     "  check [FILE]       find errors (exit status 1) and risky grants\n"
-		     "  show [FILE]        the policy in force, with its defaults filled in\n";
-	return dispatch(args, (const struct command_entry[]){
-				      { "check", check_main }, { "show", show_main }, { 0 } });
+		     "  show [FILE]        the policy in force, with its defaults filled in\n"
+		     "  who-can VARIABLE   who may forward it; --policy FILE asks another policy\n"
+		     "  diff OLD NEW       what the new file newly allows or forbids\n";
+	return dispatch(args, (const struct command_entry[]){ { "check", check_main },
+							      { "show", show_main },
+							      { "who-can", who_can_main },
+							      { "diff", diff_main },
+							      { 0 } });
 }

@@ -1,18 +1,22 @@
+import json
 import os
 import shutil
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from harness import images
 from harness.broker import Broker
 from harness.engine import Engine
 from harness.waiting import wait_for
-from harness.world import World, check
+from harness.world import REPO, World, check
 from support import policy
 
 # The leak checker traces its own process, which the filters and the dropped ids forbid.
 os.environ["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
+SCHEMA = jsonschema.Draft202012Validator(json.loads((REPO / "docs/audit.schema.json").read_text()))
+MOST_RECORDS_CHECKED = 100
 
 
 def pytest_unconfigure(config):
@@ -63,7 +67,7 @@ def new_engine(world, busybox):
 
 @pytest.fixture
 def new_broker(world, engine, new_engine):
-    """Afterwards, checks that the broker survived and that nothing is left of its sandboxes."""
+    """Afterwards, checks that the broker survived, left nothing, and kept a valid log."""
     made = []
 
     def make(text=None, socket=None, start=True):
@@ -79,6 +83,10 @@ def new_broker(world, engine, new_engine):
             wait_for(lambda: not os.listdir(broker.dir / folder), f"an empty {folder}")
         assert broker.stop() == 0, broker.stderr()
         assert "Sanitizer" not in broker.stderr() and "runtime error" not in broker.stderr()
+        if not hasattr(broker, "tampered"):
+            root.ok("audit", "verify", "--log-dir", broker.logs)
+            for record in broker.records()[-MOST_RECORDS_CHECKED:]:
+                SCHEMA.validate(record)
     for user in world.users.values():
         if user.uid and os.listdir(user.home):
             shutil.rmtree(user.home)

@@ -80,7 +80,7 @@ def test_the_text_is_passed_whole_and_output_forges_nothing(term):
 
 def test_functions_and_aliases(bash):
     bash("shopt -s extglob; alias hi='echo alias'\n"
-         "greet() { case $1 in @(a|b)) cat <<E\nfunction $1\nE\nesac; }; shopt -u extglob")
+         "greet() { case $1 in @(a|b)) cat <<E\nfunction $1\nE\nesac; }")
     assert [bash("greet a; hi") for _ in range(3)] == ["function a\nalias\n"] * 3
     bash("unset -f greet; unalias hi")
     assert bash("type greet hi 2>&1 | grep -c 'not found'") == "2\n"

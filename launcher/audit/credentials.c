@@ -1,0 +1,142 @@
+#include "launcher/audit/credentials.h"
+
+#include "launcher/table.h"
+
+#include <inttypes.h>
+
+struct tally tally_new(const struct filter *filter)
+{
+	return (struct tally){ filter, json_object_new_object(), json_object_new_object() };
+}
+
+static size_t count(struct tally *tally, const struct record *record, const char *kind,
+		    struct slice name, struct slice fingerprint)
+{
+	if (tally->filter->variable && !slice_is(name, tally->filter->variable))
+		return 0;
+
+	json *entry = entry_in(entry_in(tally->entries, slice_text(record->arena, name)),
+			       record_user(record));
+	const char *time = RECORD_TEXT(record, R_TIME);
+
+	if (!json_member_number(entry, "count")) {
+		json_add_text(entry, "kind", kind);
+		json_add_text(entry, "first", time);
+	}
+	json_add_text(entry, "last", time);
+	count_in(entry, "count", 1);
+	count_in(entry, "with_network",
+		 json_object_object_get(tally->networked, RECORD_TEXT(record, R_SANDBOX_ID)) !=
+			 NULL);
+	count_in(entry_in(entry, "images"), RECORD_TEXT(record, R_IMAGE), 1);
+	if (fingerprint.size)
+		count_in(entry_in(entry, "values"), slice_text(record->arena, fingerprint), 1);
+	return 1;
+}
+
+size_t tally_add(struct tally *tally, const struct record *record)
+{
+	size_t counted = 0;
+
+	if (RECORD_IS(record, R_EVENT, "stop"))
+		json_object_object_del(tally->networked, RECORD_TEXT(record, R_SANDBOX_ID));
+	if (!RECORD_IS(record, R_DECISION, "allow"))
+		return 0;
+	if (record->members[R_NETWORK].size && !RECORD_IS(record, R_NETWORK, "none"))
+		count_in(tally->networked, RECORD_TEXT(record, R_SANDBOX_ID), 1);
+	if (!filter_passes(tally->filter, record))
+		return 0;
+	EACH_SLICE(variable, record->members[R_ENV])
+	if (slice_is(slice_member(variable, "kind"), "credential"))
+		counted += count(tally, record, "variable", slice_member(variable, "name"),
+				 slice_member(variable, "fingerprint"));
+	EACH_SLICE(mount, record->members[R_MOUNTS])
+	{
+		struct slice kind = slice_member(mount, "kind"),
+			     holds = slice_member(mount, "holds");
+
+		if (slice_is(kind, "credential-file") || slice_is(kind, "socket"))
+			counted +=
+				count(tally, record, slice_is(kind, "socket") ? "socket" : "file",
+				      slice_member(mount, "source"), (struct slice){ 0 });
+		EACH_SLICE(held, holds)
+		counted += count(tally, record, "file", held, (struct slice){ 0 });
+	}
+	return counted;
+}
+
+static void add_row(json *rows, const char *name, const char *user, json *entry)
+{
+	static const char *const copied[] = { "kind", "count", "first", "last", "with_network" };
+	json *row = json_add_object(rows, NULL), *values = json_object_object_get(entry, "values");
+
+	json_add_text(row, "name", name);
+	json_add_text(row, "user", user);
+	for (size_t i = 0; i < ARRAY_LEN(copied); i++)
+		json_add(row, copied[i], json_object_get(json_object_object_get(entry, copied[i])));
+	if (values)
+		json_add_number(row, "values", (uint64_t)json_object_object_length(values));
+	json_add_texts(row, "images", keys_of(json_object_object_get(entry, "images")));
+}
+
+json *tally_rows(struct tally *tally)
+{
+	json *rows = json_object_new_array();
+	strings names = keys_of(tally->entries);
+
+	EACH(name, names) {
+		json *by_user = entry_in(tally->entries, *name);
+		strings users = keys_of(by_user);
+
+		EACH(user, users)
+			add_row(rows, *name, *user, entry_in(by_user, *user));
+	}
+	json_object_put(tally->entries);
+	json_object_put(tally->networked);
+	return rows;
+}
+
+static void visit(void *context, const struct record *record)
+{
+	tally_add(context, record);
+}
+
+static const char *number_in(json *row, const char *key)
+{
+	return json_object_object_get(row, key) ? format("%" PRId64, json_member_number(row, key))
+						: "-";
+}
+
+int audit_credentials_main(struct args *args)
+{
+	struct filter filter = { DEFAULT_LOG_DIR };
+	struct tally tally = tally_new(&filter);
+	struct table table = { 0 };
+
+	while (at_option(args))
+		if (!json_option(args) && !filter_option(args, &filter))
+			bad_option(args);
+	expect_operands(args, 0, 0, "");
+	log_read(&(struct reading){ filter.directory, .visit = visit, .context = &tally });
+
+	OWNED_JSON json *rows = tally_rows(&tally);
+
+	if (json_output) {
+		print_json(json_object_get(rows));
+		return 0;
+	}
+	TABLE_ROW(&table, "CREDENTIAL", "KIND", "USER", "TIMES", "WITH NETWORK", "VALUES",
+		  "FIRST (UTC)", "LAST (UTC)", "IMAGES");
+	for (size_t i = 0; i < json_length(rows); i++) {
+		json *row = json_object_array_get_idx(rows, i);
+
+		TABLE_ROW(&table, json_member_text(row, "name"), json_member_text(row, "kind"),
+			  json_member_text(row, "user"), number_in(row, "count"),
+			  number_in(row, "with_network"), number_in(row, "values"),
+			  short_time(memory, json_member_text(row, "first")),
+			  short_time(memory, json_member_text(row, "last")),
+			  joined_or_dash(texts_in(json_object_object_get(row, "images"))));
+	}
+	table_print(&table);
+	return 0;
+}

@@ -1,0 +1,216 @@
+/* audit trace: this value leaked; where has it been? */
+#include "launcher/audit/review.h"
+#include "launcher/client.h"
+#include "launcher/signals.h"
+#include "launcher/table.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MOST_COMMANDS 1000
+
+struct trace {
+	const char *fingerprint;
+	json *live; /* by sandbox id: what is known of it, and its running commands by launcher pid
+		     */
+	json *exposures;
+};
+
+static const char *read_value(void)
+{
+	char *value = NULL;
+	size_t size = 0;
+
+	if (isatty(STDIN_FILENO)) {
+		terminal_hide_input();
+		say("paste the value and press Enter; it is not shown");
+
+		ssize_t n = getline(&value, &size, stdin);
+
+		terminal_restore();
+		size = n < 0 ? 0 : (size_t)n;
+	} else {
+		value = arena_read(memory, STDIN_FILENO, MAX_VALUE_SIZE + 2, &size);
+	}
+	if (value && size && value[size - 1] == '\n')
+		size -= size > 1 && value[size - 2] == '\r' ? 2 : 1;
+	if (!value || !size || memchr(value, 0, size))
+		die("bad-usage", "give the value on stdin, as text of at most 127 KiB: gangway "
+				 "audit trace < FILE");
+	return arena_copy(memory, value, size);
+}
+
+static json *sandbox_of(struct trace *trace, const struct record *record)
+{
+	json *sandbox = entry_in(trace->live, RECORD_TEXT(record, R_SANDBOX_ID));
+
+	if (json_object_object_length(sandbox))
+		return sandbox;
+	json_add_text(sandbox, "sandbox", RECORD_TEXT(record, R_SANDBOX));
+	json_add_text(sandbox, "sandbox_id", RECORD_TEXT(record, R_SANDBOX_ID));
+	json_add_text(sandbox, "user", record_user(record));
+	json_add_text(sandbox, "image", RECORD_TEXT(record, R_IMAGE));
+	/* Its start may be in a file that is no longer here. */
+	json_add_text(sandbox, "network",
+		      record->members[R_NETWORK].size ? RECORD_TEXT(record, R_NETWORK) : "unknown");
+
+	json *writable = json_add_array(sandbox, "writable_mounts");
+
+	EACH_SLICE(mount, record->members[R_MOUNTS])
+	if (slice_is(slice_member(mount, "access"), "rw"))
+		json_add_text(writable, NULL,
+			      slice_text(record->arena, slice_member(mount, "source")));
+	return sandbox;
+}
+
+static void add_command(json *sandbox, json *command)
+{
+	json *commands = json_object_object_get(sandbox, "commands");
+
+	count_in(sandbox, "command_count", 1);
+	if (json_length(commands) < MOST_COMMANDS)
+		json_add(commands, NULL, json_object_get(command));
+}
+
+/* Commands that were running already could read it too. */
+static void expose(struct trace *trace, json *sandbox, const struct record *record,
+		   const char *name)
+{
+	if (!json_object_object_get(sandbox, "from")) {
+		json *running = entry_in(sandbox, "running");
+		strings pids = keys_of(running);
+
+		json_add_text(sandbox, "from", RECORD_TEXT(record, R_TIME));
+		json_object_object_add(sandbox, "until", NULL);
+		json_add_array(sandbox, "names");
+		json_add_array(sandbox, "commands");
+		count_in(sandbox, "command_count", 0);
+		EACH(pid, pids)
+			add_command(sandbox, entry_in(running, *pid));
+		json_object_object_del(sandbox, "running");
+		json_add(trace->exposures, NULL, json_object_get(sandbox));
+	}
+
+	json *names = json_object_object_get(sandbox, "names");
+
+	for (size_t i = 0; i < json_length(names); i++)
+		if (streq(json_as_text(json_object_array_get_idx(names, i)), name))
+			return;
+	json_add_text(names, NULL, name);
+}
+
+static const char *pid_of(const struct record *record)
+{
+	return arena_format(record->arena, "%020" PRIu64, slice_number(record->members[R_PID]));
+}
+
+static void visit_work(struct trace *trace, const struct record *record)
+{
+	json *sandbox = sandbox_of(trace, record);
+
+	EACH_SLICE(variable, record->members[R_ENV])
+	if (slice_is(slice_member(variable, "fingerprint"), trace->fingerprint))
+		expose(trace, sandbox, record,
+		       slice_text(record->arena, slice_member(variable, "name")));
+	if (!record->members[R_ARGV].size)
+		return;
+
+	OWNED_JSON json *command = json_object_new_object();
+
+	json_add_number(command, "seq", slice_number(record->members[R_SEQ]));
+	json_add_text(command, "time", RECORD_TEXT(record, R_TIME));
+	json_add_text(command, "command", record_command(record));
+	if (json_object_object_get(sandbox, "from"))
+		add_command(sandbox, command);
+	else
+		json_add(entry_in(sandbox, "running"), pid_of(record), json_object_get(command));
+}
+
+static void visit(void *context, const struct record *record)
+{
+	struct trace *trace = context;
+	const char *id = RECORD_TEXT(record, R_SANDBOX_ID);
+	json *sandbox = json_object_object_get(trace->live, id),
+	     *running = json_object_object_get(sandbox, "running");
+
+	if (*id && RECORD_IS(record, R_DECISION, "allow")) {
+		visit_work(trace, record);
+	} else if (running && RECORD_IS(record, R_EVENT, "exit")) {
+		json_object_object_del(running, pid_of(record));
+	} else if (running && RECORD_IS(record, R_EVENT, "adopt")) {
+		json_object_object_del(sandbox, "running");
+	} else if (sandbox && RECORD_IS(record, R_EVENT, "stop")) {
+		json_add_text(sandbox, "until", RECORD_TEXT(record, R_TIME));
+		json_object_object_del(trace->live, id);
+	}
+}
+
+static void print_exposure(json *sandbox)
+{
+	json *commands = json_object_object_get(sandbox, "commands");
+	const char *until = json_member_text(sandbox, "until");
+	int64_t unlisted =
+		json_member_number(sandbox, "command_count") - (int64_t)json_length(commands);
+	struct table table = { 0 };
+
+	TABLE_ROW(&table, "sandbox",
+		  format("%s (%s) of %s", json_member_text(sandbox, "sandbox"),
+			 json_member_text(sandbox, "sandbox_id"),
+			 json_member_text(sandbox, "user")));
+	TABLE_ROW(&table, "image", json_member_text(sandbox, "image"));
+	TABLE_ROW(&table, "forwarded as",
+		  joined_or_dash(texts_in(json_object_object_get(sandbox, "names"))));
+	TABLE_ROW(&table, "exposed",
+		  format("from %s UTC %s", short_time(memory, json_member_text(sandbox, "from")),
+			 *until ? format("until %s UTC", short_time(memory, until))
+				: "and STILL: the log shows no end"));
+	TABLE_ROW(&table, "network", json_member_text(sandbox, "network"));
+	TABLE_ROW(&table, "writable mounts",
+		  joined_or_dash(texts_in(json_object_object_get(sandbox, "writable_mounts"))));
+	for (size_t i = 0; i < json_length(commands); i++) {
+		json *command = json_object_array_get_idx(commands, i);
+
+		TABLE_ROW(&table, i ? "" : "commands",
+			  format("%s  %s", short_time(memory, json_member_text(command, "time")),
+				 json_member_text(command, "command")));
+	}
+	if (unlisted)
+		TABLE_ROW(&table, "",
+			  format("and %" PRId64 " more; see 'gangway audit list --sandbox %s'",
+				 unlisted, json_member_text(sandbox, "sandbox_id")));
+	putchar('\n');
+	table_print(&table);
+}
+
+int audit_trace_main(struct args *args)
+{
+	OWNED_JSON json *result = json_object_new_object(), *live = json_object_new_object();
+	struct trace trace = { .live = live, .exposures = json_add_array(result, "exposures") };
+	struct reading reading = { DEFAULT_LOG_DIR, .visit = visit, .context = &trace };
+	struct request request = request_new(OP_FINGERPRINT);
+	struct problem problem;
+	struct frame frame;
+
+	while (at_option(args))
+		if (!json_option(args) && !text_option(args, "log-dir", 0, &reading.directory))
+			bad_option(args);
+	if (args->operands.n)
+		usage_error(args, "give the value on stdin, not on the command line, where others "
+				  "can see it");
+	request.secret = read_value();
+	if (!broker_ask(&request, FRAME_FINGERPRINT, &frame, &problem) ||
+	    !(FRAME_READ(&frame, FRAME_FINGERPRINT, wire_string, &trace.fingerprint) ||
+	      broker_garbled(&problem)))
+		die_of(&problem);
+	log_read(&reading);
+	json_add_text(result, "fingerprint", trace.fingerprint);
+	if (json_output) {
+		print_json(json_object_get(result));
+		return 0;
+	}
+	printf("%s was forwarded to %zu sandbox(es) in this log\n", printable(trace.fingerprint),
+	       json_length(trace.exposures));
+	for (size_t i = 0; i < json_length(trace.exposures); i++)
+		print_exposure(json_object_array_get_idx(trace.exposures, i));
+	return 0;
+}

@@ -1,0 +1,247 @@
+"""The auditor's questions, and the administrator's about a policy."""
+
+import csv
+import datetime
+import html
+import io
+import json
+import os
+import pty
+import re
+import subprocess
+import termios
+
+import pytest
+
+import wire
+from harness import big_log
+from harness.waiting import wait_for
+from support import SECRET, in_box, policy, refused, sh
+
+HOSTILE = ['x\n{"v":1,"seq":1}', "\x1b]0;owned\x07\u009b2J\u202e", os.fsdecode(b"\xff\xfe"),
+           "</script><img src=x onerror=document.title='owned'><!--"]
+
+
+@pytest.fixture
+def audit(broker):
+    def run(command, *words, **options):
+        return broker.client("audrey").ok("audit", command, "--log-dir", broker.logs, *words,
+                                          **options)
+    return run
+
+
+@pytest.fixture
+def history(ana, ben, project):
+    hosts = ana.user.own(ana.home / ".config/gh/hosts.yml", "")
+    ana.ok("start", "--name", "box", "--network", "bridge", "-v", f"{project}:/p",
+           "--credential-file", hosts, "busybox")
+    ana.ok("exec", "box", "echo", "before")
+    with ana.popen("exec", "-i", "box", "cat", stdin=subprocess.PIPE, bufsize=1) as running:
+        print("up", file=running.stdin)
+        running.stdout.readline()
+        for value in (SECRET, SECRET, "second-value"):
+            ana.ok("exec", "-e", f"GITHUB_TOKEN={value}", "box", "true")
+    ana.ok("exec", "box", "echo", "after")
+    ana.ok("stop", "box")
+    ben.ok("start", "--name", "other", "-e", f"V_DISGUISED={SECRET}", "busybox")
+    ben("run", "-e", "AWS_SECRET=x1y2z3", "debian:12", "true")
+
+
+def test_list_and_its_filters(history, audit):
+    def events(*words):
+        return [json.loads(line)["event"] for line in audit("list", "--json", *words).splitlines()]
+
+    assert events("--user", "ben") == events("--user", "62002") == ["start", "run"]
+    assert events("--env", "GITHUB_TOKEN") == ["exec"] * 3
+    assert events("--denied") == events("--image", "debian") == ["run"]
+    assert events("--sandbox", "other", "--image", "busy*") == ["start"]
+    assert events("--since", "2h") == events("--until", "today") == events() != []
+    assert events("--until", "2h ago") == events("--until", "yesterday") == []
+    heading, row = audit("list", "--denied").splitlines()
+    assert heading.startswith("TIME") and row.split()[2:] == [
+        "ben", "run", "-", "deny:", "env-not-allowed", "AWS_SECRET", "true"]
+
+
+def test_dates_as_people_type_them(world, broker):
+    folder = world.directory("log")
+    big_log.write(folder, 30 * 24)
+
+    def listed(*words):
+        return broker.client("ana")("audit", "list", "--log-dir", folder, "--json", *words,
+                                    env={"TZ": "EST5"})
+
+    for text in ["2026-01-10", "2026/1/10", "10 Jan 2026", "January 10, 2026", "2026-01-10 00:00",
+                 "Jan 10 2026 12:00 am", "2026-01-10T05:00:00.000000Z", "2026-01-10 06:00 +01:00"]:
+        first = json.loads(listed("--since", text).stdout.splitlines()[0])
+        assert first["time"].startswith("2026-01-10T05:00:00"), text
+    assert len(listed("--since", "2026-01-10", "--until", "2026-01-10").stdout.splitlines()) == 24
+    for text in ["01/02/2026", "01/02/03", "2026-02-30", "2026", "soon", ""]:
+        assert "2026-01-05" in refused(listed("--since", text), "bad-usage")
+
+
+def test_only_auditors_can_read_or_trace(broker, ana):
+    refused(ana("audit", "list", "--log-dir", broker.logs), "log-unreadable")
+    refused(ana("audit", "trace", "--log-dir", broker.logs, input="guess"), "not-permitted")
+    assert broker.records(event="trace", decision="deny", user="ana")
+    assert broker.client("audrey").shell(f"cat {broker.dir}/state/*.key").stdout == ""
+
+
+def test_credentials(history, ana, audit):
+    file, token = json.loads(audit("credentials", "--json"))
+    assert (file["name"], file["kind"]) == (f"{ana.home}/.config/gh/hosts.yml", "file")
+    assert [token[key] for key in ("name", "user", "count", "values", "with_network")] == [
+        "GITHUB_TOKEN", "ana", 3, 2, 3]
+    assert token["first"] < token["last"] and "busybox" in token["images"][0]
+    assert re.search(r"GITHUB_TOKEN +variable +ana +3 +3 +2 ", audit("credentials"))
+
+
+def test_trace(history, broker, project, audit):
+    broker.stop()
+    broker.start()
+    ended, live = json.loads(audit("trace", "--json", input=SECRET + "\n"))["exposures"]
+    assert [c["command"] for c in ended["commands"]] == ["cat", *["true"] * 3, "echo after"]
+    assert (ended["network"], ended["writable_mounts"]) == ("bridge", [str(project)])
+    assert ended["until"] == broker.records(event="stop")[0]["time"]
+    assert (live["user"], live["names"], live["until"]) == ("ben", ["V_DISGUISED"], None)
+    assert "0 sandbox" in audit("trace", input=SECRET + "\n\n")
+    assert len(broker.records(event="trace", decision="allow", user="audrey")) == 2
+    master, slave = pty.openpty()
+    process = broker.client("audrey").popen("audit", "trace", "--log-dir", broker.logs, stdin=slave)
+    wait_for(lambda: not termios.tcgetattr(slave)[3] & termios.ECHO, "the hidden prompt")
+    os.write(master, SECRET.encode() + b"\n")
+    assert "STILL" in process.communicate()[0] and termios.tcgetattr(slave)[3] & termios.ECHO
+    os.close(master)
+    os.close(slave)
+
+
+def render(world, page, fragment=""):
+    """The page's document after its script has run."""
+    result = subprocess.run(
+        ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+         "--disable-background-networking", "--disable-component-update", "--disable-sync",
+         *(["--no-sandbox"] if os.geteuid() == 0 else []), "--dump-dom",
+         f"--user-data-dir={world.directory('chromium')}", f"file://{page}#{fragment}"],
+        capture_output=True, text=True, timeout=120, env={**os.environ, "HOME": str(world.root)})
+    return re.sub(r"<(script|style).*?</\1>", "", result.stdout, flags=re.S)
+
+
+def section(document, start, end):
+    part = document[document.index(f'id="{start}"'):document.index(end)]
+    return html.unescape(re.sub(r"(<[^>]*>)+", "|", part))
+
+
+def test_the_report(history, world, broker, audit):
+    page = broker.client("audrey").home / "report.html"
+    audit("report", "-o", page)
+    assert not re.search(r"https?:|src=", page.read_text()) and page.stat().st_mode & 0o077 == 0
+    document = render(world, page, "search=ben+deny")
+    assert "Verification: ok" in document and 'class="denied" style="height' in document
+    assert "|2|users|2|sandboxes|6|commands|4|credential forwards|1|denials|" in section(
+        document, "totals", "Timeline")
+    assert "|GITHUB_TOKEN|ana|1|3|" in section(document, "grid", "Credentials that met")
+    assert "|GITHUB_TOKEN|ana|3|" in section(document, "networked", "Denials by")
+    assert "|env-not-allowed|1|" in section(document, "denials", ">Records<")
+    assert "The latest 1 of 1 that match" in document
+
+
+def test_the_report_of_a_long_log_stays_small(world, broker):
+    folder, ana = world.directory("log"), broker.client("ana")
+    big_log.write(folder, 60000)
+    ana.ok("audit", "report", "--log-dir", folder, "-o", "long.html")
+    assert (ana.home / "long.html").stat().st_size < 3 << 20
+    document = render(world, ana.home / "long.html", "search=step-59999")
+    assert "of the 60,000 records" in document and "The latest 1 of 1 " in document
+
+
+def test_users_text_stays_text(world, broker, box, audit):
+    for text in HOSTILE:
+        box("exec", "box", "echo", text)
+        box("run", "--name", text, text)
+    box("exec", "box", "=cmd")
+    box("exec", "@SUM(1)", "true")
+    assert wire.ask(box, wire.request(labels=[(text, text) for text in HOSTILE])) == "done"
+    assert [r["seq"] for r in broker.records()] == list(range(1, len(broker.records()) + 1))
+    outputs = [audit("list", *words) for words in ([], ["--json"], ["--csv"])]
+    for output in (*outputs, (broker.logs / "audit.jsonl").read_text()):
+        assert output.replace("\n", "").isprintable()
+    assert len(outputs[0].splitlines()) == len(broker.records()) + 1
+    cells = [cell for row in csv.reader(io.StringIO(outputs[2])) for cell in row]
+    assert {"'=cmd", "'@SUM(1)"} <= set(cells) and not [c for c in cells if c[:1] in set("=+-@")]
+    audit("report", "-o", "page.html")
+    document = render(world, broker.client("audrey").home / "page.html")
+    assert "<img" not in document and "&lt;/script&gt;&lt;img" in document
+    assert "<title>Gangway audit report</title>" in document
+
+
+def test_a_damaged_line_is_reported_and_the_rest_is_read(world, ana):
+    folder = world.directory("log")
+    big_log.write(folder, 6)
+    lines = (folder / "audit.jsonl").read_bytes().splitlines()
+    lines[1], lines[3] = lines[1][:50] + b"\0\x1b", b"x" * (9 << 20)
+    (folder / "audit.jsonl").write_bytes(b"\r\n".join(lines))
+    result = ana("audit", "list", "--log-dir", folder, "--json")
+    assert [json.loads(line)["seq"] for line in result.stdout.splitlines()] == [1, 3, 5, 6]
+    assert re.findall(r"line (\d+) is damaged", result.stderr) == ["2", "4"]
+
+
+def test_follow_reads_across_rotation(new_broker):
+    broker = new_broker(start=False)
+    broker.options = ["--log-max-size", "4k"]
+    ana = broker.start().client("ana")
+    ana.ok("start", "--name", "box", "busybox")
+    with broker.client("audrey").popen("audit", "list", "--log-dir", broker.logs, "--follow",
+                                       "--json", "--event", "exec") as follower:
+        for batch in (range(1), range(1, 30), range(30, 32)):
+            for number in batch:
+                in_box(ana, f": {number}")
+            assert [json.loads(follower.stdout.readline())["argv"][2] for _ in batch] == [
+                f": {number}" for number in batch]
+        follower.terminate()
+
+
+def test_the_time_is_utc(broker, ana):
+    sh(ana, "true")
+    logged = datetime.datetime.strptime(broker.records()[-1]["time"], "%Y-%m-%dT%H:%M:%S.%f%z")
+    assert abs(datetime.datetime.now(datetime.timezone.utc) - logged).total_seconds() < 600
+
+
+def test_who_can(broker, ana):
+    broker.reload(policy(top={"grants": [{"users": ["ben"], "profiles": ["bare"]},
+                                         {"groups": ["developers"], "profiles": ["agent"]}]}))
+    row, = ana.json("policy", "who-can", "GITHUB_TOKEN", "--json")
+    assert (row["groups"], row["kind"]) == (["developers"], "credential")
+    assert "ana" in row["accounts"] and "ben" not in row["accounts"]
+    assert "plain" in ana.ok("policy", "who-can", "LC_ALL")
+    assert ana.ok("policy", "who-can", "LC_TOKEN") == "nobody can forward LC_TOKEN\n"
+
+
+def test_diff(ana):
+    old = ana.user.own(ana.home / "old", policy())
+    new = ana.user.own(ana.home / "new", policy(
+        images=["docker.io/library/busybox:latest", "debian:12", "test/*", "alpine"],
+        limits={"memory": "8g", "timeout": "1h"}, network=["bridge", "none"],
+        mounts=[{"path": "{home}/projects"}, {"path": "{home}/docs"},
+                {"path": "{home}/.hermes", "access": "rw", "except": [".env"]}],
+        top={"grants": [{"groups": ["project"], "profiles": ["other"]},
+                        {"groups": ["developers"], "profiles": ["agent", "bare"]}]}))
+    assert ana.json("policy", "diff", old, new, "--json") == {
+        "allows": ["group project: profile other", "user ana: profile other",
+                   "profile agent: the image docker.io/library/alpine:latest",
+                   "profile agent: mounting {home}/.hermes/keys/auth.json",
+                   "profile agent: memory up to 8g (the limit was 5g)"],
+        "forbids": ["user ana: profile agent", "user ana: profile bare",
+                    "profile agent: writing {home}/projects",
+                    "profile agent: timeout above 1h (the limit was none)"],
+        "changes": ["user ana: the default profile is other (was agent)",
+                    "profile agent: the default network is bridge (was none)"]}
+    assert ana.ok("policy", "diff", old, old) == "the two allow the same\n"
+
+
+def test_check_warns_of_risky_grants(ana):
+    risky = ana.user.own(ana.home / "risky", policy(
+        images=["python:3.*", "r.example/*", "ghcr.io/*"], mounts=[{"path": "{home}"}],
+        top={"grants": [{"users": ["anna"], "groups": ["devs"], "profiles": ["agent"]}]}))
+    result = ana("policy", "check", risky)
+    expected = ["'ghcr.io/*' is a wildcard", "whole home", "with a network", "'anna'", "'devs'"]
+    assert result.returncode == 0 and len(result.stderr.splitlines()) == len(expected)
+    assert all(words in line for words, line in zip(expected, result.stderr.splitlines()))
