@@ -24,7 +24,7 @@ LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
 HELPERS = gangway-init gangway-mounter gangway-accounts
 
 .PHONY: all clean size
-all: $(addprefix $(BUILD)/,gangway gangwayd $(HELPERS))
+all: $(addprefix $(BUILD)/,gangway gangway-docker docker-bin/docker gangwayd $(HELPERS))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -53,6 +53,14 @@ $(addprefix $(BUILD)/,gangway gangwayd gangway-mounter gangway-accounts):
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a
 	$(LINK) -static-pie -Wl,-Map=$(BUILD)/obj/$(@F).map $^ -lseccomp -lsodium -o $@
+
+$(BUILD)/gangway-docker: | $(BUILD)/gangway
+	ln -sf gangway $@
+
+# A directory of its own, so that only those who put it on PATH get this `docker`.
+$(BUILD)/docker-bin/docker: | $(BUILD)/gangway
+	@mkdir -p $(@D)
+	ln -sf ../gangway $@
 
 # The lines of each file that the linker took, with its header.
 size: all

@@ -62,6 +62,7 @@ struct streams {
 	int output[2]; /* our copies of the launcher's ends, so that a late writer gets no SIGPIPE
 			*/
 	int lease;
+	int idle_input; /* keeps a detached command's stdin open */
 };
 
 void streams_init(struct streams *streams);

@@ -6,7 +6,7 @@
 
 void streams_init(struct streams *streams)
 {
-	*streams = (struct streams){ { -1, -1, -1 }, { -1, -1 }, -1 };
+	*streams = (struct streams){ { -1, -1, -1 }, { -1, -1 }, -1, -1 };
 }
 
 static bool send_out(struct fds *outward, int fd)
@@ -62,8 +62,14 @@ static bool open_pty(struct streams *streams, const struct command *command, str
 /* A stream left at -1 is our own /dev/null. */
 bool streams_open(struct streams *streams, const struct command *command, struct fds *outward)
 {
-	if (command->flags & COMMAND_DETACH)
-		return true;
+	if (command->flags & COMMAND_DETACH) {
+		struct fds kept = { .v = { -1 } };
+		bool ok =
+			!(command->flags & COMMAND_STDIN) || open_input(&streams->stdio[0], &kept);
+
+		streams->idle_input = kept.v[0];
+		return ok;
+	}
 	if (!open_input(&streams->lease, outward))
 		return false;
 	if (command->flags & COMMAND_TTY)
@@ -88,4 +94,5 @@ void streams_close(struct streams *streams)
 	fd_drop(&streams->output[0]);
 	fd_drop(&streams->output[1]);
 	fd_drop(&streams->lease);
+	fd_drop(&streams->idle_input);
 }

@@ -1,5 +1,6 @@
 /* gangway: everything that a user's own uid can do. The broker trusts none of it. */
 #include "launcher/commands/commands.h"
+#include "launcher/docker/docker.h"
 #include "launcher/launcher.h"
 #include "policy/schema.h"
 
@@ -75,7 +76,12 @@ int main(int argc, char **argv)
 		{ 0 },
 	};
 
+	bool as_docker = streq(program_invocation_short_name, "docker") ||
+			 streq(program_invocation_short_name, "gangway-docker");
+
 	fill_standard_descriptors();
 	program_invocation_short_name = "gangway";
+	if (as_docker)
+		finish(docker_main(argv + 1));
 	finish(dispatch(&(struct args){ argv + (argc > 0), "gangway", help }, table));
 }

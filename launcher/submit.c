@@ -11,6 +11,8 @@
 
 #define PATIENCE (6 * MINUTE)
 
+bool warn_of_dropped_variables = true;
+
 static const char *without(const char *text, const char *value)
 {
 	strings parts = { 0 };
@@ -46,7 +48,7 @@ static variables withhold(variables env, strings *argv)
 static void warn_of_dropped(const struct profile *profile, variables env)
 {
 	EACH(variable, env)
-		if (variable->kind == VARIABLE_DROPPED)
+		if (variable->kind == VARIABLE_DROPPED && warn_of_dropped_variables)
 			say("warning: leaving out %s, which profile '%s' %s", variable->name,
 			    profile->name,
 			    profile_sets(profile, variable->name) ? "sets itself"

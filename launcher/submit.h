@@ -11,6 +11,8 @@ struct outcome {
 	struct problem problem;
 };
 
+extern bool warn_of_dropped_variables;
+
 /*
  * `view` may be NULL for a request that has no variables. A value that the policy would not let
  * through never leaves this process: the request goes without, and the broker records the denial.

@@ -16,7 +16,7 @@ from harness.world import Word, World
 
 POLICY = """\
 version: 1
-profiles: {bench: {images: ["debian:12"], limits: {cpus: 2}}}
+profiles: {bench: {images: ["debian:12"], limits: {cpus: 2}, env: {plain: [PAGER]}}}
 grants: [{groups: [developers], profiles: [bench]}]
 """
 IMAGE = "debian:12"
@@ -76,6 +76,10 @@ def sandboxes(world: World, gangway: Path) -> None:
     compare("warm `term true`", [gangway, "term", "true"],
             "`docker exec ... bash -c true`", engine.command("exec", "box", "bash", "-c", "true"),
             100)
+    harness = ["exec", "-w", "/tmp", "-e", "PAGER=cat", "box", "bash", "-lc", "ls -la / | wc -l"]
+    repeat: list[Word] = ["sh", "-ec", 'for i in $(seq 200); do "$@"; done', "sh"]
+    compare("200 harness-style commands", [*repeat, f"{gangway}-docker", *harness],
+            "`docker`", [*repeat, *engine.command(*harness)], 1)
     compare("`run true`", [gangway, "run", IMAGE, "true"],
             "`docker run --rm`, same settings", engine.command(*same_settings, "true"), 15)
     seconds([gangway, "stop", "--all"])

@@ -10,7 +10,8 @@ static bool flags_valid(struct call *call)
 {
 	uint32_t flags = call->request.command.flags;
 	bool valid = call->request.operation == OP_START
-			     ? !flags || flags == (COMMAND_MAIN | COMMAND_DETACH)
+			     ? !flags || (flags | COMMAND_STDIN) ==
+						 (COMMAND_MAIN | COMMAND_DETACH | COMMAND_STDIN)
 			     : !(flags & (call->request.operation == OP_RUN
 						  ? COMMAND_MAIN | COMMAND_DETACH | COMMAND_SHELL
 						  : COMMAND_MAIN));

@@ -75,7 +75,7 @@ static void deliver(const struct reading *reading, struct record *record, struct
 	} else {
 		clear_progress();
 		say("warning: %s: line %" PRIu64 " is damaged; skipping it ('gangway audit verify' "
-						 "tells whether a crash did that)",
+		    "tells whether a crash did that)",
 		    record->file, record->line_number);
 	}
 	record->arena = NULL;

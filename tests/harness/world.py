@@ -68,6 +68,8 @@ class World:
         self.bin.mkdir()
         for name in PROGRAMS:
             shutil.copy(self.build / name, self.bin)
+        shutil.copy(self.build / "gangway-docker", self.bin, follow_symlinks=False)
+        shutil.copytree(self.build / "docker-bin", self.bin / "docker-bin", symlinks=True)
 
     def _add_user(self, name: str, groups: Sequence[str]) -> None:
         user = User(name, 62000 + len(self.users), tuple(GROUPS[g] for g in groups),

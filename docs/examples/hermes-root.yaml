@@ -1,0 +1,20 @@
+# Hermes as root in its sandbox, so that it can install packages. The engine must be set up for
+# root: see "Root in a sandbox" in administering.md.
+version: 1
+profiles:
+  hermes:
+    images: ["nikolaik/python-nodejs:*", "debian:12"]
+    pull: missing
+    user: [root]
+    network: [bridge, none]
+    limits: {cpus: 2, memory: 8g, pids: 2048}
+    env:
+      credentials: [GITHUB_TOKEN]
+      plain: [PAGER, "LC_*", "HERMES_*"]
+    mounts:
+      - {path: "{home}/.hermes", access: rw, except: [.env, auth.json, config.yaml]}
+      - {path: "/tmp/hermes-skills-safe-*", access: ro}
+      - {path: "{home}/projects", access: rw}
+grants:
+  - {groups: [developers], profiles: [hermes], quota: {sandboxes: 8}}
+auditors: {group: adm}

@@ -1,0 +1,80 @@
+/* docker cp: streamed through the sandbox, because the engine's copy resolves paths as root. */
+#include "common/archive.h"
+#include "launcher/docker/docker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/wait.h>
+
+/* The path in CONTAINER:PATH, or NULL for a host path. */
+static const char *inside(const char *operand)
+{
+	const char *colon = strchr(operand, ':');
+
+	return colon && !strchr("/.", *operand) ? colon + 1 : NULL;
+}
+
+/* "." for DIR/., which means its contents. */
+static const char *name_of(const char *source)
+{
+	const char *name = basename(arena_string(memory, source));
+
+	return streq(name, "/") || streq(name, "..") ? "." : name;
+}
+
+/* The host's half runs in a child, joined to our stdin or stdout. */
+static pid_t start_host_half(bool inward, const char *source, const char *destination)
+{
+	int ends[2];
+	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+
+	if (child < 0)
+		die("cannot-run", "cannot start the copy: %s; try again", strerror(errno));
+	if (child == 0) {
+		close(ends[!inward]);
+		_exit(!(inward ? archive_pack(source, ends[1])
+			       : archive_unpack(ends[0], destination, name_of(source))));
+	}
+	dup2(ends[!inward], inward ? STDIN_FILENO : STDOUT_FILENO);
+	close(ends[0]);
+	close(ends[1]);
+	return child;
+}
+
+int docker_cp(struct args *args)
+{
+	struct request request = request_new(OP_EXEC);
+	bool quiet;
+	int status;
+
+	args->anywhere = true;
+	while (at_option(args))
+		if (!flag(args, "quiet", 'q', &quiet))
+			bad_option(args);
+	expect_operands(args, 2, 2, "a source and a destination");
+
+	const char *source = args->operands.v[0], *destination = args->operands.v[1];
+	bool inward = inside(destination);
+
+	if (streq(source, "-") || streq(destination, "-"))
+		refuse("cp with '-'",
+		       "tar streams are not supported; copy a path, or run tar with 'exec -i'");
+	if (inward == (inside(source) != NULL))
+		usage_error(args, "write one side as CONTAINER:PATH, and the other as a host path");
+
+	const char *remote = inward ? destination : source;
+	const char *const words[] = { GUEST_PROGRAM, inward ? "unpack" : "pack", inside(remote),
+				      inward ? name_of(source) : NULL };
+
+	request.name = arena_copy(memory, remote, strcspn(remote, ":"));
+	request.command = (struct command){ { (const char **)words, 3 + inward },
+					    .workdir = "/",
+					    .flags = inward ? COMMAND_STDIN : 0 };
+
+	pid_t child = start_host_half(inward, inward ? source : inside(source), destination);
+	int failed = container_exec(&request, NULL);
+
+	dup2(STDERR_FILENO, inward ? STDIN_FILENO : STDOUT_FILENO);
+	return waitpid(child, &status, 0) < 0 || status || failed;
+}

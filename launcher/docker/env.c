@@ -1,0 +1,58 @@
+#include "launcher/docker/docker.h"
+#include "launcher/forward.h"
+#include "policy/names.h"
+
+#include <errno.h>
+
+bool docker_env_option(struct args *args, struct docker_env *env)
+{
+	char *argument = value_of(args, "env", 'e');
+	struct forwarding forwarding = { env->given };
+
+	if (argument)
+		forward_argument(&forwarding, argument);
+	env->given = forwarding.asked;
+	return argument || list_option(args, "env-file", 0, &env->files);
+}
+
+/* Quotes, comments and spaces after the "=" are all part of the value. */
+static void read_env_file(const char *path, struct forwarding *forwarding)
+{
+	size_t size, number = 0;
+	char *rest = read_file(path, 4 * MIB, &size);
+
+	if (!rest || !streq(rest, text_valid(memory, rest, size)))
+		die("bad-env-file", "cannot read %s: %s; give a file of UTF-8 text", path,
+		    rest ? "it is not UTF-8" : strerror(errno));
+	if (after_prefix(rest, "\xef\xbb\xbf"))
+		rest += 3;
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		number++;
+		if (ends_with(line, "\r"))
+			line[strlen(line) - 1] = 0;
+		line += strspn(line, " \t");
+		if (!*line || *line == '#')
+			continue;
+
+		const char *name = strsep(&line, "=");
+
+		if (!variable_name_valid(name))
+			die("bad-env-file",
+			    "%s: line %zu does not start with a name; write NAME=VALUE, with no "
+			    "'export' and no spaces",
+			    path, number);
+		forward_add(forwarding, name, line, SOURCE_FILE);
+	}
+}
+
+/* -e beats the files. A bare name takes the shell's value, and is left out if there is none. */
+variables docker_env_resolve(const struct docker_env *env)
+{
+	struct forwarding all = { .default_dotenv = "/dev/null" };
+
+	EACH(path, env->files)
+		read_env_file(*path, &all);
+	EACH(variable, env->given)
+		forward_add(&all, variable->name, variable->value, variable->source);
+	return forward_resolve(&all, false);
+}

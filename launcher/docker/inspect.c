@@ -1,0 +1,183 @@
+/* docker inspect, image inspect and pull. */
+#include "launcher/docker/docker.h"
+#include "policy/image.h"
+#include "policy/names.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static const char *time_text(int64_t milliseconds)
+{
+	char text[32] = "";
+	struct tm utc;
+
+	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S",
+		 gmtime_r(&(time_t){ milliseconds / SECOND }, &utc));
+	return format("%s.%03dZ", text, (int)(milliseconds % SECOND));
+}
+
+static void add_host_config(json *host, const struct spec *spec)
+{
+	json_add_text(host, "NetworkMode", spec->network);
+	json_add_number(host, "NanoCpus", spec->limits[LIMIT_CPUS] * 1000000);
+	json_add_number(host, "Memory", spec->limits[LIMIT_MEMORY]);
+	json_add_number(host, "PidsLimit", spec->limits[LIMIT_PIDS]);
+	json_add_number(host, "ShmSize", spec->shm_size);
+	json_add_texts(host, "CapAdd", capability_names(memory, spec->capabilities));
+	json_add_bool(host, "ReadonlyRootfs", spec->read_only_root);
+	json_add_bool(host, "Privileged", false);
+}
+
+static json *container_object(const struct sandbox_info *info)
+{
+	json *object = json_object_new_object();
+
+	json_add_text(object, "Id", info->id);
+	json_add_text(object, "Name", format("/%s", info->name));
+	json_add_text(object, "Created", time_text(info->created));
+	json_add_text(object, "Image", info->image_id);
+	add_host_config(json_add_object(object, "HostConfig"), &info->spec);
+
+	json *state = json_add_object(object, "State"), *config = json_add_object(object, "Config");
+	json *labels = json_add_object(config, "Labels"),
+	     *mounts = json_add_array(object, "Mounts");
+
+	json_add_text(state, "Status", "running");
+	json_add_bool(state, "Running", true);
+	json_add_number(state, "ExitCode", 0);
+	json_add_text(state, "StartedAt", time_text(info->created));
+	json_add_text(state, "FinishedAt", "0001-01-01T00:00:00Z");
+	json_add_text(config, "Image", info->spec.image);
+	json_add_text(config, "WorkingDir", info->spec.workdir);
+	json_add_text(config, "User",
+		      streq(info->spec.identity, "root")
+			      ? "0:0"
+			      : format("%u:%u", info->owner.uid, info->owner.gid));
+	EACH(label, info->spec.labels)
+		json_add_text(labels, label->name, label->value);
+	EACH(mount, info->spec.mounts) {
+		json *entry = json_add_object(mounts, NULL);
+
+		json_add_text(entry, "Type", "bind");
+		json_add_text(entry, "Source", mount->source);
+		json_add_text(entry, "Destination", mount->target);
+		json_add_bool(entry, "RW", !mount->read_only);
+	}
+	return object;
+}
+
+static bool ask_for_image(enum operation operation, const char *name, struct image_info *image,
+			  struct problem *problem)
+{
+	struct request request = request_new(operation);
+	struct frame frame;
+
+	request.spec.image = name;
+	*image = (struct image_info){ 0 };
+	return broker_ask(&request, FRAME_IMAGE, &frame, problem) &&
+	       (FRAME_READ(&frame, FRAME_IMAGE, wire_image_info, image) || broker_garbled(problem));
+}
+
+/* Docker gives null for a list that is not set. */
+static void add_list(json *object, const char *key, strings list)
+{
+	if (list.n)
+		json_add_texts(object, key, list);
+	else
+		json_object_object_add(object, key, NULL);
+}
+
+static json *image_object(const char *name, struct problem *problem)
+{
+	struct image_info image;
+
+	if (!ask_for_image(OP_IMAGE, name, &image, problem))
+		return NULL;
+
+	json *object = json_object_new_object(), *config = json_add_object(object, "Config");
+
+	json_add_text(object, "Id", image.id);
+	json_add_text(object, "Created", image.created);
+	json_add_text(object, "Architecture", image.architecture);
+	json_add_text(object, "Os", image.os);
+	add_list(config, "Entrypoint", image.entrypoint);
+	add_list(config, "Cmd", image.cmd);
+	add_list(config, "Env", image.env);
+	json_add_text(config, "WorkingDir", image.workdir);
+	json_add_text(config, "User", image.user);
+	return object;
+}
+
+static json *find_object(const char *type, const char *name)
+{
+	const struct sandbox_info *info =
+		streq(type, "image") ? NULL : container_named(own_sandboxes(), name);
+	struct problem problem;
+	json *object = info			  ? container_object(info)
+		       : streq(type, "container") ? NULL
+						  : image_object(name, &problem);
+
+	if (!object && streq(type, "image"))
+		say("Error: No such image: %s", problem_text(&problem));
+	else if (!object && *type)
+		no_such_container(name);
+	else if (!object)
+		say("Error: No such object: %.128s [no-such-sandbox]", name);
+	return object;
+}
+
+static int inspect(struct args *args, const char *type)
+{
+	OWNED_JSON json *found = json_object_new_array();
+	const char *template = NULL;
+
+	args->anywhere = true;
+	while (at_option(args))
+		if (!text_option(args, "format", 'f', &template) &&
+		    !text_option(args, "type", 0, &type))
+			bad_option(args);
+	expect_operands(args, 1, SIZE_MAX, "a name");
+	if (*type && !streq(type, "image") && !streq(type, "container"))
+		refuse(format("--type %s", type), "choose container or image");
+	EACH(name, args->operands) {
+		json *object = find_object(type, *name);
+
+		if (object)
+			json_add(found, NULL, object);
+		if (object && template)
+			template_print(template, object);
+	}
+	if (!template)
+		print_json(json_object_get(found));
+	else if (!json_length(found))
+		putchar('\n');
+	return json_length(found) < args->operands.n;
+}
+
+int docker_inspect(struct args *args)
+{
+	return inspect(args, "");
+}
+
+int docker_image_inspect(struct args *args)
+{
+	return inspect(args, "image");
+}
+
+int docker_pull(struct args *args)
+{
+	struct image_info image;
+	struct problem problem;
+	struct image_ref ref;
+	bool quiet_anyway;
+
+	args->anywhere = true;
+	while (at_option(args))
+		if (!flag(args, "quiet", 'q', &quiet_anyway))
+			bad_option(args);
+	expect_operands(args, 1, 1, "an image");
+	if (!ask_for_image(OP_PULL, args->operands.v[0], &image, &problem))
+		die_of(&problem);
+	return !image_parse(memory, args->operands.v[0], false, &ref) ||
+	       puts(image_name(memory, &ref)) < 0;
+}

@@ -1,0 +1,160 @@
+/* The commands of gangway-docker, and those that ask about the system. */
+#include "launcher/docker/docker.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/time.h>
+
+static const char help[] =
+	"Usage: gangway-docker COMMAND [OPTION]...\n"
+	"Docker's command line, under Gangway's policy and on record. It also answers to "
+	"'docker'.\n\n"
+	"  version  info  run  exec  stop  kill  rm  start  ps  inspect  image inspect  pull  "
+	"cp\n\n"
+	"Each option is honoured, narrowed with a line on stderr, or refused by name.\n"
+	"GANGWAY_PROFILE chooses the profile, and GANGWAY_SOCKET names the broker's socket.\n";
+
+static const char *volatile overdue;
+
+void refuse(const char *option, const char *why)
+{
+	failure_status = EXIT_REFUSED;
+	die("option-refused", "%.200s is refused: %s", option, why);
+}
+
+static void give_up(int unused)
+{
+	(void)unused;
+	write_all(STDERR_FILENO, overdue, strlen(overdue));
+	_exit(1);
+}
+
+/* Harnesses wait 5 seconds for an answer. */
+static const struct profile *reach_engine(struct view *view, struct broker_status *status)
+{
+	struct problem problem;
+
+	overdue = "gangway: the broker does not answer; ask the administrator to check gangwayd "
+		  "[broker-unavailable]\n";
+	signal(SIGALRM, give_up);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 4, 500000 } }, NULL);
+	if (!broker_view("", view, &problem))
+		die_of(&problem);
+	overdue = "gangway: the Docker engine does not answer; ask the administrator to check it "
+		  "[engine-unavailable]\n";
+	if (!broker_status(status, &problem))
+		die_of(&problem);
+	alarm(0);
+	if (*status->engine_problem.code)
+		die_of(&status->engine_problem);
+
+	const struct profile *profile = view_profile(view, request_new(OP_VIEW).spec.profile);
+
+	if (!profile)
+		die("no-grant",
+		    "the policy grants %s no such profile; ask the administrator for a grant",
+		    view->caller.name);
+	return profile;
+}
+
+static const char *format_option(struct args *args, const char *fallback)
+{
+	while (at_option(args))
+		if (!text_option(args, "format", 'f', &fallback))
+			bad_option(args);
+	expect_operands(args, 0, 0, "");
+	return fallback;
+}
+
+int docker_version(struct args *args)
+{
+	const char *template = format_option(
+		args, "Client: Gangway\n Version: {{.Client.Version}}\n\nServer: Docker Engine, "
+		      "through Gangway\n"
+		      " Version: {{.Server.Version}}\n API version: {{.Server.APIVersion}}");
+	OWNED_JSON json *object = json_object_new_object();
+	json *client = json_add_object(object, "Client"),
+	     *server = json_add_object(object, "Server");
+	struct broker_status status = { 0 };
+	struct view view;
+
+	reach_engine(&view, &status);
+	json_add_text(client, "Version", GANGWAY_VERSION);
+	json_add_text(server, "Version", status.engine.version);
+	json_add_text(server, "APIVersion", status.engine.api);
+	json_add_text(server, "Os", "linux");
+	template_print(template, object);
+	return 0;
+}
+
+int docker_info(struct args *args)
+{
+	const char *template =
+		format_option(args, "Server:\n Containers: {{.Containers}}\n Server Version: "
+				    "{{.ServerVersion}}\n Storage Driver: {{.Driver}}\n"
+				    " Security Options: {{.SecurityOptions}}\n CPUs: {{.NCPU}}");
+	OWNED_JSON json *object = json_object_new_object();
+	json *security = json_add_array(object, "SecurityOptions");
+	struct broker_status status = { 0 };
+	struct view view;
+	const struct profile *profile = reach_engine(&view, &status);
+
+	/* The engine's own name would invite a probe for quotas, which are the policy's business.
+	 */
+	json_add_text(object, "Driver", format("gangway/%s", status.engine.driver));
+	json_add_text(security, NULL, "name=seccomp");
+	json_add_text(security, NULL, "name=no-new-privileges");
+	/* Either way, nothing runs as the host's root, and what it writes belongs to the caller. */
+	json_add_text(security, NULL,
+		      streq(profile->identities.v[0], "root") ? "name=userns" : "name=rootless");
+	json_add_text(object, "ServerVersion", status.engine.version);
+	json_add_text(object, "OSType", "linux");
+	json_add_text(object, "CgroupVersion", status.engine.cgroup_version);
+	json_add_number(object, "NCPU", status.engine.cpus);
+	json_add_number(object, "Containers", status.usage.sandboxes);
+	json_add_number(object, "ContainersRunning", status.usage.sandboxes);
+	template_print(template, object);
+	return 0;
+}
+
+static int client_version(struct args *args)
+{
+	(void)args;
+	return puts("Docker command line of gangway " GANGWAY_VERSION) < 0;
+}
+
+static int image_main(struct args *args)
+{
+	return dispatch(args, (const struct command_entry[]){ { "inspect", docker_image_inspect },
+							      { "pull", docker_pull },
+							      { 0 } });
+}
+
+int docker_main(char **words)
+{
+	static const struct command_entry table[] = {
+		{ "version", docker_version },
+		{ "info", docker_info },
+		{ "run", docker_run },
+		{ "exec", docker_exec },
+		{ "stop", docker_stop },
+		{ "kill", docker_kill },
+		{ "rm", docker_rm },
+		{ "start", docker_start },
+		{ "ps", docker_ps },
+		{ "ls", docker_ps },
+		{ "inspect", docker_inspect },
+		{ "image", image_main },
+		{ "pull", docker_pull },
+		{ "cp", docker_cp },
+		{ "--version", client_version },
+		{ "-v", client_version },
+		{ 0 },
+	};
+
+	/* As in Docker, only run and exec keep 125 apart from a command's own status. */
+	failure_status = 1;
+	return dispatch(&(struct args){ words + (*words && streq(*words, "container")),
+					"gangway-docker", help },
+			table);
+}

@@ -1,0 +1,132 @@
+/* Fits `docker run`'s options to the profile. */
+#include "common/units.h"
+#include "launcher/docker/run_options.h"
+#include "policy/names.h"
+
+#include <strings.h>
+
+static void narrowed(struct spec *spec, const char *text)
+{
+	if (spec->narrowed.n < MAX_LABELS)
+		strings_add(memory, &spec->narrowed, text);
+}
+
+static uint64_t fit_limit(struct spec *spec, const char *option, enum limit unit, const char *text,
+			  uint64_t ceiling)
+{
+	/* To Docker, both 0 and -1 mean no limit. */
+	uint64_t asked = streq(text, "-1") ? 0 : limit_from(unit, text, option);
+
+	if (asked && asked <= ceiling)
+		return asked;
+	narrowed(spec, format("%s %s to %s", option, text, limit_format(memory, unit, ceiling)));
+	return ceiling;
+}
+
+static void fit_limits(const struct docker_run *run, const struct profile *profile,
+		       struct spec *spec)
+{
+	static const char *const options[] = { "--cpus", "--memory", "--pids-limit",
+					       "--storage-opt size" };
+
+	for (enum limit limit = 0; limit < ARRAY_LEN(options); limit++)
+		if (run->limits[limit])
+			spec->limits[limit] = fit_limit(spec, options[limit], limit,
+							run->limits[limit], profile->limits[limit]);
+
+	uint64_t memory_limit = spec->limits[LIMIT_MEMORY] ? spec->limits[LIMIT_MEMORY]
+							   : profile->limits[LIMIT_MEMORY];
+
+	if (run->memory_swap && fit_limit(spec, "--memory-swap", LIMIT_MEMORY, run->memory_swap,
+					  memory_limit) < memory_limit)
+		refuse("--memory-swap", "it is less than the memory; give --memory the same size");
+	if (run->shm_size)
+		spec->shm_size =
+			fit_limit(spec, "--shm-size", LIMIT_MEMORY, run->shm_size, memory_limit);
+}
+
+static void fit_capabilities(const struct docker_run *run, const struct profile *profile,
+			     struct spec *spec)
+{
+	uint64_t allowed = streq(spec->identity, "root") ? profile->capabilities : 0;
+	strings left_out = { 0 };
+
+	spec->exact_capabilities = true;
+	spec->capabilities = allowed;
+	EACH(name, run->dropped)
+		spec->capabilities &= strcasecmp(*name, "ALL") == 0 ? 0 : ~capability_bit(*name);
+	EACH(name, run->added) {
+		spec->capabilities |=
+			strcasecmp(*name, "ALL") == 0 ? allowed : allowed & capability_bit(*name);
+		if (!(allowed & capability_bit(*name)))
+			strings_add(memory, &left_out, *name);
+	}
+	if (left_out.n)
+		narrowed(spec,
+			 format("--cap-add %s left out", strings_join(memory, left_out, ",")));
+}
+
+/* As in Docker, programs cannot run from it unless it says "exec". */
+static void fit_tmpfs(const char *text, const struct profile *profile, struct spec *spec)
+{
+	static const char *const applied[] = { "", "rw", "nosuid", "nodev", NULL };
+	char *options = arena_string(memory, text);
+	struct tmpfs wanted = { strsep(&options, ":") };
+	const struct tmpfs *ceiling = NULL;
+
+	EACH(tmpfs, profile->tmpfs)
+		if (streq(tmpfs->path, wanted.path))
+			ceiling = tmpfs;
+	if (!ceiling)
+		refuse(format("--tmpfs %s", wanted.path),
+		       "the profile has no tmpfs there; see 'gangway policy show'");
+	wanted.size = ceiling->size;
+	for (const char *option; (option = strsep(&options, ","));) {
+		if (after_prefix(option, "size="))
+			wanted.size =
+				fit_limit(spec, format("--tmpfs %s size", wanted.path),
+					  LIMIT_MEMORY, option + strlen("size="), ceiling->size);
+		else if (streq(option, "exec") || streq(option, "noexec"))
+			wanted.exec = streq(option, "exec");
+		else if (word_index(applied, option) < 0)
+			refuse(format("--tmpfs option %s", option),
+			       "use rw, exec, noexec, nosuid, nodev and size only");
+	}
+	if (wanted.exec && !ceiling->exec)
+		narrowed(spec, format("--tmpfs %s to noexec", wanted.path));
+	wanted.exec &= ceiling->exec;
+	*PUSH(memory, spec->tmpfs) = wanted;
+}
+
+const char *identity_for(const char *user, const struct caller *caller)
+{
+	char *group = arena_string(memory, user);
+	const char *name = strsep(&group, ":");
+
+	if ((streq(name, "0") || streq(name, "root")) &&
+	    (!group || streq(group, "0") || streq(group, "root")))
+		return "root";
+	if ((streq(name, caller->name) || streq(name, format("%u", caller->uid))) &&
+	    (!group || streq(group, format("%u", caller->gid)) ||
+	     (caller->groups.n && streq(group, caller->groups.v[0].name))))
+		return "caller";
+	refuse(format("--user %s", user),
+	       format("a sandbox runs as you (%u:%u) or as root; choose one", caller->uid,
+		      caller->gid));
+}
+
+void docker_run_fit(struct docker_run *run, const struct caller *caller,
+		    const struct profile *profile)
+{
+	struct spec *spec = &run->request.spec;
+
+	spec->identity = run->user ? identity_for(run->user, caller) : profile->identities.v[0];
+	if (!*spec->network && strings_have(profile->networks, "bridge"))
+		spec->network = "bridge";
+	fit_limits(run, profile, spec);
+	fit_capabilities(run, profile, spec);
+	EACH(text, run->tmpfs)
+		fit_tmpfs(*text, profile, spec);
+	if (run->detach && run->tty)
+		narrowed(spec, "-t left out, since nothing can attach");
+}

@@ -1,0 +1,113 @@
+/* docker run and exec. */
+#include "launcher/docker/run_options.h"
+#include "launcher/signals.h"
+
+#include <stdio.h>
+
+static int conclude(const struct outcome *outcome)
+{
+	strings remarks = outcome->report.status ? outcome_remarks(outcome) : (strings){ 0 };
+
+	EACH(remark, remarks)
+		say("%s", *remark);
+	if (outcome->report.timed_out)
+		say("the command reached the profile's time limit and was ended; split the work "
+		    "[timeout]");
+	return (int)outcome->report.status;
+}
+
+static uint32_t stream_flags(bool interactive, bool tty)
+{
+	return (interactive ? COMMAND_STDIN : 0U) | (tty ? COMMAND_TTY : 0U);
+}
+
+int docker_run(struct args *args)
+{
+	failure_status = EXIT_REFUSED;
+
+	struct docker_run run = docker_run_parse(args);
+	struct request *request = &run.request;
+	struct outcome outcome;
+	struct view view;
+
+	signals_catch(NULL);
+	if (!broker_view("", &view, &outcome.problem))
+		die_of(&outcome.problem);
+
+	const struct profile *profile = view_profile(&view, request->spec.profile);
+
+	if (profile)
+		docker_run_fit(&run, &view.caller, profile);
+	mounts_resolve(&run.mounts, &view.caller, profile, &request->spec);
+	/* Held by the sandbox, so that a later exec has them too. */
+	request->spec.env = docker_env_resolve(&run.env);
+	request->operation = run.detach ? OP_START : OP_RUN;
+	request->command.flags = run.detach
+					 ? COMMAND_MAIN | COMMAND_DETACH |
+						   stream_flags(run.interactive || run.tty, false)
+					 : stream_flags(run.interactive, run.tty);
+	if (profile && request->spec.narrowed.n)
+		say("narrowed to profile '%s': %s", profile->name,
+		    strings_join(memory, request->spec.narrowed, "; "));
+	if (!submit(request, &view, NULL, &outcome))
+		die_of(&outcome.problem);
+	if (run.detach && !outcome.report.failure)
+		puts(outcome.sandbox.id);
+	return conclude(&outcome);
+}
+
+int container_exec(struct request *request, const char *user)
+{
+	const char *typed = request->name;
+	bool needs_view = user || request->command.env.n;
+	struct outcome outcome;
+	struct view view;
+
+	/* The broker itself knows names, and ids of 12 digits or more. */
+	if (made_of(typed, HEX_DIGITS) && strlen(typed) < 12) {
+		const struct sandbox_info *info = container_named(own_sandboxes(), typed);
+
+		request->name = info ? info->id : typed;
+	}
+	signals_catch(NULL);
+	if (needs_view && !broker_view(request->name, &view, &outcome.problem))
+		die_of(&outcome.problem);
+	if (user && view.has_sandbox &&
+	    !streq(identity_for(user, &view.caller), view.sandbox.spec.identity))
+		refuse(format("--user %s", user),
+		       format("every command in this sandbox runs as '%s'; leave it out",
+			      view.sandbox.spec.identity));
+	/* A model reads all that we print, on every call. The record still says what was dropped.
+	 */
+	warn_of_dropped_variables = false;
+	if (submit(request, needs_view ? &view : NULL, NULL, &outcome))
+		return conclude(&outcome);
+	if (!streq(outcome.problem.code, "no-such-sandbox"))
+		die_of(&outcome.problem);
+	return no_such_container(typed);
+}
+
+int docker_exec(struct args *args)
+{
+	struct request request = request_new(OP_EXEC);
+	bool interactive = false, tty = false, detach = false;
+	struct docker_env env = { 0 };
+	const char *user = NULL;
+
+	failure_status = EXIT_REFUSED;
+	while (at_option(args))
+		if (!docker_env_option(args, &env) &&
+		    !flag(args, "interactive", 'i', &interactive) &&
+		    !flag(args, "tty", 't', &tty) && !flag(args, "detach", 'd', &detach) &&
+		    !text_option(args, "workdir", 'w', &request.command.workdir) &&
+		    !text_option(args, "user", 'u', &user))
+			bad_option(args);
+	expect_operands(args, 2, SIZE_MAX, "a container and a command");
+	if (detach && tty)
+		refuse("-t with -d", "nothing could attach to the terminal; leave it out");
+	request.name = args->operands.v[0];
+	request.command.argv = (strings){ args->operands.v + 1, args->operands.n - 1 };
+	request.command.env = docker_env_resolve(&env);
+	request.command.flags = stream_flags(interactive, tty) | (detach ? COMMAND_DETACH : 0U);
+	return container_exec(&request, user);
+}

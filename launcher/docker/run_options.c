@@ -1,0 +1,203 @@
+#include "launcher/docker/run_options.h"
+
+#include "policy/yaml_tree.h"
+
+static void refuse_the_dangerous(struct args *args)
+{
+	static const struct pair refused[] = {
+		{ "privileged", "no sandbox is privileged; leave it out" },
+		{ "pid", "a sandbox shares no namespace; leave it out" },
+		{ "ipc", "a sandbox shares no namespace; leave it out" },
+		{ "uts", "a sandbox shares no namespace; leave it out" },
+		{ "userns", "a sandbox shares no namespace; leave it out" },
+		{ "cgroupns", "a sandbox shares no namespace; leave it out" },
+		{ "device", "a sandbox gets no devices; leave it out" },
+		{ "gpus", "a sandbox gets no devices; leave it out" },
+		{ "volumes-from", "mount host paths with -v instead" },
+	};
+	bool wanted;
+
+	if (!args->cluster && streq(*args->next, "--privileged=false") &&
+	    flag(args, "privileged", 0, &wanted))
+		return;
+	for (size_t i = 0; !args->cluster && i < ARRAY_LEN(refused); i++) {
+		const char *rest = after_prefix(*args->next + 2, refused[i].name);
+
+		if (rest && (!*rest || *rest == '='))
+			refuse(format("--%s", refused[i].name), refused[i].value);
+	}
+	bad_option(args);
+}
+
+static void take_label(struct docker_run *run, char *text)
+{
+	const char *name = strsep(&text, "=");
+	struct pair *slot = NULL;
+
+	if (!*name || after_prefix(name, "gangway."))
+		refuse(format("--label '%s'", name),
+		       "that name is empty or Gangway's own; choose another");
+	EACH(label, run->request.spec.labels)
+		if (streq(label->name, name))
+			slot = label;
+	if (!slot && run->request.spec.labels.n == MAX_LABELS)
+		die("too-large", "more than %d labels; use fewer", MAX_LABELS);
+	*(slot ? slot : PUSH(memory, run->request.spec.labels)) =
+		(struct pair){ name, text ? text : "" };
+}
+
+static void take_volume(struct docker_run *run, char *text)
+{
+	if (*text != '/' && *text != '.')
+		refuse(format("-v %s", text), "named volumes do not exist here; give a host path");
+	strings_add(memory, &run->mounts.volumes, text);
+}
+
+/* Comma-separated, where a field in double quotes may hold commas. */
+static char *next_field(char **rest)
+{
+	char *close = **rest == '"' ? strchr(*rest + 1, '"') : NULL, *field = *rest + 1;
+
+	if (!close || (close[1] && close[1] != ','))
+		return strsep(rest, ",");
+	*close = 0;
+	*rest = close[1] ? close + 2 : NULL;
+	return field;
+}
+
+static void take_mount(struct docker_run *run, char *text)
+{
+	const char *type = "volume", *source = NULL, *target = NULL, *size = NULL;
+	bool read_only = false;
+
+	while (text) {
+		char *value = next_field(&text);
+		const char *key = strsep(&value, "=");
+
+		if ((streq(key, "readonly") || streq(key, "ro")) &&
+		    parse_bool(!value || streq(value, "1") ? "true"
+			       : streq(value, "0")	   ? "false"
+							   : value,
+			       &read_only))
+			continue;
+		if (value && streq(key, "type"))
+			type = value;
+		else if (value && (streq(key, "source") || streq(key, "src")))
+			source = value;
+		else if (value &&
+			 (streq(key, "target") || streq(key, "dst") || streq(key, "destination")))
+			target = value;
+		else if (value && streq(key, "tmpfs-size"))
+			size = value;
+		else
+			refuse(format("--mount %s", key),
+			       "use type, source, target, readonly and tmpfs-size only");
+	}
+	if (streq(type, "bind") && source && target && !size)
+		strings_add(memory, &run->mounts.volumes,
+			    format("%s:%s%s", source, target, read_only ? ":ro" : ""));
+	else if (streq(type, "tmpfs") && target && !source && !read_only)
+		strings_add(memory, &run->tmpfs,
+			    size ? format("%s:size=%s", target, size) : target);
+	else
+		refuse(format("--mount type=%s", type),
+		       "write type=bind,source=SRC,target=DST or type=tmpfs,target=DST");
+}
+
+static void take_network(struct docker_run *run, char *text)
+{
+	if (!streq(text, "none") && !streq(text, "bridge") && !streq(text, "default"))
+		refuse(format("--network %s", text), "choose none or bridge");
+	run->request.spec.network = streq(text, "default") ? "" : text;
+}
+
+static void take_security_option(struct docker_run *run, char *text)
+{
+	static const char *const applied[] = { "no-new-privileges", "no-new-privileges:true",
+					       "no-new-privileges=true", NULL };
+
+	(void)run;
+	if (word_index(applied, text) < 0)
+		refuse(format("--security-opt %s", text),
+		       "a sandbox's confinement cannot be changed; leave it out");
+}
+
+static void take_storage_option(struct docker_run *run, char *text)
+{
+	if (!(run->limits[LIMIT_DISK] = after_prefix(text, "size=")))
+		refuse(format("--storage-opt %s", text), "give size= only");
+}
+
+static void take_log_driver(struct docker_run *run, char *text)
+{
+	(void)run;
+	if (!streq(text, "none"))
+		refuse(format("--log-driver %s", text), "a sandbox's output is not kept; use none");
+}
+
+static bool checked_option(struct args *args, struct docker_run *run)
+{
+	static const struct {
+		const char *name;
+		char letter;
+		void (*take)(struct docker_run *, char *);
+	} table[] = {
+		{ "label", 'l', take_label },
+		{ "volume", 'v', take_volume },
+		{ "mount", 0, take_mount },
+		{ "network", 0, take_network },
+		{ "net", 0, take_network },
+		{ "security-opt", 0, take_security_option },
+		{ "storage-opt", 0, take_storage_option },
+		{ "log-driver", 0, take_log_driver },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(table); i++) {
+		const char *value = value_of(args, table[i].name, table[i].letter);
+
+		if (value) {
+			table[i].take(run, arena_string(memory, value));
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool plain_option(struct args *args, struct docker_run *run)
+{
+	struct request *request = &run->request;
+	bool applied_anyway;
+
+	return flag(args, "detach", 'd', &run->detach) ||
+	       flag(args, "interactive", 'i', &run->interactive) ||
+	       flag(args, "tty", 't', &run->tty) || flag(args, "rm", 0, &applied_anyway) ||
+	       flag(args, "init", 0, &applied_anyway) ||
+	       flag(args, "no-healthcheck", 0, &applied_anyway) ||
+	       flag(args, "read-only", 0, &request->spec.read_only_root) ||
+	       text_option(args, "name", 0, &request->name) ||
+	       text_option(args, "workdir", 'w', &request->spec.workdir) ||
+	       text_option(args, "entrypoint", 0, &request->command.entrypoint) ||
+	       text_option(args, "user", 'u', &run->user) ||
+	       text_option(args, "cpus", 0, &run->limits[LIMIT_CPUS]) ||
+	       text_option(args, "memory", 'm', &run->limits[LIMIT_MEMORY]) ||
+	       text_option(args, "memory-swap", 0, &run->memory_swap) ||
+	       text_option(args, "pids-limit", 0, &run->limits[LIMIT_PIDS]) ||
+	       text_option(args, "shm-size", 0, &run->shm_size) ||
+	       list_option(args, "cap-add", 0, &run->added) ||
+	       list_option(args, "cap-drop", 0, &run->dropped) ||
+	       list_option(args, "tmpfs", 0, &run->tmpfs);
+}
+
+struct docker_run docker_run_parse(struct args *args)
+{
+	struct docker_run run = { .request = request_new(OP_RUN) };
+
+	while (at_option(args))
+		if (!docker_env_option(args, &run.env) && !plain_option(args, &run) &&
+		    !checked_option(args, &run))
+			refuse_the_dangerous(args);
+	expect_operands(args, 1, SIZE_MAX, "an image");
+	run.request.spec.image = args->operands.v[0];
+	run.request.command.argv = (strings){ args->operands.v + 1, args->operands.n - 1 };
+	return run;
+}
