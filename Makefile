@@ -76,5 +76,5 @@ size: all
 clean:
 	rm -rf $(filter-out $(BUILD)/cache,$(wildcard $(BUILD)/*))
 
--include tests/targets.mk
+-include tests/targets.mk debian/install.mk
 -include $(SOURCES:%.c=$(BUILD)/obj/%.d) $(SOURCES:%.c=$(BUILD)/static/%.d)

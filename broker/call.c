@@ -9,10 +9,16 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #define REQUEST_DEADLINE (5 * SECOND)
 #define FLOOD_PAUSE SECOND
+#define STOP_REQUEST_SIZE KIB
+
+static const struct problem busy = { "busy", "",
+				     "you have too many requests under way, or the broker has; "
+				     "wait for some to end, or stop a sandbox" };
 
 /* The whole menu. */
 static const struct {
@@ -63,7 +69,9 @@ static bool read_request(struct call *call)
 	int64_t deadline = in(REQUEST_DEADLINE);
 	struct problem *problem = &call->problem;
 	struct frame frame;
-	int r = frame_receive_header(call->fd, FRAME_MAX_SIZE, false, deadline, &frame);
+	int r = frame_receive_header(call->fd,
+				     call->only_to_stop ? STOP_REQUEST_SIZE : FRAME_MAX_SIZE, false,
+				     deadline, &frame);
 
 	if (r == 0 && !user_take_request_bytes(call->counted_uid, frame.size))
 		return fail(problem, "busy",
@@ -101,15 +109,41 @@ static bool dispatch(struct call *call, const char **event)
 
 	bool named = caller_look_up(&call->arena, &call->caller, problem);
 
-	/* A user may have thousands of subordinate uids, so these hold no connection open. */
-	if ((!named && streq(problem->code, "no-account")) || !read_request(call))
+	if (named)
+		user_has_account(call->caller.uid);
+	else if (streq(problem->code, "no-account"))
+		return false;
+
+	/* Stopping needs only the uid, and always works. */
+	const struct problem obstacle = named ? busy : *problem;
+
+	call->only_to_stop |= !named;
+
+	bool read = read_request(call);
+
+	if (call->only_to_stop && (!read || call->request.operation != OP_STOP)) {
+		*problem = obstacle;
+		return false;
+	}
+	if (!read)
 		return false;
 	*event = menu[call->request.operation].event;
 	secrets_add_values(&call->arena, &call->secrets, call->request.spec.env, false);
 	secrets_add_values(&call->arena, &call->secrets, call->request.command.env, false);
-	/* Stopping needs only the uid, and always works. */
-	return (named || call->request.operation == OP_STOP) &&
-	       menu[call->request.operation].handle(call);
+	return menu[call->request.operation].handle(call);
+}
+
+/*
+ * Descriptors that a caller leaves unread count against our own uid, and we cannot take them
+ * back. So they keep one of that caller's connections for as long as they wait.
+ */
+static void await_receipt(int fd)
+{
+	int unread;
+
+	wait_ready(fd, 0, in(SECOND));
+	while (ioctl(fd, TIOCOUTQ, &unread) == 0 && unread > 0)
+		poll(NULL, 0, SECOND);
 }
 
 static void *serve(void *argument)
@@ -126,35 +160,37 @@ static void *serve(void *argument)
 			poll(NULL, 0, FLOOD_PAUSE);
 		FRAME_SEND(call->fd, FRAME_PROBLEM, wire_problem, &call->problem, REPLY_DEADLINE);
 	}
-	user_disconnect(call->counted_uid, call->request_bytes);
-	close(call->fd);
 	sandbox_release(call->sandbox);
 	policy_release(&call->policy);
 	arena_free(&call->arena);
+	if (call->sent_descriptors)
+		await_receipt(call->fd);
+	close(call->fd); /* while it still counts: a caller can make this slow */
+	user_disconnect(call->counted_uid, call->request_bytes);
 	free(call);
 	return NULL;
 }
 
 static bool start_call(int fd, uint32_t uid)
 {
-	struct call *call = calloc(1, sizeof *call);
+	enum admission admission = user_connect(uid);
+	struct call *call = admission ? calloc(1, sizeof *call) : NULL;
 
 	if (call) {
-		*call = (struct call){ .fd = fd, .counted_uid = uid };
+		*call = (struct call){ .fd = fd,
+				       .counted_uid = uid,
+				       .only_to_stop = admission == ADMITTED_TO_STOP };
 		if (start_thread(serve, call))
 			return true;
 	}
 	free(call);
-	user_disconnect(uid, 0);
+	if (admission)
+		user_disconnect(uid, 0);
 	return false;
 }
 
 void call_accept(void)
 {
-	static struct problem busy = {
-		"busy", "",
-		"you have too many requests under way, or the broker has; wait for some to end"
-	};
 	int fd = accept4(host.listener, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred peer;
 
@@ -163,8 +199,8 @@ void call_accept(void)
 		poll(NULL, 0, 10);
 	if (fd < 0 ||
 	    (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
-	     user_connect(peer.uid) && start_call(fd, peer.uid)))
+	     start_call(fd, peer.uid)))
 		return;
-	FRAME_SEND(fd, FRAME_PROBLEM, wire_problem, &busy, now());
-	close(fd);
+	FRAME_SEND(fd, FRAME_PROBLEM, wire_problem, (struct problem *)&busy, now());
+	close_promptly(fd);
 }

@@ -49,13 +49,19 @@ static const char *settle(struct arena *arena, const char *directory, bool root_
 
 	if ((errno = -make_directories(parent, 0755)))
 		err(1, "cannot make the directory %s", parent);
-	if (root_only && path_check_trusted(parent, path) < 0)
+	bool trusted = path_check_trusted(parent, path) == 0;
+
+	if (root_only && !trusted)
 		errx(1, "someone other than root can change %s; choose another place for %s", path,
 		     directory);
 	mkdir(directory, 0700);
-	if (!realpath(directory, path))
+	if (!realpath(trusted ? directory : parent, path))
 		err(1, "cannot make the directory %s", directory);
-	return arena_string(arena, path);
+	/* Where others could have planted a symlink, it stays unresolved, and then fails to open.
+	 */
+	return trusted ? arena_string(arena, path)
+		       : arena_format(arena, "%s/%s", path,
+				      basename(arena_string(arena, directory)));
 }
 
 static void claim(int directory, const char *path)

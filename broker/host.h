@@ -45,5 +45,10 @@ void host_notify(const char *state);
 int replace_file(int directory, const char *name, const void *data, size_t size, unsigned mode,
 		 bool sync);
 
+/* Once, before any thread starts. */
+void prepare_prompt_close(void);
+/* For a socket that a user can write to, closed by a thread that serves others too. */
+void close_promptly(int fd);
+
 /* Returns false if no thread could be made. */
 bool start_thread(void *(*run)(void *), void *argument);

@@ -156,6 +156,7 @@ int main(int argc, char **argv)
 	if (signals < 0 || sodium_init() < 0)
 		errx(1, "cannot start");
 	host_prepare(&arena);
+	prepare_prompt_close();
 
 	struct policy_in_force *first = policy_load_first();
 

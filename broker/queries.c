@@ -37,6 +37,9 @@ bool handle_list(struct call *call)
 		OWNED_ARENA struct arena arena = { 0 };
 		struct sandbox_info info;
 
+		/* Just after a restart, its guest has yet to dial again. */
+		if ((*sandbox)->inherited)
+			sandbox_await_ready(*sandbox);
 		if (ok && sandbox_describe(*sandbox, &arena, &info))
 			ok = REPLY(call, FRAME_SANDBOX, wire_sandbox_info, &info);
 		sandbox_release(*sandbox);

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define MAX_REQUEST_BYTES_PER_USER (32 * MIB)
+#define SPARE_FOR_STOPPING 4
+#define MAX_STRANGERS 256
 #define SUPPRESSED_INTERVAL (10 * SECOND)
 
 /* Each budget holds this much, and refills in an hour. */
@@ -15,6 +17,7 @@ static const int64_t budget_sizes[BUDGET_COUNT] = { 256 * MIB, MIB };
 struct user {
 	struct user *next;
 	uint32_t uid, connections;
+	bool has_account;
 	size_t request_bytes;
 	int64_t spent[BUDGET_COUNT];
 	uint64_t suppressed;
@@ -23,7 +26,7 @@ struct user {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct user *users;
-static uint64_t connections;
+static uint64_t connections, strangers;
 
 static struct user *find(uint32_t uid)
 {
@@ -32,24 +35,36 @@ static struct user *find(uint32_t uid)
 	while (user && user->uid != uid)
 		user = user->next;
 	if (!user && (user = calloc(1, sizeof *user))) {
-		*user = (struct user){ .next = users, .uid = uid };
+		*user = (struct user){ .next = users, .uid = uid, .has_account = uid == 0 };
 		users = user;
 	}
 	return user;
 }
 
-bool user_connect(uint32_t uid)
+enum admission user_connect(uint32_t uid)
 {
 	HOLD(&mutex);
 	struct user *user = find(uid);
 	/* When descriptors run short, the rest are for those who hold few. */
-	bool crowded = connections > host.open_files / 8;
+	uint32_t share = connections > host.open_files / 8 ? 4 : MAX_CONNECTIONS_PER_USER;
 
-	if (!user || user->connections >= (crowded ? 4 : MAX_CONNECTIONS_PER_USER))
-		return false;
-	user->connections++;
+	if (!user || user->connections >= share + SPARE_FOR_STOPPING ||
+	    (!user->has_account && strangers >= MAX_STRANGERS))
+		return REFUSED;
 	connections++;
-	return true;
+	strangers += !user->has_account;
+	return user->connections++ < share ? ADMITTED : ADMITTED_TO_STOP;
+}
+
+void user_has_account(uint32_t uid)
+{
+	HOLD(&mutex);
+	struct user *user = find(uid);
+
+	if (user && !user->has_account) {
+		user->has_account = true;
+		strangers -= user->connections;
+	}
 }
 
 void user_disconnect(uint32_t uid, size_t request_bytes)
@@ -59,6 +74,7 @@ void user_disconnect(uint32_t uid, size_t request_bytes)
 
 	connections--;
 	if (user) {
+		strangers -= !user->has_account;
 		user->connections--;
 		user->request_bytes -= request_bytes;
 	}
@@ -94,7 +110,7 @@ static void refill_and_forget(void)
 	HOLD(&mutex);
 	for (struct user **link = &users; *link;) {
 		struct user *user = *link;
-		bool needed = user->connections || user->suppressed;
+		bool needed = user->has_account || user->connections || user->suppressed;
 
 		for (size_t i = 0; i < BUDGET_COUNT; i++) {
 			user->spent[i] -=

@@ -7,8 +7,12 @@
 
 enum audit_budget { BUDGET_WORK, BUDGET_DENIALS, BUDGET_COUNT };
 
+enum admission { REFUSED, ADMITTED, ADMITTED_TO_STOP };
+
 /* A refused uid is not counted in. */
-MUST_USE bool user_connect(uint32_t uid);
+MUST_USE enum admission user_connect(uint32_t uid);
+/* Until this, a uid shares one pool with all strangers: a user may have thousands of them. */
+void user_has_account(uint32_t uid);
 void user_disconnect(uint32_t uid, size_t request_bytes);
 MUST_USE bool user_take_request_bytes(uint32_t uid, size_t bytes);
 

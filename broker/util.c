@@ -1,9 +1,12 @@
 #include "broker/host.h"
 
+#include "broker/lock.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/time.h>
 
 int replace_file(int directory, const char *name, const void *data, size_t size, unsigned mode,
 		 bool sync)
@@ -25,6 +28,35 @@ int replace_file(int directory, const char *name, const void *data, size_t size,
 
 	unlinkat(directory, temporary, 0);
 	return r;
+}
+
+static sigset_t timer_signal;
+
+static void interrupt(int unused)
+{
+	(void)unused;
+}
+
+void prepare_prompt_close(void)
+{
+	sigemptyset(&timer_signal);
+	sigaddset(&timer_signal, SIGALRM);
+	sigprocmask(SIG_BLOCK, &timer_signal, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+}
+
+/* Its queue may hold the last reference to a socket with SO_LINGER. Only a signal ends that wait.
+ */
+void close_promptly(int fd)
+{
+	static pthread_mutex_t timer = PTHREAD_MUTEX_INITIALIZER;
+
+	HOLD(&timer);
+	pthread_sigmask(SIG_UNBLOCK, &timer_signal, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
+	close(fd);
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	pthread_sigmask(SIG_BLOCK, &timer_signal, NULL);
 }
 
 bool start_thread(void *(*run)(void *), void *argument)

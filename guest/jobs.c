@@ -141,6 +141,9 @@ static void start(struct job *job)
 	streams_close_stdio(&job->streams);
 	job->stage = RUNNING;
 	job->pid = pid < 0 ? 0 : pid;
+	/* Nobody else waits for a detached command. */
+	if (command->flags & COMMAND_DETACH && command->timeout)
+		job->kill_at = in((int64_t)command->timeout);
 	if (pid < 0)
 		finish(job);
 	else if (command->flags & COMMAND_DETACH)

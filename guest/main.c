@@ -124,6 +124,8 @@ static int serve(int signals, int64_t end)
 
 int main(int argc, char **argv)
 {
+	if (argc == 2 && streq(argv[1], "check"))
+		return 0; /* for `gangway doctor`, in an image with no other program */
 	if (argc == 2 && streq(argv[1], "save-shell"))
 		return shell_save_main();
 	if (argc == 3 && streq(argv[1], "pack"))

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -33,11 +34,22 @@ const char *find_program(struct arena *arena, strings env, const char *name)
 	return NULL;
 }
 
+/* Descriptors in flight count against a uid, and every `root` sandbox has the same one. */
+static int leave_room_for_guests(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return -1;
+	files.rlim_cur = files.rlim_max -= files.rlim_max / 8;
+	return setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static enum launch_failure become_command(const struct launch *launch, const char *program)
 {
 	sigset_t none;
 
-	if (tag_self(launch->tag) < 0 || setsid() < 0)
+	if (tag_self(launch->tag) < 0 || setsid() < 0 || leave_room_for_guests() < 0)
 		return LAUNCH_FORK;
 	for (int fd = 0; fd < 3; fd++)
 		if (launch->stdio[fd] >= 0 && dup2(launch->stdio[fd], fd) < 0)

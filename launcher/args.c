@@ -139,3 +139,24 @@ uint64_t limit_from(enum limit limit, const char *text, const char *where)
 		die("bad-usage", "%s needs %s, not '%.64s'", where, limit_example(limit), text);
 	return value;
 }
+
+int dispatch(struct args *args, const struct command_entry *table)
+{
+	const char *word = *args->next;
+	strings names = { 0 };
+
+	if (word && (streq(word, "help") || streq(word, "--help") || streq(word, "-h")))
+		return fputs(args->help, stdout) < 0;
+	for (; table->name; table++) {
+		if (word && streq(word, table->name)) {
+			args->next++;
+			args->command = format("%s %s", args->command, word);
+			return table->run(args);
+		}
+		strings_add(memory, &names, table->name);
+	}
+	if (!word)
+		usage_error(args, format("give one of: %s", strings_join(memory, names, ", ")));
+	usage_error(args, format("unknown command '%.64s' (the nearest is '%s')", word,
+				 nearest_spelling(word, names)));
+}

@@ -31,3 +31,13 @@ _Noreturn void bad_option(const struct args *args);
 _Noreturn void usage_error(const struct args *args, const char *complaint);
 void expect_operands(const struct args *args, size_t least, size_t most, const char *what);
 uint64_t limit_from(enum limit limit, const char *text, const char *where);
+
+typedef int subcommand(struct args *args);
+
+struct command_entry {
+	const char *name;
+	subcommand *run;
+};
+
+/* Runs the entry that the next word names. The table ends with an empty one. */
+int dispatch(struct args *args, const struct command_entry *table);

@@ -2,7 +2,6 @@
 #include "launcher/commands/commands.h"
 #include "launcher/docker/docker.h"
 #include "launcher/launcher.h"
-#include "policy/schema.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,27 +33,6 @@ static int version_main(struct args *args)
 {
 	(void)args;
 	return puts("gangway " GANGWAY_VERSION) < 0;
-}
-
-int dispatch(struct args *args, const struct command_entry *table)
-{
-	const char *word = *args->next;
-	strings names = { 0 };
-
-	if (word && (streq(word, "help") || streq(word, "--help") || streq(word, "-h")))
-		return fputs(args->help, stdout) < 0;
-	for (; table->name; table++) {
-		if (word && streq(word, table->name)) {
-			args->next++;
-			args->command = format("%s %s", args->command, word);
-			return table->run(args);
-		}
-		strings_add(memory, &names, table->name);
-	}
-	if (!word)
-		usage_error(args, format("give one of: %s", strings_join(memory, names, ", ")));
-	usage_error(args, format("unknown command '%.64s' (the nearest is '%s')", word,
-				 nearest_spelling(word, names)));
 }
 
 int main(int argc, char **argv)

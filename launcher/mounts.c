@@ -34,7 +34,7 @@ static void pin(struct mount *mount, bool may_be_missing)
 	struct stat st;
 
 	/* Naming it as a directory first makes an automounter mount it. */
-	access(format("%s/.", mount->source), F_OK);
+	stat(format("%s/.", mount->source), &st);
 	if (!realpath(mount->source, canonical) || stat(canonical, &st) < 0) {
 		/* What we cannot reach is the broker's to refuse, and to record. */
 		if (errno == EACCES || may_be_missing)

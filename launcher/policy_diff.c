@@ -163,7 +163,7 @@ static const struct group *group_named(const char *name)
 	return made_of(name, DIGITS) ? getgrgid((gid_t)strtoul(name, NULL, 10)) : getgrnam(name);
 }
 
-static strings members_of(const char *name)
+strings group_members(const char *name)
 {
 	const struct group *group = group_named(name);
 	strings members = { 0 };
@@ -216,7 +216,7 @@ strings grant_accounts(const struct policy *policy, const struct grant *grant)
 	EACH(user, grant->users)
 		strings_add_once(memory, &named, *user);
 	EACH(group, grant->groups) {
-		strings members = members_of(*group);
+		strings members = group_members(*group);
 
 		EACH(member, members)
 			strings_add_once(memory, &named, *member);
@@ -247,7 +247,7 @@ static void compare_subjects(struct policy_changes *out, const struct policy *be
 	}
 	EACH(group, groups) {
 		const struct caller anyone = member_of_only(*group);
-		const strings members = members_of(*group);
+		const strings members = group_members(*group);
 
 		compare_grants(out, format("group %s", *group), policy_grant(before, &anyone),
 			       policy_grant(after, &anyone));

@@ -9,5 +9,7 @@ struct policy_changes {
 
 struct policy_changes policy_diff(const struct policy *before, const struct policy *after);
 
+/* By name or number, with those whose primary group it is. */
+strings group_members(const char *name);
 /* The accounts on this machine for which this grant is the first that matches. */
 strings grant_accounts(const struct policy *policy, const struct grant *grant);

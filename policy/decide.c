@@ -215,6 +215,9 @@ static bool judge_form(const struct judge *judge, const struct request *request)
 		size += strlen(label->name) + strlen(label->value);
 	EACH(note, spec->narrowed)
 		size += strlen(*note);
+	if (!judge->running && spec->env.n + request->command.env.n > MAX_VARIABLES)
+		return fail(judge->problem, "too-large", "more than %d variables; send fewer",
+			    MAX_VARIABLES);
 	if (size > 16 * KIB || spec->labels.n > MAX_LABELS || spec->mounts.n > MAX_MOUNTS)
 		return fail(judge->problem, "too-large",
 			    "a sandbox takes %d mounts, and %d labels of 16 KiB in all; use fewer",

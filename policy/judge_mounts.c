@@ -30,7 +30,8 @@ static const char *reserved_path(const struct policy *policy, const char *source
 	return NULL;
 }
 
-/* Whether a pattern names the source itself. Notes those that lie inside it, for the record. */
+/* Whether a pattern names the source, or a directory above it. Notes those that lie inside it, for
+ * the record. */
 static bool listed(const struct judge *judge, strings patterns, struct mount *mount)
 {
 	bool found = false;
@@ -38,7 +39,7 @@ static bool listed(const struct judge *judge, strings patterns, struct mount *mo
 	EACH(pattern, patterns) {
 		enum relation relation = path_relation(mount->source, *pattern, judge->caller);
 
-		found |= relation == PATH_EQUAL;
+		found |= relation >= PATH_EQUAL;
 		if (relation == PATH_ABOVE && mount->type == TYPE_DIRECTORY)
 			strings_add(judge->arena, &mount->holds,
 				    path_expand(judge->arena, *pattern, judge->caller));
@@ -133,7 +134,8 @@ static bool judge_target(const struct judge *judge, const struct spec *spec,
 	if (!target_allowed(target) || !streq(target, text_printable(judge->arena, target)))
 		return fail(judge->problem, "bad-mount",
 			    "nothing can be mounted at '%.300s'; choose a printable absolute path "
-			    "other than /, /etc and /var, outside /proc, /sys, /dev and " GUEST_DIR,
+			    "other than /, /etc, /etc/hostname and /var, outside /proc, /sys, /dev "
+			    "and " GUEST_DIR,
 			    target);
 	EACH(tmpfs, spec->tmpfs)
 		if (path_below(tmpfs->path, target))

@@ -74,7 +74,9 @@ enum relation path_relation(const char *path, const char *pattern, const struct 
 
 bool target_allowed(const char *target)
 {
-	static const char *const closed[] = { "/proc", "/sys", "/dev", GUEST_DIR };
+	static const char
+		*const closed[] = { "/proc", "/sys", "/dev", GUEST_DIR,
+				    "/etc/hostname" /* shows where the engine's data lies */ };
 
 	if (!path_is_canonical(target))
 		return false;

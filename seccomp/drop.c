@@ -26,7 +26,8 @@ static bool capabilities_are(uint64_t kept)
 	if (capng_get_caps_process() < 0)
 		return false;
 	for (unsigned number = 0; number < 64; number++) {
-		int bounding = prctl(PR_CAPBSET_READ, number, 0, 0, 0), wanted = kept >> number & 1;
+		int bounding = prctl(PR_CAPBSET_READ, number, 0, 0, 0),
+		    wanted = (int)(kept >> number & 1);
 
 		if (bounding < 0) /* past the last that this kernel has */
 			return number > CAP_SETFCAP;

@@ -1,111 +1,210 @@
 """`make bench`: Gangway beside the docker CLI and jq, taking turns on one engine."""
 
+import json
 import os
+import re
 import shlex
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Iterator, Sequence
 
 from harness import big_log, images
 from harness.broker import Broker
 from harness.engine import Engine
-from harness.world import Word, World
+from harness.waiting import wait_for
+from harness.world import User, Word, World
 
-POLICY = """\
-version: 1
-profiles: {bench: {images: ["debian:12"], limits: {cpus: 2}, env: {plain: [PAGER]}}}
-grants: [{groups: [developers], profiles: [bench]}]
-"""
 IMAGE = "debian:12"
 RECORDS = 1_000_000
+Command = Sequence[Word]
+
+# Holds every connection that it can: some send a byte now and then, the rest are denied.
+NUISANCE = """
+import os, socket, threading, time
+def pester(slowly):
+    while True:
+        with socket.socket(socket.AF_UNIX) as broker:
+            broker.connect(os.environ["GANGWAY_SOCKET"])
+            try:
+                for byte in b"GW\\1\\1\\xff\\0\\0\\0slow" if slowly else b"":
+                    broker.send(bytes([byte]))
+                    time.sleep(0.3)
+                broker.send(b"nonsense")
+                broker.recv(2000)
+            except OSError:
+                pass
+for number in range(132):
+    threading.Thread(target=pester, args=(number % 2,)).start()
+"""
 
 
-def seconds(command: Sequence[Word], piped: bool = False) -> float:
-    """The time from the start of a command to its end. `piped` output goes through `cat`."""
+def policy(other_grants: int = 0) -> str:
+    grants = [{"groups": [f"team{n}"], "profiles": ["bench"]} for n in range(other_grants)]
+    return json.dumps({
+        "version": 1, "grants": [*grants, {"groups": ["developers"], "profiles": ["bench"]}],
+        "profiles": {"bench": {"images": [IMAGE], "limits": {"cpus": 2},
+                               "env": {"plain": ["PAGER"]}}}})
+
+
+def milliseconds(command: Command) -> float:
+    words = [os.fsdecode(word) for word in command]
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, "/dev/null", os.O_WRONLY, 0)]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE if piped else subprocess.DEVNULL) as run:
-        if piped:
-            subprocess.run(["cat"], stdin=run.stdout, stdout=subprocess.DEVNULL, check=True)
-    if run.returncode:
-        raise SystemExit(f"{command} gave status {run.returncode}")
-    return time.perf_counter() - began
+    _, status = os.waitpid(os.posix_spawnp(words[0], words, {
+        name: os.environ[name] for name in ("PATH", "HOME", "GANGWAY_SOCKET") if name in os.environ
+    }, file_actions=quiet), 0)
+    if status:
+        raise SystemExit(f"{command} gave status {status}")
+    return 1000 * (time.perf_counter() - began)
 
 
-def compare(work: str, ours: Sequence[Word], beside: str, theirs: Sequence[Word], rounds: int,
-            piped: bool = False) -> None:
-    times = [(seconds(ours, piped), seconds(theirs, piped)) for _ in range(rounds + 1)][1:]
-    our_time, their_time = (1000 * statistics.median(column) for column in zip(*times))
-    print(f"| {work} | {our_time:,.1f} ms | {beside} | {their_time:,.1f} ms "
-          f"| {their_time / our_time:.1f} |", flush=True)
+def in_turns(rounds: int, *commands: Command) -> list[list[float]]:
+    """Each command's times, after one round to warm up."""
+    times = [[milliseconds(command) for command in commands] for _ in range(rounds + 1)][1:]
+    return [list(column) for column in zip(*times)]
 
 
-def peak_mib(command: Sequence[Word]) -> float:
+def p99(times: Sequence[float]) -> float:
+    return sorted(times)[len(times) * 99 // 100]
+
+
+def row(work: str, ours: float, beside: str, theirs: float, faster: bool = True) -> None:
+    ratio = f"{theirs / ours:.1f} times faster" if faster else f"{ours / theirs:.2f} of its time"
+    print(f"| {work} | {ours:,.2f} ms | {beside} | {theirs:,.2f} ms | {ratio} |", flush=True)
+
+
+def compare(work: str, ours: Command, beside: str, theirs: Command, rounds: int,
+            faster: bool = True) -> None:
+    our_time, their_time = map(statistics.median, in_turns(rounds, ours, theirs))
+    row(work, our_time, beside, their_time, faster)
+
+
+def in_shell(script: str, command: Command) -> Command:
+    return ["bash", "-eo", "pipefail", "-c", script, "bash", *command]
+
+
+@contextmanager
+def acting_as(user: User, extra_group: int) -> Iterator[None]:
+    """An ordinary user who may also use the engine, so that both sides start alike."""
+    os.environ["HOME"] = str(user.home)
+    os.setgroups([*user.groups, extra_group])
+    os.setresgid(user.uid, user.uid, 0)
+    os.setresuid(user.uid, user.uid, 0)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
+        os.setresgid(0, 0, 0)
+
+
+def beside_docker(gangway: Path, engine: Engine, same_settings: Command) -> None:
+    ours: Command = [gangway, "exec", "-i", "box"]
+    theirs = engine.command("exec", "-i", "box")
+    true: Command = [gangway, "exec", "box", "true"]
+    times = in_turns(300, true, engine.command("exec", "box", "true"))
+    row("`exec true`, median", statistics.median(times[0]), "`docker exec`",
+        statistics.median(times[1]))
+    row("`exec true`, p99", p99(times[0]), "`docker exec`", p99(times[1]))
+    times = in_turns(2000, true, ["/bin/true"])
+    row("`exec true`, median", statistics.median(times[0]), "bare `true`",
+        statistics.median(times[1]), faster=False)
+    row("`exec true`, p99", p99(times[0]), "bare `true`", p99(times[1]), faster=False)
+    zeros = "dd if=/dev/zero bs=1M count=2048 status=none"
+    for work, script in [
+            ("320 commands, 16 callers",
+             'for c in {1..16}; do for i in {1..20}; do "$@" true; done & p+=($!); done;'
+             'for c in ${p[@]}; do wait $c; done'),
+            ("2 GiB out", f'"$@" {zeros} </dev/null | cat'), ("2 GiB in", f'{zeros} | "$@" dd '
+                                                              "of=/dev/null bs=1M status=none")]:
+        compare(work, in_shell(script, ours), "`docker exec`", in_shell(script, theirs),
+                1 if "callers" in work else 3)
+    compare("warm `term true`", [gangway, "term", "true"], "`docker exec ... bash -c true`",
+            engine.command("exec", "box", "bash", "-c", "true"), 50)
+    harness = ["exec", "-w", "/tmp", "-e", "PAGER=cat", "box", "bash", "-lc", "pwd"]
+    repeat = 'for i in {1..200}; do "$@"; done'
+    row("200 harness-style commands", milliseconds(in_shell(repeat, [f"{gangway}-docker",
+                                                                     *harness])),
+        "`docker`", milliseconds(in_shell(repeat, engine.command(*harness))))
+    compare("`run true`", [gangway, "run", IMAGE, "true"], "`docker run --rm`, same settings",
+            engine.command(*same_settings, "true"), 10, faster=False)
+
+
+def under_strain(broker: Broker, gangway: Path) -> None:
+    def sample() -> list[float]:
+        with acting_as(broker.world.users["ana"], 0x7FFF):
+            return in_turns(2000, [gangway, "exec", "-e", "PAGER=cat", "box", "true"])[0]
+
+    quiet = sample()
+    with subprocess.Popen([sys.executable, "-c", NUISANCE],
+                          **broker.client("ben").options()) as nuisance:
+        wait_for(lambda: broker.records(event="suppressed"), "the flood")
+        row("`exec -e`, p99, beside a flood", p99(sample()), "the same, quiet", p99(quiet), False)
+        nuisance.kill()
+    broker.reload(policy(5000))
+    row("`exec -e`, median, 5,000 grants", statistics.median(sample()), "the same, 1 grant",
+        statistics.median(quiet), False)
+    broker.reload(policy())
+
+
+def idle_kib(broker: Broker, engine: Engine, count: int = 15) -> float:
+    def pss(pid: int) -> int:
+        return int(re.findall(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[0])
+
+    before, known = pss(broker.process.pid), set(engine.containers())
+    for _ in range(count):
+        broker.client("load0").ok("start", IMAGE)
+    guests = [engine.inspect(name)["State"]["Pid"] for name in set(engine.containers()) - known]
+    return (pss(broker.process.pid) - before + sum(map(pss, guests))) / count
+
+
+def sandboxes(world: World, gangway: Path) -> str:
+    engine = Engine(world)
+    engine.import_image(images.DEBIAN, IMAGE)
+    broker = Broker(world, engine.socket, policy()).start()
+    os.environ["GANGWAY_SOCKET"] = str(broker.socket)
+    explained = broker.client("ana").json("explain", "--json", "run", IMAGE)["docker"]
+    same_settings = shlex.split(explained)[1:]
+    engine.docker(same_settings[0], "-d", "--name", "box", *same_settings[1:], "sleep", "1d")
+    broker.client("ana").ok("start", "--name", "box", IMAGE)
+    memory = idle_kib(broker, engine)
+    broker.client("load0").ok("stop", "--all")
+    with acting_as(world.users["ana"], engine.socket.stat().st_gid):
+        beside_docker(gangway, engine, same_settings)
+    under_strain(broker, gangway)
+    broker.stop()
+    engine.close()
+    return f"Each idle sandbox, broker and guest together: {memory:.0f} KiB (PSS)."
+
+
+def peak_mib(command: Command) -> float:
     """Through GNU time: a child of ours would start with this interpreter's own peak."""
     result = subprocess.run(["time", "-f", "%M", *command], stdout=subprocess.DEVNULL,
                             stderr=subprocess.PIPE, check=True)
     return int(result.stderr.split()[-1]) / 1024
 
 
-def as_ana(broker: Broker) -> Callable[[], None]:
-    """Become an ordinary user who may also use the engine, so both sides start alike."""
-    ana = broker.world.users["ana"]
-    os.environ.update(GANGWAY_SOCKET=str(broker.socket), HOME=str(ana.home))
-    os.setgroups([*ana.groups, broker.engine_socket.stat().st_gid])
-    os.setresgid(ana.uid, ana.uid, 0)
-    os.setresuid(ana.uid, ana.uid, 0)
-    return lambda: os.setresuid(0, 0, 0)
-
-
-def sandboxes(world: World, gangway: Path) -> None:
-    engine = Engine(world)
-    engine.import_image(images.DEBIAN, IMAGE)
-    broker = Broker(world, engine.socket, POLICY).start()
-    explained = broker.client("ana").json("explain", "--json", "run", IMAGE)["docker"]
-    same_settings = shlex.split(explained)[1:]
-    engine.docker(same_settings[0], "-d", "--name", "box", *same_settings[1:], "sleep", "1d")
-    back_to_root = as_ana(broker)
-    seconds([gangway, "start", "--name", "box", IMAGE])
-    write = ["dd", "if=/dev/zero", "bs=1M", "count=2048", "status=none"]
-    compare("`exec true`", [gangway, "exec", "box", "true"],
-            "`docker exec`", engine.command("exec", "box", "true"), 100)
-    compare("2 GiB of stdout", [gangway, "exec", "box", *write],
-            "`docker exec`", engine.command("exec", "box", *write), 3, piped=True)
-    compare("warm `term true`", [gangway, "term", "true"],
-            "`docker exec ... bash -c true`", engine.command("exec", "box", "bash", "-c", "true"),
-            100)
-    harness = ["exec", "-w", "/tmp", "-e", "PAGER=cat", "box", "bash", "-lc", "ls -la / | wc -l"]
-    repeat: list[Word] = ["sh", "-ec", 'for i in $(seq 200); do "$@"; done', "sh"]
-    compare("200 harness-style commands", [*repeat, f"{gangway}-docker", *harness],
-            "`docker`", [*repeat, *engine.command(*harness)], 1)
-    compare("`run true`", [gangway, "run", IMAGE, "true"],
-            "`docker run --rm`, same settings", engine.command(*same_settings, "true"), 15)
-    seconds([gangway, "stop", "--all"])
-    back_to_root()
-    broker.stop()
-    engine.close()
-
-
-def audit(world: World, gangway: Path) -> None:
+def audit(world: World, gangway: Path) -> str:
     folder = world.directory("log")
     big_log.write(folder, RECORDS)
-    listing: list[Word] = [gangway, "audit", "list", "--log-dir", folder]
+    listing: Command = [gangway, "audit", "list", "--log-dir", folder]
     wanted = 'select(.user == "user3" and any(.env[]?; .name == "NPM_TOKEN"))'
     compare(f"filtered `audit list`, {RECORDS:,} records",
             [*listing, "--json", "--user", "user3", "--env", "NPM_TOKEN"],
-            "`jq`", ["jq", "-c", wanted, folder / "audit.jsonl"], 2)
-    print(f"\nPeak memory on {RECORDS:,} records: `audit list` {peak_mib(listing):.1f} MiB, "
-          f"`audit verify` {peak_mib([gangway, 'audit', 'verify', '--log-dir', folder]):.1f} MiB.")
+            "`jq`", ["jq", "-c", wanted, folder / "audit.jsonl"], 1)
+    return (f"Peak memory on {RECORDS:,} records: `audit list` {peak_mib(listing):.1f} MiB, "
+            f"`audit verify` {peak_mib([gangway, 'audit', 'verify', '--log-dir', folder]):.1f} MiB.")
 
 
 def main() -> None:
     world = World()
-    print("| Work | Gangway | Beside | Its time | Times faster |\n|---|--:|---|--:|--:|")
-    for part in (sandboxes, audit):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part(world, world.bin / "gangway")
+    print("| Work | Gangway | Beside | Its time | Ratio |\n|---|--:|---|--:|--:|")
+    notes = [part(world, world.bin / "gangway") for part in (sandboxes, audit)
+             if part.__name__ in sys.argv[1:] or len(sys.argv) == 1]
+    print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":

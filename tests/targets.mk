@@ -1,10 +1,10 @@
-# demo, test, bench and lint. Each installs what it needs first.
+# demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) libcmocka-dev python3-pytest \
 	python3-jsonschema docker-registry apache2-utils chromium
-LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy
+LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 PROBES = $(addprefix $(BUILD)/probes/,probe probe32 rogue-guest preload.so)
@@ -13,7 +13,7 @@ ISOLATED = GANGWAY_BUILD=$(BUILD) tests/isolate $(PYTHON)
 JOBS = -j$(shell nproc)
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test test-programs test-sanitized bench lint
+.PHONY: demo test test-programs test-sanitized test-package bench fuzz coverage lint
 demo:
 	@tests/install-packages $(ENGINE_PACKAGES)
 	@$(MAKE) -s $(JOBS) all
@@ -30,10 +30,34 @@ test-sanitized:
 	@$(MAKE) -s test BUILD=build/sanitized FORTIFY= INSTRUMENT='$(SANITIZE)' \
 		INSTRUMENT_GUEST='-fsanitize=undefined -fsanitize-undefined-trap-on-error'
 
+test-package:
+	@tests/install-packages $(TEST_PACKAGES) git build-essential debhelper lintian systemd zsh
+	@$(MAKE) -s $(JOBS) all $(DEBIAN_IMAGE)
+	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/package $(PYTEST_ARGS)
+
 bench:
 	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) jq time
 	@$(MAKE) -s $(JOBS) all $(DEBIAN_IMAGE)
 	@$(ISOLATED) tests/bench.py $(BENCH_ARGS)
+
+FUZZ_SECONDS ?= 300
+FUZZ_JOBS ?= $(shell nproc)
+fuzz:
+	@tests/install-packages $(BUILD_PACKAGES) python3 clang libclang-rt-dev
+	@$(MAKE) -s $(JOBS) build/fuzz/fuzzer BUILD=build/fuzz CC=clang FORTIFY= WARNINGS=-w \
+		INSTRUMENT='$(SANITIZE) -fsanitize=fuzzer-no-link -Dexit=fuzz_exit'
+	@$(PYTHON) -B tests/fuzz/run.py build/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_JOBS) $(FUZZ_TARGETS)
+
+$(BUILD)/fuzzer: tests/fuzz/fuzz.c $(addprefix $(BUILD)/obj/,launcher.a broker.a shared.a)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+coverage:
+	@tests/install-packages gcovr
+	@rm -rf build/coverage/obj
+	@$(MAKE) -s test BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
+		INSTRUMENT='--coverage -DGANGWAY_COVERAGE -include tests/probes/coverage.h'
+	@for folder in broker policy seccomp common; do printf '%-9s' $$folder/; \
+		gcovr -r . build/coverage/obj -f $$folder/ -s -o /dev/null | grep ^lines; done
 
 TEST_C = $(wildcard tests/*/*.c)
 lint:
@@ -42,9 +66,10 @@ lint:
 	$(MAKE) -s $(JOBS) all BUILD=build/strict CFLAGS='-O2 -Werror'
 	echo $(SOURCES) | xargs -n 8 -P $$(nproc) sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
 	clang-tidy --quiet '--checks=-clang-analyzer-*' $(TEST_C) -- -std=gnu11 -D_GNU_SOURCE -I.
-	shellcheck .ci/run tests/isolate tests/install-packages $(wildcard docs/examples/*.sh)
+	shellcheck .ci/run tests/isolate tests/install-packages docs/completion/gangway.bash
+	mandoc -T lint -W warning docs/man/*
 	$(PYTHON) -m flake8 --max-line-length 100 tests docs
-	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/bench.py
+	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/bench.py docs/examples/*.py
 
 $(DEBIAN_IMAGE):
 	@echo "Making a Debian image for the tests; this happens once." >&2

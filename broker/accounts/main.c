@@ -18,6 +18,12 @@
 #define NOBODY 65534
 #define DEADLINE_SECONDS 5
 
+/* After a look-up that found nothing. */
+static bool look_up_failed(void)
+{
+	return errno && errno != ENOENT && errno != ESRCH;
+}
+
 /* An empty name answers "no such account". No answer at all means that we could not find out. */
 static int answer(int channel)
 {
@@ -34,7 +40,7 @@ static int answer(int channel)
 
 	const struct passwd *account = getpwuid(caller.uid);
 
-	if (!account && errno && errno != ENOENT && errno != ESRCH)
+	if (!account && look_up_failed())
 		return 1;
 	if (account) {
 		caller.name = arena_string(&arena, account->pw_name);
@@ -42,8 +48,14 @@ static int answer(int channel)
 		caller.home = arena_string(
 			&arena, realpath(account->pw_dir, home) ? home : account->pw_dir);
 		EACH(own, caller.groups) {
+			errno = 0;
+
 			const struct group *group = getgrgid(own->gid);
 
+			/* Without its name, a grant that holds this group back would be passed
+			 * over. */
+			if (!group && look_up_failed())
+				return 1;
 			own->name = group ? arena_string(&arena, group->gr_name) : "";
 		}
 	}

@@ -212,7 +212,12 @@ bool record_denial(struct call *call, const char *event)
 		add_redacted(record, "sandbox", call, request->name);
 		add_redacted(record, "image", call,
 			     decision->image ? decision->image : request->spec.image);
-		add_argv(record, call, request->command.argv);
+		/* The credentials of a sandbox that has gone can no longer be recognised. */
+		bool unknown_secrets = request->operation == OP_EXEC && !decision->profile;
+
+		add_argv(record, call, unknown_secrets ? (strings){ 0 } : request->command.argv);
+		if (unknown_secrets)
+			json_add_bool(record, "argv_truncated", true);
 		if (request->operation != OP_EXEC)
 			add_denied_variables(env, call, request->spec.env);
 		add_denied_variables(env, call, request->command.env);

@@ -1,4 +1,4 @@
-/* What each event says. docs/audit-format.md describes them all. */
+/* What each event says. gangway-audit(5) describes them all. */
 #pragma once
 
 #include "broker/call.h"

@@ -25,7 +25,7 @@ static bool write_map(pid_t pid, const char *name, uint32_t on_disk, uint32_t se
 
 static int make_namespace(const struct mounter_request *request)
 {
-	int pair[2], namespace = -1;
+	int pair[2], userns = -1;
 	char byte = 0;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -43,11 +43,11 @@ static int make_namespace(const struct mounter_request *request)
 	if (holder > 0 && read(pair[0], &byte, 1) == 1 &&
 	    write_map(holder, "uid_map", request->uid, request->mapped_uid) &&
 	    write_map(holder, "gid_map", request->gid, request->mapped_gid))
-	namespace = open_in_proc(holder, "ns/user", O_RDONLY);
+		userns = open_in_proc(holder, "ns/user", O_RDONLY);
 	close(pair[0]);
 	if (holder > 0)
 		waitpid(holder, NULL, 0);
-	return namespace;
+	return userns;
 }
 
 int id_map_for(const struct mounter_request *request)
@@ -55,11 +55,11 @@ int id_map_for(const struct mounter_request *request)
 	const uint32_t ids[] = { request->uid, request->gid, request->mapped_uid,
 				 request->mapped_gid };
 	static uint32_t mapped[ARRAY_LEN(ids)];
-	static int namespace = -1;
+	static int userns = -1;
 
-	if (namespace < 0) {
-		namespace = make_namespace(request);
+	if (userns < 0) {
+		userns = make_namespace(request);
 		memcpy(mapped, ids, sizeof ids);
 	}
-	return memcmp(mapped, ids, sizeof ids) == 0 ? namespace : -1;
+	return memcmp(mapped, ids, sizeof ids) == 0 ? userns : -1;
 }

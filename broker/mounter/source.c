@@ -106,7 +106,7 @@ enum mounter_step source_clone(const struct mounter_request *request, int *tree)
 						(request->read_only ? MOUNT_ATTR_RDONLY : 0U),
 				    .propagation = MS_PRIVATE };
 	/* First: once we have changed ids, /proc no longer gives us a child's namespace. */
-	int namespace = request->mapped_uid ? id_map_for(request) : -1;
+	int userns = request->mapped_uid ? id_map_for(request) : -1;
 	enum mounter_step failed = path_is_canonical(request->source) && act_as_caller(request)
 					   ? open_and_clone(request, tree)
 					   : STEP_REQUEST;
@@ -119,9 +119,9 @@ enum mounter_step source_clone(const struct mounter_request *request, int *tree)
 	if (!request->mapped_uid)
 		return STEP_DONE;
 
-	struct mount_attr map = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint32_t) namespace };
+	struct mount_attr map = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint32_t)userns };
 
-	return namespace < 0 || mount_setattr(*tree, "", AT_EMPTY_PATH, &map, sizeof map) < 0
+	return userns < 0 || mount_setattr(*tree, "", AT_EMPTY_PATH, &map, sizeof map) < 0
 		       ? STEP_ID_MAP
 		       : STEP_DONE;
 }

@@ -97,7 +97,8 @@ static int pass_streams(struct call *call, int channel, struct frame *frame)
 		r = -EBADMSG;
 	/* If the caller is gone, that shows in the wait that follows. */
 	if (r == 0 && frame->fds.n)
-		frame_send(call->fd, FRAME_STREAMS, NULL, &frame->fds, REPLY_DEADLINE);
+		call->sent_descriptors =
+			frame_send(call->fd, FRAME_STREAMS, NULL, &frame->fds, REPLY_DEADLINE) == 0;
 	fds_close(&frame->fds);
 	return r;
 }
@@ -120,7 +121,7 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 	int64_t last_deadline =
 		call->sandbox->born + (int64_t)call->decision.spec.limits[LIMIT_LIFETIME] + MINUTE;
 	bool killed = false;
-	struct frame frame;
+	struct frame frame = { 0 };
 	int r = send_command(call, channel);
 
 	if (r == 0)

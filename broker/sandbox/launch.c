@@ -29,6 +29,8 @@ static bool complete_argv(struct call *call, const struct image_info *image)
 	EACH(word, arguments)
 		strings_add(&call->arena, &argv, *word);
 	command->argv = argv;
+	if (command->flags & COMMAND_MAIN)
+		command->timeout = 0; /* the sandbox's lifetime bounds it */
 	return argv.n || fail(&call->problem, "no-command",
 			      "the image has no command of its own; give one after its name");
 }
@@ -62,6 +64,20 @@ static bool engine_data_spared(const struct engine_info *engine, const struct sp
 	return true;
 }
 
+static void add_names(struct arena *arena, variables *names, variables judged)
+{
+	EACH(variable, judged) {
+		bool known = !variable->value;
+
+		EACH(other, *names)
+			known = known || streq(other->name, variable->name);
+		if (!known)
+			*PUSH(arena, *names) =
+				(struct variable){ variable->name, NULL, variable->source,
+						   variable->kind };
+	}
+}
+
 static struct sandbox *design(struct call *call, const struct engine_info *engine,
 			      const struct image_info *image)
 {
@@ -90,13 +106,10 @@ static struct sandbox *design(struct call *call, const struct engine_info *engin
 
 	if (!*info.spec.workdir)
 		info.spec.workdir = image->workdir;
-	/* Names only, and only of what crosses. */
+	/* So that a reload which takes one off the list stops the sandbox. */
 	info.spec.env = (variables){ 0 };
-	EACH(variable, decision->spec.env)
-		if (variable->value)
-			*PUSH(&call->arena, info.spec.env) =
-				(struct variable){ variable->name, NULL, variable->source,
-						   variable->kind };
+	add_names(&call->arena, &info.spec.env, decision->spec.env);
+	add_names(&call->arena, &info.spec.env, decision->command.env);
 	sandbox_info_copy(&sandbox->arena, &sandbox->info, &info);
 	sandbox->host_uid = root ? engine->remapped_uid : call->caller.uid;
 	sandbox->host_gid = root ? engine->remapped_gid : call->caller.gid;
@@ -108,6 +121,9 @@ static bool still_wanted(struct call *call)
 	if (sandbox_await_cause(call->sandbox, 0))
 		return fail(&call->problem, "sandbox-ended",
 			    "the sandbox was stopped while it started; start it again");
+	if (!sandbox_still_allowed(call->sandbox, &call->sandbox->info, &call->decision.command,
+				   &call->problem))
+		return false;
 	return wait_ready(call->fd, 0, 0) < 0 ||
 	       fail(&call->problem, "caller-gone", "the caller went away");
 }

@@ -6,7 +6,8 @@
 
 #define SHORT_ID_LENGTH 12
 
-enum sandbox_state { SANDBOX_STARTING, SANDBOX_READY, SANDBOX_GONE };
+/* Once it has left the table, only its last record is still to be written. */
+enum sandbox_state { SANDBOX_STARTING, SANDBOX_READY, SANDBOX_LEFT, SANDBOX_GONE };
 
 struct sandbox {
 	/* Only its maker changes these, before it is ready. */
@@ -16,7 +17,7 @@ struct sandbox {
 	char short_id[SHORT_ID_LENGTH + 1], container[65];
 	uint32_t init_pid, host_uid, host_gid;
 	int control, wake;
-	bool on_record, complete;
+	bool on_record, complete, inherited;
 
 	/* Under the table's lock. */
 	struct sandbox *next;
@@ -40,8 +41,8 @@ struct sandbox *sandbox_new(void);
 /* Enters it under its name, if that is free and the quotas have room. NULL `grant` skips those. */
 MUST_USE bool sandbox_enter(struct sandbox *sandbox, const struct grant *grant,
 			    const struct usage *host_quota, struct problem *problem);
-void sandbox_set_ready(struct sandbox *sandbox);
-void sandbox_set_gone(struct sandbox *sandbox, bool surely_ended);
+void sandbox_set_state(struct sandbox *sandbox, enum sandbox_state state);
+void sandbox_leave(struct sandbox *sandbox, bool surely_ended);
 void sandbox_hold(struct sandbox *sandbox);
 void sandbox_release(struct sandbox *sandbox);
 
@@ -94,6 +95,9 @@ MUST_USE bool guest_accept(struct sandbox *sandbox, int listener, struct arena *
 void guest_dir_remove(const char *short_id);
 
 /* watch.c */
+/* Judges it, and a command for it, by the policy in force now. */
+MUST_USE bool sandbox_still_allowed(struct sandbox *sandbox, const struct sandbox_info *info,
+				    const struct command *command, struct problem *problem);
 /* Hands it to a thread of its own, which enforces its deadlines and tears it down. */
 void sandbox_watch(struct sandbox *sandbox);
 void sandbox_tear_down(struct sandbox *sandbox);

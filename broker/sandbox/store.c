@@ -87,7 +87,7 @@ struct sandbox *store_load(const char *name)
 	sandbox->last_active = earlier(now(), st.st_mtim.tv_sec * SECOND +
 						      st.st_mtim.tv_nsec / 1000000 + wall_to_boot);
 	sandbox->info.running = 0;
-	sandbox->on_record = true;
+	sandbox->on_record = sandbox->inherited = true;
 	return sandbox;
 }
 

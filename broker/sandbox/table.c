@@ -1,3 +1,4 @@
+#include "broker/host.h"
 #include "broker/lock.h"
 #include "broker/sandbox/sandbox.h"
 #include "common/units.h"
@@ -6,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #define READY_DEADLINE (5 * MINUTE)
+#define RECORD_PATIENCE (2 * SECOND)
 #define ACTIVITY_INTERVAL SECOND
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -34,11 +36,15 @@ void sandbox_hold(struct sandbox *sandbox)
 
 void sandbox_release(struct sandbox *sandbox)
 {
-	HOLD(&mutex);
-	if (!sandbox || --sandbox->holders)
+	pthread_mutex_lock(&mutex);
+	bool last = sandbox && --sandbox->holders == 0;
+	pthread_mutex_unlock(&mutex);
+
+	if (!last)
 		return;
 	/* Only now, so that no thread can use a descriptor number that was given out again. */
-	fd_drop(&sandbox->control);
+	if (sandbox->control >= 0)
+		close_promptly(sandbox->control);
 	fd_drop(&sandbox->wake);
 	arena_free(&(struct arena){ sandbox->arena.blocks });
 }
@@ -130,14 +136,14 @@ bool sandbox_enter(struct sandbox *sandbox, const struct grant *grant,
 	return true;
 }
 
-void sandbox_set_ready(struct sandbox *sandbox)
+void sandbox_set_state(struct sandbox *sandbox, enum sandbox_state state)
 {
 	HOLD(&mutex);
-	sandbox->state = SANDBOX_READY;
+	sandbox->state = state;
 	pthread_cond_broadcast(&changed);
 }
 
-void sandbox_set_gone(struct sandbox *sandbox, bool surely_ended)
+void sandbox_leave(struct sandbox *sandbox, bool surely_ended)
 {
 	struct sandbox **link = &table;
 
@@ -146,7 +152,7 @@ void sandbox_set_gone(struct sandbox *sandbox, bool surely_ended)
 		link = &(*link)->next;
 	*link = sandbox->next;
 	sandbox->holders--; /* the table's; whoever calls has another */
-	sandbox->state = SANDBOX_GONE;
+	sandbox->state = SANDBOX_LEFT;
 	sandbox->surely_ended = surely_ended;
 	pthread_cond_broadcast(&changed);
 }
@@ -222,7 +228,11 @@ bool sandbox_await_ready(struct sandbox *sandbox)
 bool sandbox_await_gone(struct sandbox *sandbox, int64_t deadline)
 {
 	HOLD(&mutex);
-	while (sandbox->state != SANDBOX_GONE && wait_for_change(&changed, &mutex, deadline))
+	while (sandbox->state < SANDBOX_LEFT && wait_for_change(&changed, &mutex, deadline))
+		continue;
+	/* A stalled log disk must not hold up a stop. */
+	for (deadline = in(RECORD_PATIENCE);
+	     sandbox->state == SANDBOX_LEFT && wait_for_change(&changed, &mutex, deadline);)
 		continue;
 	return sandbox->surely_ended;
 }

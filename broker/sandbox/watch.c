@@ -9,22 +9,28 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-static void recheck(struct sandbox *sandbox)
+bool sandbox_still_allowed(struct sandbox *sandbox, const struct sandbox_info *info,
+			   const struct command *command, struct problem *problem)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	HELD_POLICY struct policy_in_force *held = policy_hold();
-	struct sandbox_info info;
+	struct request request = { OP_EXEC, "", "", .spec = info->spec, .command = *command };
 	struct decision decision;
+
+	if (!policy_decide(&arena, &held->policy, &info->owner, &request, &decision, problem))
+		return false;
+	sandbox_tighten_deadlines(sandbox, decision.spec.limits);
+	return true;
+}
+
+static void recheck(struct sandbox *sandbox)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct sandbox_info info;
 	struct problem problem;
 
-	if (!sandbox_describe(sandbox, &arena, &info))
-		return;
-
-	struct request request = { OP_EXEC, "", "", .spec = info.spec, .command.workdir = "" };
-
-	if (policy_decide(&arena, &held->policy, &info.owner, &request, &decision, &problem))
-		sandbox_tighten_deadlines(sandbox, decision.spec.limits);
-	else
+	if (sandbox_describe(sandbox, &arena, &info) &&
+	    !sandbox_still_allowed(sandbox, &info, &(struct command){ .workdir = "" }, &problem))
 		sandbox_end(sandbox, "policy", problem.message, NULL);
 }
 
@@ -64,11 +70,13 @@ void sandbox_tear_down(struct sandbox *sandbox)
 
 	if (!removed)
 		say("the engine did not remove %s; that will be tried again", sandbox->container);
+	guest_dir_remove(sandbox->short_id);
+	sandbox_leave(sandbox, removed || hung_up);
 	if (sandbox->on_record)
 		record_stop(sandbox, removed);
-	guest_dir_remove(sandbox->short_id);
+	/* After the record: a broker that dies in between writes it when it comes back. */
 	store_remove(sandbox->short_id);
-	sandbox_set_gone(sandbox, removed || hung_up);
+	sandbox_set_state(sandbox, SANDBOX_GONE);
 	/* A create that we gave up on may still go through. */
 	if (!removed || !*sandbox->container)
 		sandboxes_sweep_soon();
@@ -103,7 +111,7 @@ static void *watch(void *argument)
 
 void sandbox_watch(struct sandbox *sandbox)
 {
-	sandbox_set_ready(sandbox);
+	sandbox_set_state(sandbox, SANDBOX_READY);
 	sandbox_hold(sandbox);
 	if (!start_thread(watch, sandbox)) {
 		sandbox_end(sandbox, "failed", "the broker could not start a thread", NULL);

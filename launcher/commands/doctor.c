@@ -1,15 +1,24 @@
 /* doctor: whether Gangway can do its job here, with a remedy for whatever cannot. */
+#include "common/units.h"
 #include "launcher/client.h"
 #include "launcher/commands/commands.h"
 #include "launcher/launcher.h"
+#include "launcher/policy_diff.h"
+#include "launcher/submit.h"
 #include "launcher/table.h"
 #include "launcher/task.h"
+#include "launcher/workspace.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define LOW_DISK (256 * MIB)
+#define DROP_IN "turn on the Docker drop-in that gangwayd(8) describes"
 
 enum verdict { FINE, WARNING, FAILURE };
 
 struct findings {
 	json *checks;
-	struct table table;
 	bool failed;
 };
 
@@ -22,8 +31,15 @@ static void found(struct findings *findings, const char *name, enum verdict verd
 	json_add_text(check, "name", name);
 	json_add_text(check, "result", words[verdict]);
 	json_add_text(check, "message", message);
-	TABLE_ROW(&findings->table, words[verdict], name, message);
 	findings->failed |= verdict == FAILURE;
+	if (json_output)
+		return;
+	if (isatty(STDOUT_FILENO) && !environment("NO_COLOR"))
+		printf("\033[%dm%-7s\033[0m  ", (int[]){ 32, 33, 31 }[verdict], words[verdict]);
+	else
+		print_cell(words[verdict], 7);
+	print_cell(name, 14);
+	puts(printable(message));
 }
 
 static bool found_unless(struct findings *findings, const char *name, const struct problem *problem,
@@ -47,6 +63,114 @@ static void check_settings(struct findings *findings, const struct config *confi
 	      usable ? "docker" : problem_text(&problem));
 	EACH(warning, config->warnings)
 		found(findings, "config", WARNING, *warning);
+
+	const char *dotenv = format("%s/.env", config->directory);
+	struct stat st;
+
+	if (stat(dotenv, &st) == 0 && (st.st_mode & (S_IRGRP | S_IROTH)))
+		found(findings, "dotenv", WARNING,
+		      format("its mode lets others read %s; run chmod 600 on it", dotenv));
+}
+
+/* They matter only as far as the caller's profile uses root. */
+static void check_root(struct findings *findings, const struct broker_status *status,
+		       const struct profile *profile)
+{
+	enum verdict lack = profile && streq(profile->identities.v[0], "root") ? FAILURE : WARNING;
+	const struct {
+		const char *name;
+		bool met;
+		const char *what, *remedy;
+	} needs[] = {
+		{ "root-remap", status->engine.remapped, "an engine with userns-remap", DROP_IN },
+		{ "root-data", status->data_root_hidden, "the engine's data root hidden", DROP_IN },
+		{ "root-landlock", status->landlock_abi >= 2, "Landlock ABI 2",
+		  "boot Linux 5.19 or later with landlock in lsm=" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(needs); i++)
+		found(findings, needs[i].name, needs[i].met ? FINE : lack,
+		      needs[i].met ? format("'root' has %s", needs[i].what)
+				   : format("'root' is refused without %s ('caller' works); %s",
+					    needs[i].what, needs[i].remedy));
+}
+
+static void check_bypass(struct findings *findings, const struct broker_status *status)
+{
+	strings members = status->engine_gid ? group_members(format("%u", status->engine_gid))
+					     : (strings){ 0 };
+
+	found(findings, "docker-group", members.n ? WARNING : FINE,
+	      members.n ? format("%s can bypass Gangway through the engine's group; remove them "
+				 "with 'gpasswd -d USER docker'",
+				 joined_or_dash(members))
+			: "nobody else can reach the engine");
+}
+
+static void check_audit(struct findings *findings, const struct broker_status *status)
+{
+	const char *room =
+		format("%s has %s free", status->log_dir,
+		       limit_format(memory, LIMIT_DISK,
+				    status->audit_free -
+					    status->audit_free %
+						    (status->audit_free < 10 * GIB ? MIB : GIB)));
+
+	if (*status->audit_problem.code || status->audit_free >= LOW_DISK)
+		found_unless(findings, "audit", &status->audit_problem, room);
+	else
+		found(findings, "audit", WARNING,
+		      format("%s, and all work stops when it is full; move old log files away",
+			     room));
+}
+
+/* The guest's own program is in every sandbox, whatever the image holds. */
+static void try_sandbox(struct findings *findings, const char *name, const struct view *view,
+			const char *image, const struct mount_options *mounts)
+{
+	struct request request = request_new(OP_RUN);
+	struct outcome outcome;
+
+	request.spec.image = image;
+	request.spec.identity = mounts->workspace ? "root" : "";
+	request.command.entrypoint = GUEST_PROGRAM;
+	strings_add(memory, &request.command.argv, "check");
+	mounts_resolve(mounts, &view->caller, view_profile(view, request.spec.profile),
+		       &request.spec);
+	if (!submit(&request, view, NULL, &outcome))
+		found(findings, name, mounts->workspace ? WARNING : FAILURE,
+		      problem_text(&outcome.problem));
+	else if (outcome.report.status)
+		found(findings, name, FAILURE,
+		      format("a command in %s gave status %u; try 'gangway run' by hand", image,
+			     outcome.report.status));
+	else
+		found(findings, name, FINE,
+		      mounts->workspace ? "the workspace root can be ID-mapped"
+					: format("ran a command in %s", image));
+}
+
+static void check_sandboxes(struct findings *findings, const struct config *config,
+			    const struct view *view, const struct profile *profile)
+{
+	const char *image = task_image(config, profile);
+	const struct mount_options probe = { .workspace = format("doctor-%d", getpid()),
+					     .workspace_root =
+						     config->settings[SETTING_SANDBOX_DIR].text };
+
+	if (!image) {
+		found(findings, "sandbox", WARNING,
+		      "not tried, as the profile starts with a pattern; name an image in "
+		      "TERMINAL_DOCKER_IMAGE");
+		return;
+	}
+	if (strings_have(profile->identities, "root")) {
+		try_sandbox(findings, "workspace", view, image, &probe);
+		workspace_remove(workspace_directory(
+			workspace_root(profile, &view->caller, probe.workspace_root),
+			probe.workspace));
+	}
+	try_sandbox(findings, "sandbox", view, image, &(struct mount_options){ 0 });
 }
 
 static void check_engine(struct findings *findings, const struct broker_status *status)
@@ -84,19 +208,22 @@ static void check_service(struct findings *findings, const struct config *config
 	check_engine(findings, &status);
 	found_unless(findings, "policy", &status.policy_problem,
 		     format("only root can change %s", status.policy_path));
-	found_unless(findings, "audit", &status.audit_problem,
-		     format("%s can be written", status.log_dir));
+	check_audit(findings, &status);
+	check_bypass(findings, &status);
 
 	const struct profile *profile = view_profile(&view, request_new(OP_VIEW).spec.profile);
 
-	if (profile)
+	if (!*status.engine_problem.code)
+		check_root(findings, &status, profile);
+	if (profile) {
 		found(findings, "grant", FINE, format("profile '%s'", profile->name));
-	else
-		found(findings, "grant",
-		      view.caller.uid == 0 && !config->gateway ? WARNING : FAILURE,
-		      view.caller.uid == 0 ? "root gets no sandbox; run this as a user too"
-					   : "the policy grants you no such profile; ask the "
-					     "administrator for a grant");
+		check_sandboxes(findings, config, &view, profile);
+		return;
+	}
+	found(findings, "grant", view.caller.uid == 0 && !config->gateway ? WARNING : FAILURE,
+	      view.caller.uid == 0 ? "root gets no sandbox; run this as a user too"
+				   : "the policy grants you no such profile; ask the "
+				     "administrator for a grant");
 }
 
 int doctor_main(struct args *args)
@@ -105,11 +232,12 @@ int doctor_main(struct args *args)
 	struct findings findings = { json_add_array(result, "checks") };
 	struct config_options options = { 0 };
 
-	args->help = "Usage: gangway doctor [--json] [OPTION]...\n"
-		     "Checks the settings, the broker and the engine. The exit status is 1 if "
-		     "something is wrong.\n"
-		     "With --context gateway it fails unless the gateway would be "
-		     "sandboxed.\n\n" CONFIG_HELP;
+	args->help =
+		"Usage: gangway doctor [--json] [OPTION]...\n"
+		"Checks the settings, the broker and the engine, and runs a command in a sandbox.\n"
+		"The exit status is 1 if something is wrong.\n"
+		"With --context gateway it fails unless the gateway would be "
+		"sandboxed.\n\n" CONFIG_HELP;
 	while (at_option(args))
 		if (!json_option(args) && !config_option(args, &options))
 			bad_option(args);
@@ -126,7 +254,5 @@ int doctor_main(struct args *args)
 	json_add_bool(result, "ok", !findings.failed);
 	if (json_output)
 		print_json(json_object_get(result));
-	else
-		table_print(&findings.table);
 	return findings.failed;
 }

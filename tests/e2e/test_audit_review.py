@@ -155,7 +155,7 @@ def test_the_report_of_a_long_log_stays_small(world, broker):
 
 def test_users_text_stays_text(world, broker, box, audit):
     for text in HOSTILE:
-        box("exec", "box", "echo", text)
+        box("exec", "box", "true", text)
         box("run", "--name", text, text)
     box("exec", "box", "=cmd")
     box("exec", "@SUM(1)", "true")

@@ -123,7 +123,7 @@ def test_a_malformed_variable_is_an_error(ana, name, value, example):
 
 
 def test_the_gateway_is_sandboxed_though_the_terminal_is_local(broker, ana):
-    configure(ana, "terminal: {backend: local, docker_image: absent}\n")
+    configure(ana, "terminal: {backend: local}\n")
     gateway = ["--context", "gateway"]
     refused(ana("term", *gateway, "true"), "backend-refused")
     assert "gateway's backend is 'local'" in ana("status").stderr

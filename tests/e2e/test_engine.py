@@ -143,6 +143,18 @@ def test_a_slow_engine_call_delays_nobody_else(world, engine, new_broker):
     assert slow.returncode == 0
 
 
+def test_a_reload_reaches_a_launch_that_is_under_way(world, engine, new_broker):
+    def script(request, ask):
+        if b"/start" in request.split(b"\r")[0]:
+            broker.reload(policy(env={}))
+        return ask(request)
+
+    with scripted(world, engine, script) as path:
+        broker = new_broker(socket=path)
+        refused(broker.client("ana")("run", "-e", "NPM_TOKEN=x1y2", "busybox", "true"),
+                "env-not-allowed")
+
+
 def test_an_engine_that_is_gone_or_hangs(world, engine, new_broker):
     release = threading.Event()
     with scripted(world, engine, lambda *_: release.wait(60) and b"") as path:

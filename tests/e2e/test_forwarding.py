@@ -130,3 +130,10 @@ def test_a_value_lasts_for_its_command_or_for_its_sandbox(ana):
     ana.ok("start", "--name", "box", "-e", "V_A=held", "busybox")
     assert in_box(ana, "echo $V_A $V_B", "-eV_B=1", "-eV_B=2", "-eV_A=own").stdout == "own 2\n"
     assert in_box(ana, "echo $V_A $V_B").stdout == "held\n"
+
+
+def test_a_held_value_stays_out_of_the_log_after_its_sandbox_has_gone(broker, ana):
+    ana.ok("start", "--name", "box", "-e", f"NPM_TOKEN={SECRET}", "busybox")
+    ana.ok("stop", "box")
+    refused(in_box(ana, f": {SECRET}"), "no-such-sandbox")
+    assert SECRET not in str(broker.records())

@@ -103,6 +103,14 @@ def test_a_reload_stops_what_it_would_deny(broker, ana, project, change):
     assert names(ana) == ["kept"]
 
 
+def test_a_reload_stops_a_run_whose_credential_it_takes_away(broker, ana):
+    with ana.popen("run", "-e", "NPM_TOKEN=x1y2", "busybox", "sh", "-c",
+                   "echo up; sleep 600") as process:
+        process.stdout.readline()
+        broker.reload(policy(env={}))
+        assert process.wait() == 125 and "NPM_TOKEN" in process.stderr.read()
+
+
 def test_a_reload_governs_the_next_command_and_the_deadlines(broker, box):
     assert in_box(box, "true", "-e", "NPM_TOKEN=1").returncode == 0
     broker.reload(policy(env={"set": {"CI": "1"}}, limits={"timeout": "300ms"}))

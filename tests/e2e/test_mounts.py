@@ -34,6 +34,7 @@ def test_mistakes(ana, project):
     refused(ana("run", "-v", f"{project}/new:/x", "busybox", "true"), "mount-missing")
     assert os.listdir(project) == []
     for volumes in (["."], [".:x"], [".:/x:z"], [".:/x", ".:/x/"], [".:/"], [".:/etc"], [".:/var"],
+                    [".:/etc/hostname"],
                     [".:/proc/x"], [".:/dev"], [".:/.gangway/init"], [".:/a/../proc"]):
         options = [word for volume in volumes for word in ("-v", volume)]
         refused(ana("run", *options, "busybox", "true", cwd=project), "bad-mount")
@@ -210,6 +211,13 @@ def test_a_directory_that_holds_a_credential_file_says_so(new_broker):
     hosts = ana.user.own(ana.home / ".config/gh/hosts.yml", "token\n")
     started = ana.json("start", "--json", "-v", "~/.config:/c:ro", "busybox")
     assert started["credentials"] == [str(hosts)]
+
+
+def test_what_lies_in_a_credential_directory_is_a_credential(new_broker):
+    ana = new_broker(policy(credential_files=["{home}/projects/.aws"])).client("ana")
+    key = ana.user.own(ana.home / "projects/.aws/credentials", "")
+    mounted, = ana.json("start", "--json", "-v", f"{key}:/c", "busybox")["mounts"]
+    assert (mounted["kind"], mounted["access"]) == ("credential-file", "ro")
 
 
 @BOTH

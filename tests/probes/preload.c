@@ -1,8 +1,11 @@
 /* Loaded into the broker and its helpers, to make them misbehave on demand. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -41,8 +44,18 @@ struct passwd *getpwuid(uid_t uid)
 	return ((struct passwd * (*)(uid_t)) dlsym(RTLD_NEXT, "getpwuid"))(uid);
 }
 
+struct group *getgrgid(gid_t gid)
+{
+	bool fails = switched_on("FAIL_GROUPS_WHILE");
+
+	errno = fails ? EIO : 0;
+	return fails ? NULL : ((struct group * (*)(gid_t)) dlsym(RTLD_NEXT, "getgrgid"))(gid);
+}
+
 int fdatasync(int fd)
 {
+	while (switched_on("STALL_SYNC_WHILE"))
+		poll(NULL, 0, 10);
 	errno = EIO;
 	return switched_on("FAIL_SYNC_WHILE") ? -1 : (int)syscall(SYS_fdatasync, fd);
 }

@@ -36,7 +36,7 @@ static const struct profile *reach_engine(struct view *view, struct broker_statu
 
 	overdue = "gangway: the broker does not answer; ask the administrator to check gangwayd "
 		  "[broker-unavailable]\n";
-	signal(SIGALRM, give_up);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 4, 500000 } }, NULL);
 	if (!broker_view("", view, &problem))
 		die_of(&problem);

@@ -1,0 +1,47 @@
+# install, uninstall and deb.
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+PRIVATE = $(PREFIX)/libexec/gangway
+MAN_PAGES = $(wildcard docs/man/*)
+
+# SOURCE:DESTINATION. gangwayd finds its helpers beside itself.
+PROGRAM_FILES = $(BUILD)/gangway:$(PREFIX)/bin/gangway \
+	$(foreach name,gangwayd $(HELPERS),$(BUILD)/$(name):$(PRIVATE)/$(name))
+DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	$(foreach doc,README.md SECURITY.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc:docs/examples/%=examples/%)) \
+	docs/completion/gangway.bash:$(PREFIX)/share/bash-completion/completions/gangway \
+	docs/completion/gangway.zsh:$(ZSH_DIR)/_gangway \
+	$(BUILD)/gangway.service:$(UNIT_DIR)/gangway.service \
+	debian/units/gangway.socket:$(UNIT_DIR)/gangway.socket \
+	debian/units/sysusers.conf:$(PREFIX)/lib/sysusers.d/gangway.conf \
+	debian/units/tmpfiles.conf:$(PREFIX)/lib/tmpfiles.d/gangway.conf \
+	debian/units/docker-gangway-root.conf:$(PREFIX)/share/gangway/docker-gangway-root.conf
+LINKS = gangway:$(PREFIX)/bin/gangway-docker ../libexec/gangway/gangwayd:$(PREFIX)/sbin/gangwayd \
+	../../../bin/gangway:$(PRIVATE)/docker-bin/docker
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
+POLICY = $(DESTDIR)$(SYSCONFDIR)/gangway/policy.yaml
+
+each = set -e; for pair in $(1); do from=$${pair%%:*} to="$(DESTDIR)$${pair\#*:}"; $(2); done
+
+.PHONY: install uninstall deb
+install: all
+	sed 's|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' debian/units/gangway.service >$(BUILD)/gangway.service
+	@$(call each,$(PROGRAM_FILES),install -D -m 755 $$from "$$to")
+	@$(call each,$(DATA_FILES),install -D -m 644 $$from "$$to")
+	@$(call each,$(LINKS),install -d "$${to%/*}"; ln -sf $$from "$$to")
+	test -e "$(POLICY)" || install -D -m 644 debian/policy.yaml "$(POLICY)"
+
+# The policy, the keys and the audit log stay.
+uninstall:
+	@$(call each,$(PROGRAM_FILES) $(DATA_FILES) $(LINKS),rm -f "$$to")
+	@for folder in $(PRIVATE) $(PREFIX)/share/doc/gangway $(PREFIX)/share/gangway; do \
+		test ! -d "$(DESTDIR)$$folder" || find "$(DESTDIR)$$folder" -type d -empty -delete; done
+
+# In a copy, because dpkg-buildpackage cleans its tree and writes beside it.
+deb:
+	@tests/install-packages $(BUILD_PACKAGES) build-essential debhelper
+	rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/gangway
+	tar -c --exclude=./build --exclude=./.git . | tar -x -C $(BUILD)/deb/gangway
+	cd $(BUILD)/deb/gangway && env -u MAKEFLAGS -u BUILD dpkg-buildpackage -b -uc -us
+	cp $(BUILD)/deb/gangway_*.deb $(BUILD)/

@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# Options come from each command's --help, so they cannot fall behind.
+_gangway() {
+	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local command=${COMP_WORDS[1]} words=
+
+	case $COMP_CWORD:$command:$previous:$current in
+	1:*) words="run start exec stop ps term explain status doctor workspace policy audit" ;;
+	*:*:*:-*) words=$(gangway "$command" --help | grep -oE -- '--[a-z-]+') ;;
+	*:--profile:*) words=$(gangway policy show 2>/dev/null | sed -n 's/^profile //p') ;;
+	*:--network:*) words="none bridge" ;;
+	*:--context:*) words="gateway" ;;
+	*:-e:*) words=$(compgen -e) ;;
+	*:audit:--user:*) words=$(compgen -u) ;;
+	*:--user:*) words="caller root" ;;
+	2:workspace:*) words="ls path rm" ;;
+	2:policy:*) words="check show who-can diff" ;;
+	2:audit:*) words="list credentials trace verify report" ;;
+	*:explain:*) words="run start" ;;
+	*:exec:* | *:stop:*) words=$(gangway ps 2>/dev/null | sed '1d; s/ .*//') ;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+complete -o default -F _gangway gangway

@@ -1,0 +1,286 @@
+/* Every parser of ours, for libFuzzer. The program's own name chooses which. */
+#include "broker/audit/chain.h"
+#include "broker/audit/redact.h"
+#include "broker/engine/engine.h"
+#include "broker/mounter/message.h"
+#include "common/path.h"
+#include "launcher/audit/credentials.h"
+#include "launcher/audit/dates.h"
+#include "launcher/audit/verify.h"
+#include "launcher/config.h"
+#include "launcher/docker/run_options.h"
+#include "launcher/dotenv.h"
+#include "launcher/permissions.h"
+#include "launcher/plan.h"
+
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+
+static const char policy_text[] = "{version: 1, grants: [{users: [ana], profiles: [p]}], profiles: "
+				  "{p: {images: ['*', 'r.example/*'], user: [root, caller],"
+				  "network: [none, bridge], env: {credentials: [A], plain: "
+				  "['B*']}, sockets: ['/s/*'], credential_files: ['{home}/c'],"
+				  "mounts: [{path: '{home}', access: rw, except: [x]}]}}}";
+static const struct caller ana = { 7, 7, "ana", "/home/ana" };
+static struct policy policy;
+static jmp_buf refused;
+
+/* Compiled in place of the launcher's way out, since refusing is a parser's proper answer. */
+_Noreturn void fuzz_exit(int status);
+_Noreturn void fuzz_exit(int status)
+{
+	longjmp(refused, status + 1);
+}
+
+static void store(const char *path, const char *data, size_t size)
+{
+	OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+	REQUIRE(write_all(fd, data, size) == 0);
+}
+
+/* A socket that holds the input, and takes whatever is written to it. */
+static int peer_says(const char *data, size_t size, int *peer)
+{
+	int pair[2];
+
+	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 &&
+		write_all(pair[1], data, size) == 0);
+	shutdown(*peer = pair[1], SHUT_WR);
+	return pair[0];
+}
+
+static void decide(const struct policy *judge, const struct request *request)
+{
+	struct decision decision;
+	struct problem problem;
+
+	if (policy_decide(memory, judge, &ana, request, &decision, &problem))
+		EACH(mount, decision.spec.mounts)
+			REQUIRE(path_is_canonical(mount->source) &&
+				path_is_canonical(mount->target));
+}
+
+#define DECODE(type, codec)                                                                        \
+	({                                                                                         \
+		struct type *value = arena_alloc(memory, sizeof *value);                           \
+		struct wire in = wire_reader(memory, data, size), out = wire_writer(memory);       \
+		codec(&in, value);                                                                 \
+		codec(&out, value);                                                                \
+		REQUIRE(!wire_done(&in) || (out.at == size && memcmp(out.data, data, size) == 0)); \
+		wire_done(&in) ? value : NULL;                                                     \
+	})
+
+static void wire_broker(char *data, size_t size)
+{
+	const struct request *request = DECODE(request, wire_request);
+	secrets known = { 0 };
+
+	DECODE(hello, wire_hello);
+	DECODE(exit_report, wire_exit_report);
+	DECODE(caller, wire_caller);
+	if (!request)
+		return;
+	decide(&policy, request);
+	secrets_add_values(memory, &known, request->command.env, false);
+	EACH(word, request->command.argv)
+		redact(memory, known, *word, &(size_t){ 50 });
+}
+
+static void wire_others(char *data, size_t size)
+{
+	static struct mounter_request mount;
+	OWNED_FD int peer = -1, fd = peer_says(data, size, &peer);
+	const struct view *view = DECODE(view, wire_view);
+	struct frame frame;
+
+	DECODE(command, wire_command);
+	DECODE(broker_status, wire_broker_status);
+	DECODE(sandbox_info, wire_sandbox_info);
+	DECODE(image_info, wire_image_info);
+	DECODE(problem, wire_problem);
+	if (view)
+		decide(&view->policy,
+		       &(struct request){ OP_RUN, "", "", .spec = { "", "a", "", "", "" },
+					  .command.workdir = "" });
+	while (frame_receive(fd, memory, 4 * KIB, true, NEVER, &frame) == 0)
+		REQUIRE(frame.size <= size);
+	/* The mounter's message is too large for short inputs, so they fill its two ends. */
+	memcpy(&mount, data, size < 16 ? size : 16);
+	memcpy(&mount.type, data, size < 16 ? size : 16);
+	memset(mount.source, size % 7 ? 0 : '/', sizeof mount.source);
+	memcpy(mount.source, data, size < PATH_MAX ? size : PATH_MAX);
+	if (mounter_request_valid(&mount) && path_is_canonical(mount.source))
+		REQUIRE(!strstr(mount.source, "/../") && !ends_with(mount.source, "/..") &&
+			mount.group_count <= ARRAY_LEN(mount.groups));
+}
+
+static void policy_file(char *data, size_t size)
+{
+	struct problem problem;
+	struct policy parsed;
+
+	if (!policy_parse(memory, "f", data, size, &parsed, &problem))
+		return;
+	decide(&parsed, &(struct request){ OP_RUN, "", "", .spec = { "", "a", "", "", "" },
+					   .command.workdir = "" });
+	EACH(profile, parsed.profiles)
+		profile_permissions(profile);
+}
+
+static void config_file(char *data, size_t size)
+{
+	store("config.yaml", data, size);
+	if (size % 4)
+		unsetenv("TERMINAL_DOCKER_ENV");
+	else
+		setenv("TERMINAL_DOCKER_ENV", data, true);
+	config_load("config.yaml", size % 2);
+}
+
+static void dotenv(char *data, size_t size)
+{
+	dotenv_parse(memory, data, size);
+	store("env", data, size);
+	docker_env_resolve(&(struct docker_env){ { &(const char *){ "env" }, 1 } });
+}
+
+static void image(char *data, size_t size)
+{
+	struct image_ref pattern, ref, again;
+
+	(void)size;
+	if (!image_parse(memory, data, true, &pattern) || !image_parse(memory, data, false, &ref))
+		return;
+
+	const char *name = image_name(memory, &ref);
+
+	/* The name goes into a URL. */
+	REQUIRE(made_of(name, LETTERS DIGITS "._-/:@[]") && !strstr(name, "/../") &&
+		image_match(&pattern, &ref));
+	REQUIRE(!image_parse(memory, name, false, &again) ||
+		streq(name, image_name(memory, &again)));
+}
+
+static bool take_line(void *context, const char *line, size_t size)
+{
+	(void)context;
+	json_object_put(json_parse(line, size));
+	return true;
+}
+
+static void engine_reply(char *data, size_t size)
+{
+	OWNED_FD int peer = -1, fd = peer_says(data, size, &peer);
+	struct engine_info engine;
+	struct image_info info;
+	struct http_reply reply;
+
+	if (http_exchange(memory, fd,
+			  &(struct http_request){ "GET", "/", .patience = MINUTE,
+						  .on_line = size % 4 ? NULL : take_line },
+			  &reply) < 0)
+		return;
+
+	OWNED_JSON json *answer = json_parse(reply.body, reply.size);
+
+	http_header(memory, &reply, "Api-Version");
+	engine_info_from_json(answer, &engine);
+	REQUIRE(!image_from_json(memory, answer, &info) || strlen(info.id) == 71);
+}
+
+static void visit(void *tally, const struct record *record)
+{
+	tally_add(tally, record);
+	record_result(record);
+	record_given(record);
+	record_detail(record);
+}
+
+static void audit_log(char *data, size_t size)
+{
+	struct filter filter = { ".", .since = date_parse(memory, data, size % 2) };
+	struct tally tally = tally_new(&filter);
+
+	store("audit.jsonl", data, size);
+	log_read(&(struct reading){ ".", .visit = visit, .context = &tally });
+	json_object_put(tally_rows(&tally));
+	log_verify(".", &(struct verify_options){ .partial = size % 2 });
+
+	OWNED_FD int log = open("audit.jsonl", O_RDONLY);
+
+	chain_recover(memory, log, -1);
+}
+
+static void docker_options(char *data, size_t size)
+{
+	strings words = { 0 };
+
+	for (char *rest = data; rest;)
+		strings_add(memory, &words, strsep(&rest, "\n"));
+	strings_add(memory, &words, NULL);
+
+	struct args args = { (char **)words.v, "fuzz", "" };
+
+	if (size % 4 == 0) {
+		plan_parse(&args, OP_RUN);
+		return;
+	}
+
+	struct docker_run run = docker_run_parse(&args);
+
+	docker_run_fit(&run, &ana, policy.profiles.v);
+	REQUIRE(!(run.request.spec.capabilities & ~policy.profiles.v->capabilities));
+	mounts_resolve(&run.mounts, &ana, policy.profiles.v, &run.request.spec);
+	decide(&policy, &run.request);
+}
+
+static void template(char *data, size_t size)
+{
+	static const char text[] = "{\"Id\":\"a\",\"A\":{\"B\":[1,null,{\"k\":\"v\"}],\"Labels\":{"
+				   "\"k\":\"v\"}},\"N\":null}";
+	OWNED_JSON json *object = json_parse(text, strlen(text));
+	struct problem problem;
+
+	if (size % 2)
+		json_object_set_userdata(object, json_object_object_get(object, "A"), NULL);
+	template_render(data, object, &problem);
+}
+
+static const struct target {
+	const char *name;
+	void (*run)(char *data, size_t size);
+} targets[] = {
+	{ "wire-broker", wire_broker }, { "wire-others", wire_others }, { "policy", policy_file }, { "config", config_file },
+	{ "dotenv", dotenv }, { "image", image }, { "engine", engine_reply }, { "audit", audit_log },
+	{ "docker-options", docker_options }, { "template", template },
+}, *chosen;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	static struct arena lasting;
+	struct problem problem;
+
+	(void)argc;
+	for (size_t i = 0; i < ARRAY_LEN(targets); i++)
+		if (ends_with(**argv, targets[i].name))
+			chosen = &targets[i];
+	REQUIRE(chosen &&
+		policy_parse(&lasting, "", policy_text, strlen(policy_text), &policy, &problem));
+	store("audit.pub", format("%064d", 0), 64);
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	if (!setjmp(refused))
+		chosen->run(arena_copy(memory, data, size), size);
+	arena_free(memory);
+	return 0;
+}

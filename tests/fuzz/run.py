@@ -1,0 +1,67 @@
+"""Runs each fuzzer for some seconds, from seeds that show it the shape of its input."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(TESTS), str(TESTS / "e2e")]
+import wire  # noqa: E402
+
+REQUEST = wire.request(argv=["a", "http://u:p@h"], env=[("A", "p"), ("B1", "")], user="root",
+                       mounts=[("/home/ana/p", "/p", 1, 1), ("/s/a", "/p/q", 1, 1)],
+                       labels=[("k", "v")])
+RECORD = ('{"v":1,"seq":%d,"time":"2026-01-05T09:30:00Z","event":"%s","decision":"allow","uid":1,'
+          '"argv":["a\\n"],"network":"bridge","env":[{"name":"A","kind":"credential"}],"mounts":'
+          '[{"kind":"socket","holds":["/a"]}],"status":1.5e3,"prev":"sha256:' + "0" * 64 + '"}\n')
+SEEDS = {
+    "wire-broker": [REQUEST[8:]],
+    "wire-others": [REQUEST, wire.items(["a"]) + bytes(40), bytes(200), b"/a/b"],
+    "policy": [path.read_bytes() for path in (TESTS.parent / "docs/examples").glob("*.yaml")],
+    "config": ["terminal: {cwd: ~, timeout: 5, docker_forward_env: [A, 1], docker_env: {A: [1]},"
+               " docker_volumes: ['/a:/b'], credential_files: [a], container_memory: 1.5}\n"
+               "gateway: &g {sandbox_lifetime: 9}\nx: {<<: *g}", '{"A": 1, "B": []}   '],
+    "dotenv": ["\ufeffexport A = 'a' # c\r\nB=\"b\\n\nc\"\nC=d#e", b"\xff\xfeA\0=\0"],
+    "image": ["r.example:5000/a_b/c-d:1.0@sha256:" + "0" * 64, "[::1]:5/a", "python:3.*"],
+    "engine": ['HTTP/1.0 200 OK\r\nApi-Version: 1.41\r\n\r\n{"Id":"sha256:' + "0" * 64 + '",'
+               '"Config":{"Cmd":["a"],"Volumes":{"/a":{}}},"Driver":"overlay2","DriverStatus":'
+               '[["Backing Filesystem","xfs"]],"SecurityOptions":["name=userns"],'
+               '"DockerRootDir":"/d/1.1"}\n'],
+    "audit": [RECORD % (1, "run") + RECORD % (2, "checkpoint") + "{\n" + RECORD % (3, "log-torn"),
+              "5 Jan 2026 09:30 pm +01:00", "2h ago"],
+    "docker-options": ["\n".join(
+        '-dit -eA=1 --memory=9g --cpus 1 --cap-add CHOWN --cap-drop ALL -u 7:7 -l a=b -v /tmp:/t:ro'
+        ' --tmpfs /tmp:exec,size=1g --mount type=bind,"src=/tmp",dst=/m,ro --memory-swap -1 a b'
+        .split()) + "x" * n for n in range(4)],
+    "template": ['{{json (index .A.B 2 "k")}} {{ .Label `k` }}{{.}}{{.ID}}'],
+}
+
+
+def fuzz(name, program, seconds):
+    folder = program.parent / name
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(SEEDS[name]):
+        (folder / "corpus" / f"seed{number}").write_bytes(os.fsencode(seed))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        result = subprocess.run(
+            [name, folder / "corpus", f"-max_total_time={seconds}", "-seed=1", "-max_len=8192",
+             "-timeout=20", "-close_fd_mask=3", f"-artifact_prefix={folder}/"],
+            executable=program, cwd=scratch, capture_output=True, errors="replace")
+    report = result.stderr.splitlines()[-40 if result.returncode else -1:]
+    print(f"{name}:", "\n".join(report), flush=True)
+    return result.returncode == 0
+
+
+def main(program, seconds, jobs, *names):
+    with ThreadPoolExecutor(int(jobs)) as pool:
+        passed = list(pool.map(lambda name: fuzz(name, Path(program).resolve(), seconds),
+                               names or SEEDS))
+    print(f"fuzz: {sum(passed)} passed, {len(passed) - sum(passed)} failed")
+    return not all(passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
