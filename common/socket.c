@@ -121,7 +121,7 @@ int socket_receive(int fd, void *data, size_t size, struct fds *fds, int64_t dea
 		if (n < 0)
 			r = retry(fd, POLLIN, deadline);
 		else if (!collect_fds(&message, fds))
-			r = -EBADMSG;
+			r = fds && fds->n < MAX_PASSED_FDS ? -EMFILE : -EBADMSG;
 		else if (n == 0)
 			r = -ECONNRESET;
 		else

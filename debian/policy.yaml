@@ -13,7 +13,7 @@ profiles:
   default:
     images: ["debian:12"]
     pull: missing
-    network: [none, bridge]           # the first is the default
+    network: [none]                   # or [none, bridge]; the first is the default
     env:
       credentials: [GITHUB_TOKEN]     # exact names; every use is recorded
       plain: [PAGER, TERM, "LC_*"]

@@ -60,7 +60,8 @@ static bool advance(struct loader *loader)
 	return yaml_fail(loader->source, &at, "%s; %s",
 			 parser->problem ? parser->problem : "not YAML",
 			 encoding ? "save the file as UTF-8 text"
-				  : "indent with spaces, and quote values that start with * or { "
+				  : "use plain spaces (no tabs or non-breaking ones), and quote "
+				    "values that start with * or { "
 				    "or hold ': '");
 }
 

@@ -62,10 +62,13 @@ def milliseconds(command: Command) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
-def in_turns(rounds: int, *commands: Command) -> list[list[float]]:
-    """Each command's times, after one round to warm up."""
-    times = [[milliseconds(command) for command in commands] for _ in range(rounds + 1)][1:]
-    return [list(column) for column in zip(*times)]
+def in_turns(rounds: int, *commands: Command, turn: int = 1) -> list[list[float]]:
+    """Each command's times, `turn` runs at a time. A longer turn starts with a run to warm up."""
+    times: list[list[float]] = [[] for _ in commands]
+    for _ in range(rounds):
+        for own, command in zip(times, commands):
+            own += [milliseconds(command) for _ in range(turn + (turn > 1))][-turn:]
+    return times
 
 
 def p99(times: Sequence[float]) -> float:
@@ -105,7 +108,8 @@ def beside_docker(gangway: Path, engine: Engine, same_settings: Command) -> None
     ours: Command = [gangway, "exec", "-i", "box"]
     theirs = engine.command("exec", "-i", "box")
     true: Command = [gangway, "exec", "box", "true"]
-    times = in_turns(300, true, engine.command("exec", "box", "true"))
+    # The engine is still busy after its client has exited, which would be charged to the next run.
+    times = in_turns(12, true, engine.command("exec", "box", "true"), turn=25)
     row("`exec true`, median", statistics.median(times[0]), "`docker exec`",
         statistics.median(times[1]))
     row("`exec true`, p99", p99(times[0]), "`docker exec`", p99(times[1]))
@@ -122,6 +126,7 @@ def beside_docker(gangway: Path, engine: Engine, same_settings: Command) -> None
                                                               "of=/dev/null bs=1M status=none")]:
         compare(work, in_shell(script, ours), "`docker exec`", in_shell(script, theirs),
                 1 if "callers" in work else 3)
+    milliseconds([gangway, "term", "true"])
     compare("warm `term true`", [gangway, "term", "true"], "`docker exec ... bash -c true`",
             engine.command("exec", "box", "bash", "-c", "true"), 50)
     harness = ["exec", "-w", "/tmp", "-e", "PAGER=cat", "box", "bash", "-lc", "pwd"]

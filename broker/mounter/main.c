@@ -3,12 +3,12 @@
  * It is root-equivalent, so it parses nothing but fixed-size messages and cannot reach the engine.
  */
 #include "broker/mounter/mounter.h"
+#include "common/directory.h"
 #include "common/socket.h"
 #include "common/trusted_path.h"
 #include "seccomp/drop.h"
 #include "seccomp/filter.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -102,14 +102,13 @@ static void reap(int options)
 
 static void remove_old_areas(void)
 {
-	DIR *directory = opendir(staging_root);
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_FD int root = open(staging_root, O_PATH | O_CLOEXEC);
+	strings names;
 
-	if (!directory)
-		err(1, "%s", staging_root);
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (made_of(entry->d_name, DIGITS))
-			staging_remove(staging_root, entry->d_name);
-	closedir(directory);
+	list_directory(&arena, root, &names);
+	EACH(name, names)
+		staging_remove(staging_root, *name);
 }
 
 int main(int argc, char **argv)

@@ -126,8 +126,12 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 
 	if (r == 0)
 		r = pass_streams(call, channel, &frame);
-	if (r == 0) {
-		if ((killed = !await_exit(call, channel, earlier(deadline, last_deadline))))
+	/* Our own shortage is no reason to end the sandbox, only the command. */
+	bool streams_lost = r == -EMFILE;
+
+	if (r == 0 || streams_lost) {
+		if ((killed = streams_lost ||
+			      !await_exit(call, channel, earlier(deadline, last_deadline))))
 			frame_send(channel, FRAME_KILL, NULL, NULL, now());
 
 		bool late = now() >= deadline;
@@ -138,6 +142,10 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 	}
 	if (r < 0 || !FRAME_READ(&frame, FRAME_EXIT, wire_exit_report, report))
 		return guest_failed(call, r < 0 ? r : -EBADMSG);
+	if (streams_lost)
+		return fail(&call->problem, "output-failed",
+			    "the broker ran out of descriptors, and ended the command as it began; "
+			    "try again");
 	report->timed_out = deadline == 0;
 	report->interrupted |= killed && !report->timed_out;
 	if (report->timed_out)

@@ -66,7 +66,7 @@ bool guest_dir_write(const struct sandbox *sandbox, struct problem *problem)
 		    host.run_dir, strerror(-r));
 }
 
-void guest_dir_remove(const char *short_id)
+bool guest_dir_remove(const char *short_id)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	OWNED_FD int directory =
@@ -76,7 +76,8 @@ void guest_dir_remove(const char *short_id)
 	list_directory(&arena, directory, &names);
 	EACH(name, names)
 		unlinkat(directory, *name, 0);
-	unlinkat(AT_FDCWD, path_in(&arena, short_id, ""), AT_REMOVEDIR);
+	return unlinkat(AT_FDCWD, path_in(&arena, short_id, ""), AT_REMOVEDIR) == 0 ||
+	       errno == ENOENT;
 }
 
 int guest_listen(const struct sandbox *sandbox)

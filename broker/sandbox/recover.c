@@ -56,7 +56,6 @@ static void *adopt(void *argument)
 void sandboxes_adopt(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	OWNED_FD int guests = open(GUESTS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct problem problem;
 	strings names;
 
@@ -77,10 +76,6 @@ void sandboxes_adopt(void)
 		sandbox_release(sandbox);
 		store_remove(*name);
 	}
-	list_directory(&arena, guests, &names);
-	EACH(name, names)
-		if (!sandbox_exists(*name))
-			guest_dir_remove(*name);
 }
 
 /* A sandbox is in the table before its container is made, so none is taken for a stray. */
@@ -88,8 +83,16 @@ static bool sweep(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct problem problem;
+	OWNED_FD int guests = open(GUESTS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	pairs containers;
-	bool clean = engine_list(&arena, &containers, &problem);
+	strings names;
+	bool clean = list_directory(&arena, guests, &names) == 0;
+
+	fd_drop(&guests);
+	EACH(name, names)
+		if (!sandbox_exists(*name))
+			clean &= guest_dir_remove(*name);
+	clean &= engine_list(&arena, &containers, &problem);
 
 	EACH(container, containers)
 		if (!sandbox_exists(container->name))

@@ -92,7 +92,7 @@ MUST_USE bool guest_dir_write(const struct sandbox *sandbox, struct problem *pro
 int guest_listen(const struct sandbox *sandbox);
 MUST_USE bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena,
 			   struct hello *hello, struct problem *problem);
-void guest_dir_remove(const char *short_id);
+bool guest_dir_remove(const char *short_id);
 
 /* watch.c */
 /* Judges it, and a command for it, by the policy in force now. */

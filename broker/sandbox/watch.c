@@ -70,7 +70,8 @@ void sandbox_tear_down(struct sandbox *sandbox)
 
 	if (!removed)
 		say("the engine did not remove %s; that will be tried again", sandbox->container);
-	guest_dir_remove(sandbox->short_id);
+	bool tidy = guest_dir_remove(sandbox->short_id);
+
 	sandbox_leave(sandbox, removed || hung_up);
 	if (sandbox->on_record)
 		record_stop(sandbox, removed);
@@ -78,7 +79,7 @@ void sandbox_tear_down(struct sandbox *sandbox)
 	store_remove(sandbox->short_id);
 	sandbox_set_state(sandbox, SANDBOX_GONE);
 	/* A create that we gave up on may still go through. */
-	if (!removed || !*sandbox->container)
+	if (!removed || !tidy || !*sandbox->container)
 		sandboxes_sweep_soon();
 }
 

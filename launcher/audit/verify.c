@@ -339,8 +339,9 @@ strings verification_sentences(const struct verification *result)
 		strings_add(memory, &sentences, format("NOT WHOLE: %s", result->fault.message));
 	else
 		strings_add(memory, &sentences,
-			    format("ok: records %" PRIu64 " to %" PRIu64 " form one chain",
-				   result->first_seq, result->last_seq));
+			    format("ok: records %" PRIu64 " to %" PRIu64 " form one chain%s",
+				   result->first_seq, result->last_seq,
+				   result->signed_seq ? "" : ", but it is UNSIGNED"));
 	strings_add(
 		memory, &sentences,
 		result->signed_seq

@@ -217,7 +217,8 @@ static void check_service(struct findings *findings, const struct config *config
 		check_root(findings, &status, profile);
 	if (profile) {
 		found(findings, "grant", FINE, format("profile '%s'", profile->name));
-		check_sandboxes(findings, config, &view, profile);
+		if (!*status.engine_problem.code)
+			check_sandboxes(findings, config, &view, profile);
 		return;
 	}
 	found(findings, "grant", view.caller.uid == 0 && !config->gateway ? WARNING : FAILURE,

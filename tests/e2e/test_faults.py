@@ -66,6 +66,7 @@ def test_sigkill_to_anything_at_any_moment(new_broker, new_engine):
                 broker.process.wait(30)
                 launcher.wait(60)
                 broker.start()
+            launcher.communicate()
         assert launcher.returncode in (0, 125, 137, -9), (number, victim, words)
     ran = {f"touch /marks/{name}; sleep 0.01" for name in os.listdir(marks)}
     assert ran and ran <= {r["argv"][2] for r in broker.records(decision="allow") if "argv" in r}

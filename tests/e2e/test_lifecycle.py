@@ -165,6 +165,7 @@ def test_a_kill_at_any_moment_leaves_nothing_half_made(broker, ana, project, eng
             except subprocess.TimeoutExpired:
                 pass
             broker.stop(signal.SIGKILL)
+            process.communicate()
         assert process.returncode in (0, 125)
         broker.start()
     wait_for(lambda: len(engine.containers()) == len(names(ana))

@@ -185,9 +185,10 @@ def test_no_staging_mount_outlives_a_failure_or_the_broker(broker, ana, project,
     refused(ana("run", "-v", f"{project}:/a:ro", "-v", f"{project}:/a/b", "busybox", "true"),
             "bad-mount")
     assert not staged()
-    with ana.popen("start", "-v", f"{project}:/a", "-v", f"{project}:/b", "busybox"):
+    with ana.popen("start", "-v", f"{project}:/a", "-v", f"{project}:/b", "busybox") as process:
         wait_for(staged, "the staging mounts")
         broker.stop(signal.SIGKILL)
+        process.communicate()
     wait_for(lambda: not staged(), "their removal")
     broker.start()
     wait_for(lambda: len(engine.containers()) == len(ana.json("ps", "--json")), "the sweep")

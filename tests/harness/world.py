@@ -43,6 +43,12 @@ def check(*words: Word) -> str:
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def with_the_machines_own(database: str, ours: Sequence[str]) -> list[str]:
+    names = {line.split(":")[0] for line in ours}
+    theirs = Path("/etc", database).read_text().splitlines()
+    return [*ours, *(line for line in theirs if line.split(":")[0] not in names)]
+
+
 class World:
     """Use under tests/isolate, which makes the namespaces and removes the directory."""
 
@@ -95,8 +101,8 @@ class World:
             group.append(f"{name}:x:{gid}:" + ",".join(u.name for u in users if gid in u.groups))
         subordinate = [f"remap:{REMAPPED_ID}:65536"]
         self._overlay_etc({
-            "passwd": ["root:x:0:0::/root:/bin/sh", "nobody:x:65534:65534::/:/bin/false", *passwd],
-            "group": ["root:x:0:", "nogroup:x:65534:", *group],
+            "passwd": with_the_machines_own("passwd", passwd),
+            "group": with_the_machines_own("group", group),
             "subuid": subordinate,
             "subgid": subordinate,
             "nsswitch.conf": ["passwd: files", "group: files", "hosts: files"],
