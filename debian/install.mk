@@ -8,7 +8,7 @@ MAN_PAGES = $(wildcard docs/man/*)
 PROGRAM_FILES = $(BUILD)/gangway:$(PREFIX)/bin/gangway \
 	$(foreach name,gangwayd $(HELPERS),$(BUILD)/$(name):$(PRIVATE)/$(name))
 DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	$(foreach doc,README.md SECURITY.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc:docs/examples/%=examples/%)) \
+	$(foreach doc,README.md SECURITY.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc)) \
 	docs/completion/gangway.bash:$(PREFIX)/share/bash-completion/completions/gangway \
 	docs/completion/gangway.zsh:$(ZSH_DIR)/_gangway \
 	$(BUILD)/gangway.service:$(UNIT_DIR)/gangway.service \
@@ -17,7 +17,8 @@ DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst 
 	debian/units/tmpfiles.conf:$(PREFIX)/lib/tmpfiles.d/gangway.conf \
 	debian/units/docker-gangway-root.conf:$(PREFIX)/share/gangway/docker-gangway-root.conf
 LINKS = gangway:$(PREFIX)/bin/gangway-docker ../libexec/gangway/gangwayd:$(PREFIX)/sbin/gangwayd \
-	../../../bin/gangway:$(PRIVATE)/docker-bin/docker
+	../../../bin/gangway:$(PRIVATE)/docker-bin/docker \
+	docs/examples:$(PREFIX)/share/doc/gangway/examples
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
 POLICY = $(DESTDIR)$(SYSCONFDIR)/gangway/policy.yaml
@@ -29,7 +30,7 @@ install: all
 	sed 's|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' debian/units/gangway.service >$(BUILD)/gangway.service
 	@$(call each,$(PROGRAM_FILES),install -D -m 755 $$from "$$to")
 	@$(call each,$(DATA_FILES),install -D -m 644 $$from "$$to")
-	@$(call each,$(LINKS),install -d "$${to%/*}"; ln -sf $$from "$$to")
+	@$(call each,$(LINKS),install -d "$${to%/*}"; ln -sfn $$from "$$to")
 	test -e "$(POLICY)" || install -D -m 644 debian/policy.yaml "$(POLICY)"
 
 # The policy, the keys and the audit log stay.

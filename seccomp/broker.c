@@ -21,9 +21,9 @@ static const struct call_rule rules[] = {
 	ALLOW_IF(fcntl, ARG_IS(1, F_GETPIPE_SZ)), ALLOW_IF(ioctl, ARG_IS(1, TIOCGPTN)),
 
 	/* The audit log, the state and the guests' directories. */
-	ALLOW(pread64), ALLOW(pwrite64), ALLOW(fdatasync), ALLOW(fsync), ALLOW(ftruncate),
-	ALLOW(utimensat), ALLOW(mkdirat), ALLOW(unlink), ALLOW(unlinkat), ALLOW(renameat),
-	ALLOW(chmod), ALLOW(fchmodat),
+	ALLOW(getdents64), ALLOW(pread64), ALLOW(pwrite64), ALLOW(fdatasync), ALLOW(fsync),
+	ALLOW(ftruncate), ALLOW(utimensat), ALLOW(mkdirat), ALLOW(unlink), ALLOW(unlinkat),
+	ALLOW(renameat), ALLOW(chmod), ALLOW(fchmodat),
 
 	REFUSE(sysinfo, ENOSYS), /* qsort asks, and does without */
 };

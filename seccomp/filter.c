@@ -15,7 +15,6 @@ static const struct call_rule runtime[] = {
 	ALLOW(rseq),
 	ALLOW(getrandom),
 	ALLOW(clock_gettime),
-	ALLOW(gettimeofday),
 	ALLOW(restart_syscall),
 	ALLOW(rt_sigprocmask),
 	ALLOW(rt_sigaction),
@@ -34,7 +33,6 @@ static const struct call_rule runtime[] = {
 	ALLOW(fstat),
 	ALLOW(newfstatat),
 	ALLOW(fstatfs),
-	ALLOW(getdents64),
 	REFUSE(clone3, ENOSYS), /* its flags cannot be filtered; libc falls back to clone */
 #if defined(__SANITIZE_ADDRESS__) || defined(GANGWAY_COVERAGE)
 	ALLOW(gettid),

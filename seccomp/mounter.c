@@ -3,6 +3,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 static const struct call_rule rules[] = {
@@ -25,7 +26,7 @@ static const struct call_rule rules[] = {
 
 	/* A user namespace to hold an ID map. */
 	ALLOW_IF(unshare, ARG_IS(0, CLONE_NEWUSER)),
-	ALLOW(socketpair),
+	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX)),
 
 	/* Staging. */
 	ALLOW(open_tree),

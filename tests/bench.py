@@ -82,8 +82,8 @@ def row(work: str, ours: float, beside: str, theirs: float, faster: bool = True)
 
 def compare(work: str, ours: Command, beside: str, theirs: Command, rounds: int,
             faster: bool = True) -> None:
-    our_time, their_time = map(statistics.median, in_turns(rounds, ours, theirs))
-    row(work, our_time, beside, their_time, faster)
+    times = in_turns(rounds, ours, theirs)
+    row(work, statistics.median(times[0]), beside, statistics.median(times[1]), faster)
 
 
 def in_shell(script: str, command: Command) -> Command:
@@ -200,8 +200,9 @@ def audit(world: World, gangway: Path) -> str:
     compare(f"filtered `audit list`, {RECORDS:,} records",
             [*listing, "--json", "--user", "user3", "--env", "NPM_TOKEN"],
             "`jq`", ["jq", "-c", wanted, folder / "audit.jsonl"], 1)
+    verifying: Command = [gangway, "audit", "verify", "--log-dir", folder]
     return (f"Peak memory on {RECORDS:,} records: `audit list` {peak_mib(listing):.1f} MiB, "
-            f"`audit verify` {peak_mib([gangway, 'audit', 'verify', '--log-dir', folder]):.1f} MiB.")
+            f"`audit verify` {peak_mib(verifying):.1f} MiB.")
 
 
 def main() -> None:

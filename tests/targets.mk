@@ -51,11 +51,15 @@ fuzz:
 $(BUILD)/fuzzer: tests/fuzz/fuzz.c $(addprefix $(BUILD)/obj/,launcher.a broker.a shared.a)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
+# Many uids add to the same counts, so those files are made first, open to all.
+COVERED = BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
+	INSTRUMENT='--coverage -DGANGWAY_COVERAGE -include tests/probes/coverage.h'
 coverage:
-	@tests/install-packages gcovr
-	@rm -rf build/coverage/obj
-	@$(MAKE) -s test BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
-		INSTRUMENT='--coverage -DGANGWAY_COVERAGE -include tests/probes/coverage.h'
+	@tests/install-packages $(BUILD_PACKAGES) gcovr
+	@$(MAKE) -s $(JOBS) all $(COVERED)
+	@for notes in $$(find build/coverage/obj -name '*.gcno'); do \
+		install -m 666 /dev/null $${notes%no}da; done
+	-@$(MAKE) -s test $(COVERED)
 	@for folder in broker policy seccomp common; do printf '%-9s' $$folder/; \
 		gcovr -r . build/coverage/obj -f $$folder/ -s -o /dev/null | grep ^lines; done
 

@@ -122,8 +122,8 @@ def hermes_queries(both, image):
     assert both("ps", "-a", *mine, "--filter", "status=exited", "--format", "{{.ID}}") == ""
     assert both("ps", "-q", *mine, "--filter", "label=hermes-egress=on") == ""
     for template, answer in [("{{.State.FinishedAt}}", "0001-01-01T00:00:00Z"),
-                             ("{{.State.Running}}", "true"), ("{{.HostConfig.NetworkMode}}", "none"),
-                             ("{{.Config.Image}}", image),
+                             ("{{.State.Running}}", "true"), ("{{.Config.Image}}", image),
+                             ("{{.HostConfig.NetworkMode}}", "none"),
                              ('{{index .Config.Labels "hermes-workspace"}}', "w1"),
                              ('{{index .Config.Labels "absent"}}', "")]:
         assert both("inspect", "--format", template, "SHORT") == answer + "\n"

@@ -44,7 +44,8 @@ def test_what_is_above_the_profile_is_narrowed_on_one_line_and_on_record(broker,
                     "--tmpfs", "/run:exec,size=1g", "busybox", "grep", "CapEff", "/proc/1/status")
     assert result.stdout.split() == ["CapEff:", "0000000000000001"]
     record, = broker.records(event="run", network="bridge")
-    assert result.stderr == f"gangway: narrowed to profile 'agent': {'; '.join(record['narrowed'])}\n"
+    cuts = "; ".join(record["narrowed"])
+    assert result.stderr == f"gangway: narrowed to profile 'agent': {cuts}\n"
     assert record["narrowed"][:2] == ["--cpus 8 to 1", "--memory 64g to 5g"]
     assert len(record["narrowed"]) == 7
 
