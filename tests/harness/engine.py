@@ -14,7 +14,7 @@ from .world import Word, World
 # $1 is bound over $2 for the engine alone. Slave propagation lets staging mounts arrive.
 START = """set -e
 ip link set lo up
-mount -t tmpfs run /run
+for own in /run/docker /run/containerd; do mkdir -p $own; mount -t tmpfs run $own; done
 [ ! -d /opt ] || mount -t tmpfs opt /opt
 [ "$1" = "$2" ] || mount --bind "$1" "$2"
 shift 2
