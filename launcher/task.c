@@ -80,7 +80,10 @@ static void add_mounts(const char *task, const struct config *config, struct mou
 				: task;
 }
 
-/* Inodes count: an editor replaces a credential file, and the sandbox would keep the old one. */
+/*
+ * Inodes count: an editor replaces a credential file, and the sandbox would keep the old one.
+ * The label goes on record and docker_env's values are in the hash, so it is kept short.
+ */
 static void add_shape(struct request *request)
 {
 	struct wire wire = wire_writer(memory);

@@ -155,6 +155,22 @@ def test_a_reload_reaches_a_launch_that_is_under_way(world, engine, new_broker):
                 "env-not-allowed")
 
 
+def test_a_nested_mount_never_shows_in_the_real_directory(world, engine, new_broker):
+    tables = []
+
+    def script(request, ask):
+        if b"/containers/create" in request:
+            tables.append(open("/proc/self/mountinfo").read())
+        return ask(request)
+
+    with scripted(world, engine, script) as path:
+        ana = new_broker(socket=path).client("ana")
+        outer = ana.user.own(ana.home / "projects")
+        ana.ok("run", "-v", f"{outer}:/p", "-v", f"{outer}:/p/inner", "busybox", "true")
+    points = [line.split()[4] for line in tables[0].splitlines()]
+    assert [p for p in points if p.endswith("/0/inner")] and f"{outer}/inner" not in points
+
+
 def test_an_engine_that_is_gone_or_hangs(world, engine, new_broker):
     release = threading.Event()
     with scripted(world, engine, lambda *_: release.wait(60) and b"") as path:
