@@ -15,7 +15,7 @@
 static void run_a_program(int unused)
 {
 	(void)unused;
-	syscall(SYS_execve, "/nonexistent", NULL, NULL);
+	execve("/nonexistent", (char *[]){ "x", NULL }, environ);
 }
 
 static void open_a_network_socket(int unused)
