@@ -53,7 +53,7 @@ $(BUILD)/fuzzer: tests/fuzz/fuzz.c $(addprefix $(BUILD)/obj/,launcher.a broker.a
 
 # Many uids add to the same counts, so those files are made first, open to all.
 COVERED = BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
-	INSTRUMENT='--coverage -DGANGWAY_COVERAGE -include tests/probes/coverage.h'
+	INSTRUMENT='--coverage -fprofile-update=atomic -DGANGWAY_COVERAGE -include tests/probes/coverage.h'
 coverage:
 	@tests/install-packages $(BUILD_PACKAGES) gcovr
 	@$(MAKE) -s $(JOBS) all $(COVERED)
@@ -61,7 +61,8 @@ coverage:
 		install -m 666 /dev/null $${notes%no}da; done
 	-@$(MAKE) -s test $(COVERED)
 	@for folder in broker policy seccomp common; do printf '%-9s' $$folder/; \
-		gcovr -r . build/coverage/obj -f $$folder/ -s -o /dev/null | grep ^lines; done
+		gcovr -r . build/coverage/obj -f $$folder/ --gcov-ignore-parse-errors -s \
+			-o build/coverage/$$folder.txt 2>build/coverage/gcovr.log | grep ^lines; done
 
 TEST_C = $(wildcard tests/*/*.c)
 lint:
