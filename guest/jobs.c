@@ -209,6 +209,7 @@ static void read_lease(struct job *job)
 
 	if (read(job->streams.lease, &byte, 1) != 1) {
 		fd_drop(&job->streams.lease);
+		job->report.interrupted = true;
 		job->kill_at = job->stage == DRAINING ? NEVER : now();
 	} else if (byte >= LEASE_CLOSE_OUTPUT) {
 		fd_drop(&job->streams.output[byte & 1]);

@@ -120,7 +120,7 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 	/* Not even a guest that outlives its container's removal holds this thread for ever. */
 	int64_t last_deadline =
 		call->sandbox->born + (int64_t)call->decision.spec.limits[LIMIT_LIFETIME] + MINUTE;
-	bool killed = false;
+	bool killed = false, timed_out = false;
 	struct frame frame = { 0 };
 	int r = send_command(call, channel);
 
@@ -133,12 +133,9 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 		if ((killed = streams_lost ||
 			      !await_exit(call, channel, earlier(deadline, last_deadline))))
 			frame_send(channel, FRAME_KILL, NULL, NULL, now());
-
-		bool late = now() >= deadline;
-
+		timed_out = killed && now() >= deadline;
 		r = frame_receive(channel, &call->arena, MAX_REPORT, false, in(GUEST_PATIENCE),
 				  &frame);
-		deadline = killed && late ? 0 : NEVER;
 	}
 	if (r < 0 || !FRAME_READ(&frame, FRAME_EXIT, wire_exit_report, report))
 		return guest_failed(call, r < 0 ? r : -EBADMSG);
@@ -146,9 +143,9 @@ static bool converse(struct call *call, int channel, struct exit_report *report)
 		return fail(&call->problem, "output-failed",
 			    "the broker ran out of descriptors, and ended the command as it began; "
 			    "try again");
-	report->timed_out = deadline == 0;
-	report->interrupted |= killed && !report->timed_out;
-	if (report->timed_out)
+	report->timed_out = timed_out;
+	report->interrupted |= killed && !timed_out;
+	if (timed_out)
 		report->status = 124;
 	return true;
 }

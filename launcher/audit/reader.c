@@ -14,6 +14,7 @@
 #define LIVE_NAME "audit.jsonl"
 #define LONGEST_LINE (8 * MIB) /* several times the largest record */
 #define CHUNK (256 * KIB)
+#define LONG_LOG (32 * MIB)
 #define FOLLOW_PAUSE 200
 
 static const char *const member_keys[R_MEMBERS + 1] = {
@@ -45,7 +46,7 @@ static void clear_progress(void)
 static void show_progress(size_t bytes)
 {
 	progress.done += bytes;
-	if (now() < progress.due || progress.done > progress.total)
+	if (progress.total < LONG_LOG || now() < progress.due || progress.done > progress.total)
 		return;
 	fprintf(stderr, "\rgangway: reading the log: %" PRIu64 "%%",
 		100 * progress.done / (progress.total + 1));
@@ -193,8 +194,7 @@ bool log_read(const struct reading *reading)
 	if (directory < 0)
 		unreadable(reading, "");
 	memset(&progress, 0, sizeof progress);
-	progress.due = !reading->quiet && !reading->follow && isatty(STDERR_FILENO) ? in(SECOND / 4)
-										    : NEVER;
+	progress.due = !reading->quiet && !reading->follow && isatty(STDERR_FILENO) ? 0 : NEVER;
 	do {
 		OWNED_FD int live = openat(directory, LIVE_NAME, O_RDONLY | O_CLOEXEC);
 

@@ -153,6 +153,17 @@ def test_the_report_of_a_long_log_stays_small(world, broker):
     assert "of the 60,000 records" in document and "The latest 1 of 1 " in document
 
 
+def test_progress_shows_on_a_terminal(world, ana):
+    folder = world.directory("log")
+    big_log.write(folder, 80000)
+    master, slave = pty.openpty()
+    assert ana.ok("audit", "verify", "--log-dir", folder, stderr=slave).startswith("ok")
+    os.write(slave, b"end")
+    assert re.search(rb"reading the log: \d+%", os.read(master, 4000))
+    os.close(master)
+    os.close(slave)
+
+
 def test_users_text_stays_text(world, broker, box, audit):
     for text in HOSTILE:
         box("exec", "box", "true", text)
