@@ -74,6 +74,19 @@ const char *usage_text(const struct usage *usage)
 	return parts.n ? joined_or_dash(parts) : "none";
 }
 
+void json_add_tmpfs(json *object, tmpfs_list list)
+{
+	json *array = json_add_array(object, "tmpfs");
+
+	EACH(tmpfs, list) {
+		json *entry = json_add_object(array, NULL);
+
+		json_add_text(entry, "path", tmpfs->path);
+		json_add_number(entry, "size", tmpfs->size);
+		json_add_bool(entry, "exec", tmpfs->exec);
+	}
+}
+
 void json_add_usage(json *object, const char *key, const struct usage *usage)
 {
 	json *added = json_add_object(object, key);

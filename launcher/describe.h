@@ -10,6 +10,7 @@ json *sandbox_json(const struct sandbox_info *info);
 
 const char *limits_text(const uint64_t limits[LIMIT_COUNT]);
 const char *usage_text(const struct usage *usage);
+void json_add_tmpfs(json *object, tmpfs_list list);
 void json_add_usage(json *object, const char *key, const struct usage *usage);
 
 /* By name or number, with the groups that a new login would have. False if there is none. */

@@ -14,19 +14,6 @@ json *json_add_limits(json *object, const uint64_t limits[LIMIT_COUNT])
 	return added;
 }
 
-void json_add_tmpfs(json *object, tmpfs_list list)
-{
-	json *array = json_add_array(object, "tmpfs");
-
-	EACH(tmpfs, list) {
-		json *entry = json_add_object(array, NULL);
-
-		json_add_text(entry, "path", tmpfs->path);
-		json_add_number(entry, "size", tmpfs->size);
-		json_add_bool(entry, "exec", tmpfs->exec);
-	}
-}
-
 void json_add_spec(json *object, const struct spec *spec)
 {
 	OWNED_ARENA struct arena arena = { 0 };

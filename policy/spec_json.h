@@ -6,5 +6,4 @@
 
 /* CPUs, bytes and seconds. A limit that is not set is left out. */
 json *json_add_limits(json *object, const uint64_t limits[LIMIT_COUNT]);
-void json_add_tmpfs(json *object, tmpfs_list list);
 void json_add_spec(json *object, const struct spec *spec);
