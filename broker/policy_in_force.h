@@ -14,7 +14,7 @@ struct policy_in_force {
 struct policy_in_force *policy_load_first(void); /* or exits */
 void policy_enforce(struct policy_in_force *loaded);
 void policy_reload(void);
-/* Whether the file, as it is now, could be loaded. */
+/* Whether the file is still there, and only root can change it. It is not parsed. */
 bool policy_file_check(struct problem *problem);
 
 struct policy_in_force *policy_hold(void);

@@ -30,7 +30,7 @@ static uint64_t hash_start(const char *text, size_t length)
 	return hash;
 }
 
-void secrets_add(struct arena *arena, secrets *known, struct secret secret)
+static void secrets_add(struct arena *arena, secrets *known, struct secret secret)
 {
 	EACH(other, *known)
 		if (other->length == secret.length && other->hash == secret.hash)

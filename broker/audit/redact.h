@@ -11,7 +11,6 @@ typedef LIST(struct secret) secrets;
 
 /* Adds credentials if the variables are `judged`, and otherwise every value. */
 void secrets_add_values(struct arena *arena, secrets *known, variables env, bool judged);
-void secrets_add(struct arena *arena, secrets *known, struct secret secret);
 
 /* Copies `text` without them and without URL passwords. Takes from `room`; 0 means it was cut. */
 const char *redact(struct arena *arena, secrets known, const char *text, size_t *room);

@@ -6,18 +6,23 @@
 
 #define REMOVAL_DEADLINE (2 * MINUTE)
 
+static bool flags_fit(enum operation operation, uint32_t flags)
+{
+	if (operation == OP_START)
+		return !flags ||
+		       (flags & ~(uint32_t)COMMAND_STDIN) == (COMMAND_MAIN | COMMAND_DETACH);
+	if (operation == OP_RUN)
+		return !(flags & (COMMAND_MAIN | COMMAND_DETACH | COMMAND_SHELL));
+	return !(flags & COMMAND_MAIN);
+}
+
 static bool flags_valid(struct call *call)
 {
-	uint32_t flags = call->request.command.flags;
-	bool valid = call->request.operation == OP_START
-			     ? !flags || (flags | COMMAND_STDIN) ==
-						 (COMMAND_MAIN | COMMAND_DETACH | COMMAND_STDIN)
-			     : !(flags & (call->request.operation == OP_RUN
-						  ? COMMAND_MAIN | COMMAND_DETACH | COMMAND_SHELL
-						  : COMMAND_MAIN));
-
+	const struct command *command = &call->request.command;
 	/* The shell runs one text, so nothing can hide from the record behind it. */
-	return (valid && (!(flags & COMMAND_SHELL) || call->request.command.argv.n == 1)) ||
+	bool one_text = !(command->flags & COMMAND_SHELL) || command->argv.n == 1;
+
+	return (flags_fit(call->request.operation, command->flags) && one_text) ||
 	       fail(&call->problem, "bad-request",
 		    "those flags do not go with this request; use the gangway that came with this "
 		    "broker");
