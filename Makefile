@@ -14,15 +14,17 @@ LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-nee
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-SHARED = $(call sources,common protocol policy policy/egress policy/load redact seccomp helpers)
+SHARED = $(call sources,common model ipc transfer policy policy/* audit/redact seccomp helpers)
 LAUNCHER = $(call sources,launcher launcher/* launcher/*/*)
 BROKER = $(call sources,broker broker/*)
-HELPER_NAMES = setup mounter accounts loader logger liaison scribe clerk
-PROXY = $(call sources,proxy proxy/*)
-GUEST = $(call sources,guest)
-SOURCES = $(SHARED) $(LAUNCHER) $(BROKER) $(call sources,helpers/*) $(GUEST) $(PROXY)
+HELPER_NAMES = setup mounter accounts config images
+LOGGER = $(call sources,audit/log audit/format)
+PROXY_LINK = $(call sources,proxy/link)
+PROXY = $(filter-out $(PROXY_LINK),$(call sources,proxy proxy/*))
+GUEST = $(call sources,guest/*)
+SOURCES = $(SHARED) $(LAUNCHER) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY)
 LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
-HELPERS = gangway-init $(addprefix gangway-,$(HELPER_NAMES))
+HELPERS = gangway-init gangway-logger gangway-proxy-link $(addprefix gangway-,$(HELPER_NAMES))
 
 .PHONY: all clean size
 all: $(addprefix $(BUILD)/,gangway gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS))
@@ -47,18 +49,21 @@ $(BUILD)/static/shared.a: $(SHARED:%.c=$(BUILD)/static/%.o)
 	$(AR) rcs --thin $@ $^
 
 $(BUILD)/gangway: $(call objects,$(LAUNCHER)) $(BUILD)/obj/shared.a
-# Loading each of these would add a twentieth to every command's time.
-$(BUILD)/gangway: LIBS := -l:libjson-c.a -l:libyaml.a -l:libsodium.a
+# Loading each of these would add a twentieth to every command's time. Not every system has them static.
+$(BUILD)/gangway: LIBS = $(foreach name,json-c yaml sodium,$(if $(filter /%,$(shell \
+	$(CC) -print-file-name=lib$(name).a)),-l:lib$(name).a,-l$(name)))
 $(BUILD)/gangwayd: $(call objects,$(BROKER)) $(BUILD)/obj/shared.a
+$(BUILD)/gangway-logger: $(call objects,$(LOGGER)) $(BUILD)/obj/shared.a
+$(BUILD)/gangway-proxy-link: $(call objects,$(PROXY_LINK)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy: $(call objects,$(PROXY)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy: LIBS += -lssl -lcrypto
 $(foreach name,$(HELPER_NAMES),$(eval $(BUILD)/gangway-$(name): \
 	$(call objects,$(call sources,helpers/$(name))) $(BUILD)/obj/shared.a))
 $(addprefix $(BUILD)/,gangway gangwayd gangway-proxy $(filter-out gangway-init,$(HELPERS))):
-	$(LINK) $(INSTRUMENT) -pie -pthread -Wl,-Map=$(BUILD)/obj/$(@F).map $^ $(LIBS) -o $@
+	$(LINK) $(INSTRUMENT) -pie -pthread $^ $(LIBS) -o $@
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a
-	$(LINK) -static-pie -Wl,-Map=$(BUILD)/obj/$(@F).map $^ -lseccomp -lsodium -o $@
+	$(LINK) -static-pie $^ -lseccomp -o $@
 
 $(BUILD)/gangway-docker: | $(BUILD)/gangway
 	ln -sf gangway $@
@@ -68,10 +73,8 @@ $(BUILD)/docker-bin/docker: | $(BUILD)/gangway
 	@mkdir -p $(@D)
 	ln -sf ../gangway $@
 
-# Lines of code, without comments and blanks, that the linker took into each trusted program.
-BROKER_CEILING ?= 8000
 size: all
-	@tests/count-lines $(BUILD) gangwayd:$(BROKER_CEILING) $(HELPERS) gangway-proxy
+	@$(PYTHON) -B tests/size.py $(BUILD)
 
 clean:
 	rm -rf $(filter-out $(BUILD)/cache,$(wildcard $(BUILD)/*))

@@ -2,17 +2,17 @@
  * gangwayd, the broker: judges requests, has them recorded, and alone talks to the engine. It has
  * given up root, and is under its filter, before it reads the policy or anything from a user.
  */
-#include "broker/audit/log.h"
-
+#include "broker/clients/accounts.h"
+#include "broker/clients/logger.h"
 #include "broker/host/host.h"
-
-#include "broker/policy/in_force.h"
 #include "broker/requests/accept.h"
+#include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/recover.h"
 #include "broker/sandbox/roll_call.h"
-
 #include "broker/sandbox/sweep.h"
 #include "broker/sandbox/table.h"
+#include "broker/state/policy_in_force.h"
+#include "broker/state/writer.h"
 #include "common/text.h"
 #include "common/threads.h"
 
@@ -39,12 +39,12 @@ static bool serve(void)
 	struct pollfd watched[] = {
 		[WATCH_SIGNALS] = { host.signals, POLLIN },
 		{ host.logger },
-		{ host.clerk },
+		{ host.formatter },
 		{ host.mounter },
 		{ host.accounts },
-		{ host.loader },
-		{ host.liaison },
-		{ host.scribe },
+		{ host.config },
+		{ host.images },
+		{ host.proxy_link },
 	};
 
 	for (;;) {
@@ -65,6 +65,16 @@ static bool serve(void)
 	}
 }
 
+static void open_log(const char *auditors)
+{
+	uint32_t gid = accounts_gid_of(auditors);
+
+	if (!gid && *auditors && !text_made_of(auditors, DIGITS))
+		text_say("there is no group '%s', so only root can read the audit log", auditors);
+	if (!audit_open(gid))
+		errx(1, "cannot start without the audit log in %s", host.log_dir);
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
@@ -80,8 +90,9 @@ int main(int argc, char **argv)
 		text_say("%s [%s]", problem.message, error_words[problem.code]);
 		exit(1);
 	}
-	if (!audit_open(first->policy.auditors))
-		errx(1, "cannot start without the audit log in %s", host.log_dir);
+	open_log(first->policy.auditors);
+	if (!writer_start())
+		errx(1, "cannot start a thread");
 	audit_notice(&(struct notice){ NOTICE_BROKER_START, .subject = host.id }, false);
 	policy_enforce(first, table_wake);
 	recover_sandboxes();
@@ -96,6 +107,8 @@ int main(int argc, char **argv)
 
 	if (!host.listener_inherited)
 		unlink(BROKER_SOCKET);
+	if (signalled)
+		proxy_links_hand_over();
 
 	audit_notice(&(struct notice){ NOTICE_BROKER_STOP, .subject = host.id,
 				       .cause = signalled ? "signal" : "helper-died" },

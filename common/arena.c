@@ -2,7 +2,7 @@
 #include "common/arena.h"
 
 #include <err.h>
-#include <sodium/utils.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,7 +65,7 @@ void arena_free(struct arena *arena)
 		struct arena_block *block = arena->blocks;
 
 		arena->blocks = block->next;
-		sodium_memzero(block->data, block->size);
+		explicit_bzero(block->data, block->size);
 		free(block);
 	}
 }
@@ -88,6 +88,16 @@ void *arena_list(struct arena *arena, size_t count, size_t item_size)
 	while (capacity < count)
 		capacity *= 2;
 	return count ? arena_alloc(arena, capacity * item_size) : NULL;
+}
+
+const char *pairs_value(pairs list, const char *name)
+{
+	const char *value = "";
+
+	EACH(pair, list)
+		if (streq(pair->name, name))
+			value = pair->value;
+	return value;
 }
 
 void strings_add(struct arena *arena, strings *list, const char *text)
@@ -126,4 +136,27 @@ char *strings_join(struct arena *arena, strings list, const char *separator)
 	EACH(item, list)
 		end = stpcpy(item == list.v ? end : stpcpy(end, separator), *item);
 	return joined;
+}
+
+char *arena_read(struct arena *arena, int fd, size_t limit, size_t *size)
+{
+	size_t room = 4096;
+	char *data = arena_alloc(arena, room);
+
+	for (*size = 0; *size <= limit;) {
+		if (*size == room) {
+			room *= 4;
+			data = memcpy(arena_alloc(arena, room), data, *size);
+		}
+		ssize_t n = read(fd, data + *size, room - *size);
+
+		if (n == 0)
+			return data;
+		if (n > 0)
+			*size += (size_t)n;
+		else if (errno != EINTR)
+			return NULL;
+	}
+	errno = EFBIG;
+	return NULL;
 }

@@ -45,8 +45,20 @@ typedef LIST(struct pair) pairs;
 
 typedef LIST(const char *) strings;
 
+/* The value of the last pair with that name, or "". */
+const char *pairs_value(pairs list, const char *name);
+
 void strings_add(struct arena *arena, strings *list, const char *text);
 
 bool strings_have(strings list, const char *text);
 void strings_sort(strings list);
 char *strings_join(struct arena *arena, strings list, const char *separator);
+
+/* Reads to the end. Returns NULL and sets errno, to EFBIG beyond `limit` bytes. */
+char *arena_read(struct arena *arena, int fd, size_t limit, size_t *size);
+
+static inline void strings_add_once(struct arena *arena, strings *list, const char *text)
+{
+	if (!strings_have(*list, text))
+		strings_add(arena, list, text);
+}

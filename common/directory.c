@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 int directory_list(struct arena *arena, int directory, strings *names)
 {
@@ -51,4 +52,19 @@ int directory_replace_file(int directory, const char *name, const void *data, si
 
 	unlinkat(directory, temporary, 0);
 	return r;
+}
+
+int directory_make(const char *path, mode_t mode)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	for (size_t end = 0; path[end];) {
+		end += 1 + strcspn(path + end + 1, "/");
+
+		const char *prefix = arena_copy(&arena, path, end);
+
+		if (access(prefix, F_OK) < 0 && mkdir(prefix, mode) < 0 && errno != EEXIST)
+			return -errno;
+	}
+	return 0;
 }

@@ -57,3 +57,19 @@ size_t json_length(json *array)
 {
 	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
+
+strings json_member_texts(struct arena *arena, json *object, const char *key)
+{
+	json *array = json_member(object, key, json_type_array);
+	strings texts = { 0 };
+
+	for (size_t i = 0; i < json_length(array); i++)
+		strings_add(arena, &texts,
+			    arena_string(arena, json_as_text(json_object_array_get_idx(array, i))));
+	return texts;
+}
+
+void json_prepare(void)
+{
+	json_object_put(json_parse("{\"a\":0}", strlen("{\"a\":0}")));
+}

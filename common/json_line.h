@@ -1,4 +1,4 @@
-/* JSON for records and for people's scripts. The broker writes neither. */
+/* JSON for records and for people's scripts. */
 #pragma once
 
 #include "common/json.h"

@@ -1,4 +1,4 @@
-/* Building JSON with json-c, with text made valid. The broker reads none. */
+/* Building JSON with json-c, with text made valid. */
 #pragma once
 
 #include "common/arena.h"

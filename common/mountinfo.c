@@ -1,8 +1,6 @@
 /* For the mounter and the guest. The table is the kernel's, but users choose names in it. */
 #include "common/mountinfo.h"
 
-#include "common/arena_read.h"
-
 #include <fcntl.h>
 #include <stdlib.h>
 

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* The one-byte messages between the broker and a helper or a guest. */
 #define BYTE_CHANNEL "C"
@@ -151,7 +152,31 @@ int socket_open_channel(int fd, int64_t deadline)
 	return r < 0 ? r : fd_move(&ours);
 }
 
-void socket_dismiss(int fd)
+void socket_send_quit(int fd)
 {
 	socket_send(fd, (struct iovec[2]){ { BYTE_QUIT, 1 } }, NULL, clock_now());
+}
+
+int socket_listen(const char *path)
+{
+	struct sockaddr_un address;
+	OWNED_FD int fd = socket_for(path, SOCK_NONBLOCK, &address);
+
+	if (fd < 0 || (unlink(path) < 0 && errno != ENOENT) ||
+	    bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || chmod(path, 0666) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return -errno;
+	return fd_move(&fd);
+}
+
+int socket_accept_channel(int fd, int64_t deadline)
+{
+	struct fds fds = { 0 };
+	char byte = 0;
+	int r = socket_receive(fd, &byte, 1, &fds, deadline);
+
+	if (r == 0 && fds.n == 1)
+		return fds.v[0];
+	fds_close(&fds);
+	return r < 0 ? r : byte == *BYTE_QUIT ? -ECANCELED : -EBADMSG;
 }

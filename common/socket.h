@@ -7,7 +7,7 @@
 #include <sys/un.h>
 
 #define MAX_PASSED_FDS 4
-#define BYTE_QUIT "Q" /* what socket_dismiss sends in place of a channel */
+#define BYTE_QUIT "Q" /* what socket_send_quit sends in place of a channel */
 
 struct fds {
 	int v[MAX_PASSED_FDS];
@@ -31,4 +31,9 @@ MUST_USE int socket_receive(int fd, void *data, size_t size, struct fds *fds, in
 /* Hands a helper or a guest one end of a new socket pair, and returns the other. */
 int socket_open_channel(int fd, int64_t deadline);
 /* Tells the other side that no more will come. */
-void socket_dismiss(int fd);
+void socket_send_quit(int fd);
+
+/* Replaces whatever is at `path`. Anyone who can reach it may connect. */
+int socket_listen(const char *path);
+/* ECANCELED once the other side has called socket_send_quit. */
+int socket_accept_channel(int fd, int64_t deadline);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define GANGWAY_VERSION "0.1.0"
+#define GANGWAY_VERSION "0.2.0"
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, first_at)                                                           \
@@ -57,6 +57,11 @@ static inline bool streq(const char *a, const char *b)
 	return strcmp(a, b) == 0;
 }
 
+static inline const char *text_or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
 /* What follows `prefix` in `text`, or NULL. */
 static inline const char *text_after(const char *text, const char *prefix)
 {
@@ -102,3 +107,6 @@ int fd_write_all(int fd, const void *data, size_t size);
 
 /* The index of `word` in a NULL-terminated table, or -1. */
 int text_index(const char *const *words, const char *word);
+
+/* Keeps a later open() from landing on a closed stdin, stdout or stderr. */
+void fd_fill_standard(void);

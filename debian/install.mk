@@ -11,7 +11,7 @@ PROGRAM_FILES = $(BUILD)/gangway:$(PREFIX)/bin/gangway \
 	$(foreach name,prolog epilog,slurm/$(name):$(PREFIX)/share/gangway/slurm/$(name)) \
 	$(foreach name,gangwayd gangway-proxy $(HELPERS),$(BUILD)/$(name):$(PRIVATE)/$(name))
 DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	$(foreach doc,README.md SECURITY.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc)) \
+	$(foreach doc,README.md SECURITY.md CHANGELOG.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc)) \
 	docs/completion/gangway.bash:$(PREFIX)/share/bash-completion/completions/gangway \
 	docs/completion/gangway.zsh:$(ZSH_DIR)/_gangway \
 	$(foreach name,$(SERVICES),$(BUILD)/$(name):$(UNIT_DIR)/$(name)) \

@@ -15,13 +15,28 @@ profiles:
     pull: missing
     network: [proxy, none]            # the first is the default
     egress:                           # all that the proxy lets a sandbox reach
-      - {include: debian}
-      - {include: github}
+      - {include: debian, methods: [GET, HEAD]}
+      - {include: github, methods: [GET, HEAD]}
+      - &git {host: github.com, methods: [POST], paths: [
+          "/{owner}/{repo}/git-upload-pack", "/{owner}/{repo}/git-receive-pack",
+          "/{owner}/{repo}/info/lfs/*"]}
+      - &open {host: api.github.com, methods: [POST], paths: [
+          "/repos/{owner}/{repo}/pulls", "/repos/{owner}/{repo}/issues"]}
+      # Git LFS stores a file at an address that GitHub has signed for it, and then confirms it.
+      - {host: github-cloud.s3.amazonaws.com, methods: [PUT], paths: ["/alambic/*"]}
+      - {host: lfs.github.com, methods: [POST], paths: ["/{owner}/{repo}/*/verify"]}
     env:
       held:                           # the sandbox gets a placeholder; every use is recorded
-        GITHUB_TOKEN: {hosts: [github.com, api.github.com]}
+        GITHUB_TOKEN:
+          exclusive: true             # no other token passes to these hosts
+          rules:                      # clone, fetch, push, LFS, read the API, open pull requests and issues
+            - {host: github.com, methods: [GET], paths: [
+                "/{owner}/{repo}/info/refs", "/{owner}/{repo}/info/lfs/*"]}
+            - *git
+            - {host: api.github.com, methods: [GET, HEAD]}
+            - *open
       credentials: []                 # exact names of those that do enter the sandbox
-      plain: [PAGER, TERM, "LC_*"]
+      plain: [PAGER, TERM, COLORTERM, NO_COLOR, LANG, LANGUAGE, "LC_*", TZ, CI]
     mounts:
       - {path: "{home}/projects", access: rw}
     # spares: 1                       # keeps a sandbox ready, so that 'gangway run' takes milliseconds

@@ -1,8 +1,8 @@
 /* gangway-init's parts. */
 #pragma once
 
-#include "protocol/guest.h"
-#include "protocol/tunnel.h"
+#include "ipc/guest.h"
+#include "transfer/tunnel.h"
 
 #include <sys/resource.h>
 
@@ -10,7 +10,6 @@
 #define MAX_FROM_BROKER (16 * MIB)
 
 /* main.c: the version of the conversation, which is the newest that both sides know. */
-extern uint8_t guest_version;
 
 /* confine.c */
 const char *confine_self(struct arena *arena, bool landlock); /* NULL, or what failed */
@@ -25,6 +24,7 @@ bool tag_kill(uint64_t tag);
 /* The same for every tag that `is_wanted` accepts. */
 bool tag_kill_all(bool (*is_wanted)(uint64_t tag));
 void tag_signal(uint64_t tag, int number);
+bool process_is_asleep(pid_t pid);
 /* The tag with the most processes, and how many it has. */
 size_t tag_largest(uint64_t *tag);
 /* The names of the programs that run under a tag which `is_wanted` accepts. */
@@ -70,7 +70,6 @@ const char *users_name_of(struct arena *arena, uid_t uid);
 const char *environment_get(strings env, const char *name);
 void environment_put(struct arena *arena, strings *env, const char *entry);
 void environment_set(struct arena *arena, strings *env, const char *name, const char *value);
-void environment_unset(strings *env, const char *name);
 strings environment_copy(struct arena *arena, strings env);
 const char *environment_name(struct arena *arena, const char *entry);
 
@@ -100,7 +99,7 @@ pid_t spawn_command(struct arena *arena, struct spawn *spawn, struct exit_report
 struct streams {
 	int stdio[3];  /* the command's ends, until it has started */
 	int output[2]; /* copies of the launcher's ends, so that a late writer gets no SIGPIPE */
-	int lease;
+	int signal_pipe;
 };
 
 void streams_init(struct streams *streams);
@@ -110,15 +109,10 @@ void streams_close_stdio(struct streams *streams);
 void streams_close(struct streams *streams);
 
 /* setup.c: what every command starts from. */
-struct ulimit {
-	int resource;
-	struct rlimit value;
-};
-
 struct base {
 	strings env;
 	const char *workdir, *user; /* NULL until the sandbox has begun */
-	LIST(struct ulimit) ulimits;
+	ulimit_list ulimits;
 	int64_t end; /* of the sandbox */
 };
 extern struct base base;
@@ -126,7 +120,7 @@ extern struct base base;
 #define LIFETIME_SLACK (2 * SECOND) /* a broker that is there ends us first, and records why */
 #define LONGEST_WAIT (10 * MINUTE)  /* for each part of the set-up */
 
-void base_set_up(const struct command *setup);
+void base_set_up(pairs image_variables);
 /* False if the frame is not about the set-up. */
 bool base_answer(int channel, struct frame *frame);
 const char *base_resolve_directory(struct arena *arena, const char *directory, const char *from);
@@ -153,11 +147,18 @@ int placing_main(const char *destination, const char *owner, const char *mode);
 int placing_directories_main(strings words);
 
 /* ports.c */
-void ports_listen_for_links(pairs labels);
+void ports_listen_for_links(link_list links, pairs hosts);
 /* Fills in `spawn`, if these are the words of a builtin that opens a tunnel. */
 bool ports_prepare(struct arena *arena, strings words, struct spawn *spawn);
 bool ports_is_tunnel(strings argv);
 int ports_tunnel_main(strings argv);
+
+/* delivery.c: once the sandbox's work is over. It ends every process but the tunnels. */
+enum delivery { DELIVERY_UNDER_WAY, DELIVERY_DONE, DELIVERY_FAILED };
+
+#define DELIVERY_LOOK 2
+/* Never waits. It fails once no byte has moved for that long. */
+enum delivery delivery_advance(int64_t timeout);
 
 /* runs.c */
 void runs_accept(int channel);

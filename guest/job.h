@@ -2,14 +2,21 @@
 #pragma once
 
 #include "guest/guest.h"
-#include "protocol/builtin.h"
+#include "ipc/builtin.h"
 
 /* job_output.c: the latest of what it wrote. A place is a count of all its bytes before it. */
+struct stamp {
+	uint64_t offset : 16; /* in its piece */
+	int64_t time : 48;    /* on the wall clock, of the lines that begin from there on */
+};
+
 struct piece {
 	uint64_t at;
 	char *data;
 	uint32_t size;
 	uint8_t stream; /* 0 for stdout, 1 for stderr */
+	uint16_t stamp_count;
+	struct stamp *stamps; /* the first is at the piece's start */
 };
 
 struct output {
@@ -24,10 +31,12 @@ void output_add(struct output *output, uint8_t stream, const char *data, size_t 
 		uint64_t keep_from);
 /* What follows a place that is kept, as far as one stream goes. */
 struct piece output_from(const struct output *output, uint64_t at);
+/* When the line that begins at this place was written. */
+int64_t output_time(const struct output *output, uint64_t at);
 /* Where its last lines begin. */
 uint64_t output_tail(const struct output *output, uint64_t lines);
 /* As builtin.h describes them. */
-const char *output_remains(struct arena *arena, const struct output *output, const char *facts);
+const char *output_for_report(struct arena *arena, const struct output *output, const char *facts);
 void output_free(struct output *output);
 
 /* jobs.c */
@@ -60,7 +69,7 @@ struct job {
 extern struct job *jobs;
 
 /* NULL with `report` filled in. */
-struct job *job_new(const struct command *command, struct exit_report *report);
+struct job *job_new(const struct guest_command *message, struct exit_report *report);
 /* For each start: fills in `stdio`. */
 MUST_USE bool job_open_streams(struct job *job, const struct command *command,
 			       struct streams *streams);
@@ -88,16 +97,16 @@ bool runs_begin(const struct job *job, struct exit_report *report);
 void runs_restart(const struct job *job, int64_t grace);
 bool runs_is_restarting(const struct job *job);
 
-/* errands.c: a builtin, until its answer has gone out. */
-struct errand;
+/* builtins.c: a builtin, until its answer has gone out. */
+struct builtin;
 
 /* Takes over `stdio`. */
-struct errand *errand_new(struct arena *arena, const struct command *command, int stdio[3]);
-void errand_watch(const struct errand *errand, struct arena *arena, poll_list *watched,
-		  int64_t *deadline);
+struct builtin *builtin_new(struct arena *arena, const struct command *command, int stdio[3]);
+void builtin_watch(const struct builtin *builtin, struct arena *arena, poll_list *watched,
+		   int64_t *deadline);
 /* Never waits. True once it is done, with `report` filled in. */
-bool errand_advance(struct errand *errand, struct exit_report *report);
+bool builtin_advance(struct builtin *builtin, struct exit_report *report);
 /* True if it passed the signal to its job, and goes on. */
-bool errand_signal(struct errand *errand, int number);
-void errand_resize(struct errand *errand, uint16_t rows, uint16_t columns);
-void errand_free(struct errand *errand);
+bool builtin_signal(struct builtin *builtin, int number);
+void builtin_resize(struct builtin *builtin, uint16_t rows, uint16_t columns);
+void builtin_free(struct builtin *builtin);

@@ -4,7 +4,16 @@
 #include "guest/job.h"
 #include "guest/shell.h"
 
-enum stage { AWAITING_COMMAND, AWAITING_LOGIN, HELD, RUNNING, ANSWERING, KILLING, DRAINING };
+enum stage {
+	AWAITING_COMMAND,
+	AWAITING_LOGIN,
+	HELD,
+	RUNNING,
+	ANSWERING,
+	KILLING,
+	DELIVERING,
+	DRAINING
+};
 
 struct run {
 	struct run *next;
@@ -12,11 +21,11 @@ struct run {
 	enum stage stage;
 	int channel;
 	size_t watched_at; /* 0 until it has been in a poll list */
-	struct command command;
+	struct guest_command request;
 	struct streams streams;
 	struct shell_run *shell;
 	struct job *job;
-	struct errand *errand;
+	struct builtin *builtin;
 	bool login, is_tunnel, restarting;
 	pid_t pid;    /* 0 once reaped */
 	pid_t leader; /* the same, but it stays while it is being killed */
@@ -35,6 +44,9 @@ extern bool runs_are_terminating;
 bool run_launch(struct run *run);
 void run_finish(struct run *run);
 void run_pass_signal(struct run *run, int number);
+bool runs_is_no_tunnel(uint64_t tag);
+/* Those that the launcher has yet to read, and one for each tunnel that is at work. */
+uint64_t runs_bytes_in_tunnels(void);
 struct run *run_of(const struct job *job);
 
 /* reaping.c */

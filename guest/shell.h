@@ -5,7 +5,7 @@
 #pragma once
 
 #include "guest/guest.h"
-#include "protocol/shell.h"
+#include "ipc/shell.h"
 
 /* shell_items.c: the state, in pieces that overlapping commands can change apart. */
 enum item_kind {

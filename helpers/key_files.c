@@ -1,8 +1,8 @@
 /* For gangway-setup and the helpers, while they are root. The sizes are a stored format. */
 #include "helpers/key_files.h"
 
+#include "audit/redact/fingerprint.h"
 #include "common/directory.h"
-#include "redact/fingerprint.h"
 
 #include <errno.h>
 #include <fcntl.h>

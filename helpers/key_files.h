@@ -1,7 +1,7 @@
 /*
- * The files in the state directory that only root can read: gangway-setup makes them, and the
- * logger reads the signing key. The broker's id is no secret, but it is kept, and can be lost, as
- * they are.
+ * The files in the state directory that only root can read: gangway-setup makes them, the logger
+ * reads the signing key, and the formatter the other two. The broker's id is no secret, but it is
+ * kept, and can be lost, as they are.
  */
 #pragma once
 

@@ -1,11 +1,11 @@
 /* gangway: everything that a user's own uid can do. The broker trusts none of it. */
-#include "common/starting.h"
 #include "launcher/audit/review.h"
 #include "launcher/base/launcher.h"
-#include "launcher/commands/commands.h"
+#include "launcher/cli/commands.h"
 #include "launcher/docker/docker.h"
+#include "launcher/guard/guard.h"
 #include "launcher/mcp/mcp.h"
-#include "launcher/ports/keeper.h"
+#include "launcher/ports/forwarder.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -89,8 +89,10 @@ int main(int argc, char **argv)
 
 	fd_fill_standard();
 	program_invocation_short_name = "gangway";
-	if (argc > 1 && streq(argv[1], KEEPER_WORD))
-		return keeper_main(argv + 2);
+	if (argc > 1 && (streq(argv[1], FORWARDER_WORD) || streq(argv[1], STANDBY_WORD)))
+		return forwarder_main(argv + 1);
+	if (argc == 2 && streq(argv[1], GUARD_WORD))
+		return guard_main();
 	if (as_docker)
 		launcher_finish(docker_main(argv + 1));
 	launcher_finish(args_dispatch(&(struct args){ argv + (argc > 0), "gangway", help }, table));

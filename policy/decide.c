@@ -2,10 +2,10 @@
  * From (caller, request) to a filled-in sandbox and command, or a denial. The broker's call is
  * binding, and the launcher makes the same one. All of the request is the caller's own claim.
  */
+#include "model/limits.h"
 #include "policy/image.h"
 #include "policy/judge.h"
 #include "policy/names.h"
-#include "protocol/limits.h"
 
 #include <limits.h>
 #include <linux/capability.h>
@@ -57,20 +57,23 @@ static bool choose_profile(struct judge *judge, const char *asked, struct decisi
 			    "a granted profile is missing; tell the administrator");
 }
 
-/* An image of the caller's own is judged by its base. The clerk checks that claim. */
-static bool judge_image(const struct judge *judge, const struct request *request,
+static bool judge_own_images(const struct judge *judge)
+{
+	return judge->profile->own_images.count ||
+	       judge_deny(judge, "own_images", ERROR_OWN_IMAGES_NOT_ALLOWED,
+			  "profile '%s' allows no own images; choose another profile, or "
+			  "ask the administrator",
+			  judge->profile->name);
+}
+
+/* An image of the caller's own is judged by its `base`. gangway-images checks that this is true. */
+static bool judge_image(const struct judge *judge, const char *asked, const char *base,
 			struct decision *decision)
 {
-	const char *asked = request->spec.image,
-		   *base = setting_of(request->spec.labels, SETTING_BASE);
 	struct image_ref image, pattern;
 
-	if (!judge->profile->own_images.count && (*base || request->operation == OP_SAVE ||
-						  *setting_of(request->spec.labels, SETTING_BUILD)))
-		return judge_deny(judge, "own_images", ERROR_OWN_IMAGES_NOT_ALLOWED,
-				  "profile '%s' allows no own images; choose another profile, or "
-				  "ask the administrator",
-				  judge->profile->name);
+	if (base && !judge_own_images(judge))
+		return false;
 	if (!image_parse(judge->arena, asked, false, &image))
 		return problem_fail(
 			judge->problem, ERROR_BAD_IMAGE,
@@ -79,7 +82,7 @@ static bool judge_image(const struct judge *judge, const struct request *request
 			asked);
 	decision->image = image_name(judge->arena, &image);
 	EACH(text, judge->profile->images) {
-		if ((!*base || image_parse(judge->arena, base, false, &image)) &&
+		if ((!base || image_parse(judge->arena, base, false, &image)) &&
 		    image_parse(judge->arena, *text, true, &pattern) &&
 		    image_match(&pattern, &image)) {
 			decision->image_rule = *text;
@@ -88,8 +91,8 @@ static bool judge_image(const struct judge *judge, const struct request *request
 	}
 	return judge_deny(judge, "images", ERROR_IMAGE_NOT_ALLOWED,
 			  "profile '%s' does not allow the image %.300s%s; choose from: %s",
-			  judge->profile->name, *base ? base : decision->image,
-			  *base ? ", which yours was made from" : "",
+			  judge->profile->name, base ? base : decision->image,
+			  base ? ", which yours was made from" : "",
 			  strings_join(judge->arena, judge->profile->images, ", "));
 }
 
@@ -111,18 +114,15 @@ static bool choose(const struct judge *judge, const char *key, enum error denial
 	return true;
 }
 
-/* A running sandbox is judged by what it has, whatever words came with the request. */
-static bool judge_identity_and_network(const struct judge *judge, const struct request *request,
+static bool judge_identity_and_network(const struct judge *judge, const struct spec_request *asked,
 				       struct spec *spec)
 {
 	const struct profile *profile = judge->profile;
-	const char *identity = judge->running ? identity_names[spec->identity] : request->identity;
-	const char *network = judge->running ? network_names[spec->network] : request->network;
 
-	return choose(judge, "user", ERROR_USER_NOT_ALLOWED, profile->identities, identity,
+	return choose(judge, "user", ERROR_USER_NOT_ALLOWED, profile->identities, asked->identity,
 		      identity_names, &spec->identity) &&
-	       choose(judge, "network", ERROR_NETWORK_NOT_ALLOWED, profile->networks, network,
-		      network_names, &spec->network);
+	       choose(judge, "network", ERROR_NETWORK_NOT_ALLOWED, profile->networks,
+		      asked->network, network_names, &spec->network);
 }
 
 /* A limit that was not asked for is the profile's. A ceiling of 0 is no bound. */
@@ -163,8 +163,7 @@ static bool judge_limits(const struct judge *judge, struct spec *spec)
 			  "/dev/shm cannot be larger than the sandbox's memory; ask for less");
 }
 
-/* The guest must be able to end every user's processes. Whoever can become them can do so anyway.
- */
+/* SETUID brings KILL, so that the guest can end other users' processes. It allows that anyway. */
 static uint64_t with_kill(uint64_t mask)
 {
 	return mask >> CAP_SETUID & 1 ? mask | 1U << CAP_KILL : mask;
@@ -181,23 +180,23 @@ uint64_t policy_capabilities(const struct profile *profile, enum identity identi
 	return 0;
 }
 
-static bool judge_privileges(const struct judge *judge, struct spec *spec)
+static bool judge_privileges(const struct judge *judge, const struct spec_request *asked,
+			     struct spec *spec)
 {
 	const struct profile *profile = judge->profile;
 	uint64_t allowed = policy_capabilities(profile, spec->identity);
 
-	spec->capabilities = spec->exact_capabilities ? with_kill(spec->capabilities) : allowed;
-	spec->exact_capabilities = true;
+	spec->capabilities = asked->exact_capabilities ? with_kill(asked->capabilities) : allowed;
 	if (spec->capabilities & ~allowed)
 		return judge_deny(
 			judge, "capabilities", ERROR_CAPABILITY_NOT_ALLOWED,
 			"profile '%s' does not give '%s' those capabilities; ask for fewer",
 			profile->name, identity_names[spec->identity]);
-	if (judge->running && profile->read_only_root && !spec->read_only_root)
+	if (judge->running && profile->read_only_root && !asked->read_only_root)
 		return judge_deny(judge, "read_only_root", ERROR_ROOT_NOT_WRITABLE,
 				  "profile '%s' now has a read-only root; start a new sandbox",
 				  profile->name);
-	spec->read_only_root |= profile->read_only_root;
+	spec->read_only_root = asked->read_only_root || profile->read_only_root;
 	return true;
 }
 
@@ -223,11 +222,12 @@ static bool judge_tmpfs(const struct judge *judge, tmpfs_list asked, tmpfs_list 
 	return true;
 }
 
-const char *policy_home(struct arena *arena, const struct caller *caller, const struct spec *spec)
+const char *policy_home(struct arena *arena, const struct caller *caller, enum identity identity,
+			mount_list mounts)
 {
 	const char *name = caller->name;
 	/* Harnesses written for Docker mount the home there, whoever runs. */
-	bool at_root = spec->identity == IDENTITY_ROOT || spec_mounts_at(spec, "/root");
+	bool at_root = identity == IDENTITY_ROOT || mounts_have_target(mounts, "/root");
 
 	return at_root ? "/root"
 		       : arena_format(arena, "/home/%s", name_fits_sandbox(name) ? name : "user");
@@ -236,23 +236,27 @@ const char *policy_home(struct arena *arena, const struct caller *caller, const 
 /* What the caller may word freely is kept and recorded, so it has a bound. */
 static bool judge_form(const struct judge *judge, const struct request *request)
 {
-	const struct spec *spec = &request->spec;
-	size_t size = 0;
+	const struct spec_request *spec = &request->spec;
+	const struct command *command = &request->command;
+	struct spec_options options = spec->options;
+	const text_places places = options_texts(judge->arena, &options);
+	size_t size = strlen(text_or_empty(command->job)) + strlen(text_or_empty(command->user)) +
+		      strlen(text_or_empty(command->linked_from));
 
 	EACH(label, spec->labels)
 		size += strlen(label->name) + strlen(label->value);
-	EACH(setting, request->command.settings)
-		size += strlen(setting->name) + strlen(setting->value);
+	EACH(place, places)
+		size += strlen(**place);
 	EACH(note, spec->narrowed)
 		size += strlen(*note);
 	if (!judge->running && spec->env.n + request->command.env.n > MAX_VARIABLES)
 		return problem_fail(judge->problem, ERROR_TOO_LARGE,
 				    "more than %d variables; send fewer", MAX_VARIABLES);
-	if (size > 16 * KIB || spec->labels.n > MAX_LABELS || spec->mounts.n > MAX_MOUNTS)
+	if (size > 16 * KIB || spec->labels.n > MAX_LIST_ITEMS || spec->mounts.n > MAX_MOUNTS)
 		return problem_fail(
 			judge->problem, ERROR_TOO_LARGE,
 			"a sandbox takes %d mounts, and %d labels of 16 KiB in all; use fewer",
-			MAX_MOUNTS, MAX_LABELS);
+			MAX_MOUNTS, MAX_LIST_ITEMS);
 	if (*request->name && !name_fits_sandbox(request->name))
 		return problem_fail(
 			judge->problem, ERROR_BAD_NAME,
@@ -260,34 +264,39 @@ static bool judge_form(const struct judge *judge, const struct request *request)
 			"'.' and '-', with a letter or digit first",
 			request->name, MAX_NAME_LENGTH);
 	if (strlen(spec->workdir) >= PATH_MAX || strlen(request->command.workdir) >= PATH_MAX)
-		return problem_fail(judge->problem, ERROR_TOO_LARGE,
-				    "the working directory is too long; choose a shorter one");
+		return problem_fail(
+			judge->problem, ERROR_TOO_LARGE,
+			"the working directory is over 4095 bytes; choose a shorter one");
 	return !*request->context || streq(request->context, "gateway") ||
 	       problem_fail(judge->problem, ERROR_BAD_REQUEST,
 			    "the only context is 'gateway'; use that or none");
 }
 
-static bool judge_sandbox(const struct judge *judge, const struct request *request,
+static bool judge_sandbox(const struct judge *judge, const struct spec_request *asked,
 			  struct spec *spec)
 {
-	const struct spec *asked = &request->spec;
-
-	/* The lists start empty: an item gets in only by being judged. */
-	*spec = *asked;
-	spec->profile = judge->profile->name;
-	spec->tmpfs = (tmpfs_list){ 0 };
-	memset(&spec->mounts, 0, sizeof spec->mounts);
-	return judge_identity_and_network(judge, request, spec) && judge_limits(judge, spec) &&
-	       judge_privileges(judge, spec) && judge_tmpfs(judge, asked->tmpfs, &spec->tmpfs) &&
+	/*
+	 * The mounts, the tmpfs and the variables start empty: each gets in only by being judged.
+	 */
+	*spec = (struct spec){ judge->profile->name,	 asked->image,
+			       asked->workdir,		 .shm_size = asked->shm_size,
+			       .labels = asked->labels,	 .narrowed = asked->narrowed,
+			       .options = asked->options };
+	memcpy(spec->limits, asked->limits, sizeof spec->limits);
+	return judge_identity_and_network(judge, asked, spec) && judge_limits(judge, spec) &&
+	       judge_privileges(judge, asked, spec) &&
+	       judge_tmpfs(judge, asked->tmpfs, &spec->tmpfs) &&
 	       judge_variables(judge, spec->network, asked->env, &spec->env) &&
 	       judge_mounts(judge, asked, spec);
 }
 
-/* A spare holds no device and no credential, nor a file or socket of one. It must last for any
- * taker. */
+/*
+ * A spare holds no device and no credential, nor a file or socket of one. It must last for any
+ * taker.
+ */
 static bool judge_spare(const struct judge *judge, struct spec *spec)
 {
-	bool allowed = judge->profile->spares && !settings_have_claims(spec->labels);
+	bool allowed = judge->profile->spares && !options_need_share(&spec->options);
 
 	EACH(mount, spec->mounts)
 		allowed &= (mount->kind == MOUNT_VOLUME || mount->kind == MOUNT_WORKSPACE) &&
@@ -304,24 +313,21 @@ bool policy_decide(struct arena *arena, const struct policy *policy, const struc
 		   struct problem *problem)
 {
 	struct judge judge = { arena, policy, caller, .problem = problem,
-			       .running = IS_IN_SANDBOX(request) };
+			       .running = request->operation == OP_EXEC };
+	const struct spec_request *asked = &request->spec;
 
 	*decision = (struct decision){ .command = request->command };
-	if (!choose_profile(&judge, request->spec.profile, decision) ||
-	    !judge_form(&judge, request) || !judge_settings(&judge, request) ||
-	    !judge_image(&judge, request, decision) ||
-	    !judge_sandbox(&judge, request, &decision->spec) ||
+	if (!choose_profile(&judge, asked->profile, decision) || !judge_form(&judge, request) ||
+	    !judge_options(&judge, request) ||
+	    (asked->options.is_build_step && !judge_own_images(&judge)) ||
+	    !judge_image(&judge, asked->image, asked->options.base, decision) ||
+	    !judge_sandbox(&judge, asked, &decision->spec) ||
 	    (request->operation == OP_PREPARE && !judge_spare(&judge, &decision->spec)))
 		return false;
-	/* The files of any other belong to ids of the host's. */
-	if (request->operation == OP_SAVE && decision->spec.identity != IDENTITY_ROOT)
-		return problem_fail(problem, ERROR_USER_NOT_ALLOWED,
-				    "only a root sandbox can be saved; start one with --user root");
 	/* Root can write anywhere in its own files anyway. */
-	if (decision->spec.identity == IDENTITY_ROOT &&
-	    *setting_of(request->spec.labels, SETTING_BUILD))
+	if (decision->spec.identity == IDENTITY_ROOT && asked->options.is_build_step)
 		decision->spec.tmpfs.n = 0;
-	decision->home = policy_home(arena, caller, &decision->spec);
+	decision->home = policy_home(arena, caller, decision->spec.identity, decision->spec.mounts);
 	judge.running = false; /* the command is new, even in a running sandbox */
 	/* A builtin runs no program, and may wait for a job as long as that lasts. */
 	if (request->command.flags & COMMAND_BUILTIN)
@@ -329,5 +335,38 @@ bool policy_decide(struct arena *arena, const struct policy *policy, const struc
 	else if (!judge_limit(&judge, LIMIT_TIMEOUT, &decision->command.timeout))
 		return false;
 	return judge_variables(&judge, decision->spec.network, request->command.env,
-			       &decision->command.env);
+			       &decision->command.env) &&
+	       judge_held_values(&judge, request, decision) &&
+	       judge_protection(&judge, &request->protection, decision);
+}
+
+bool policy_decide_image(struct arena *arena, const struct policy *policy,
+			 const struct caller *caller, const struct image_request *request,
+			 struct decision *decision, struct problem *problem)
+{
+	struct judge judge = { arena, policy, caller, .problem = problem };
+
+	*decision = (struct decision){ 0 };
+	return choose_profile(&judge, request->profile, decision) &&
+	       judge_image(&judge, request->name, request->base, decision);
+}
+
+bool policy_decide_save(struct arena *arena, const struct policy *policy,
+			const struct caller *caller, const struct spec *running,
+			struct decision *decision, struct problem *problem)
+{
+	const struct request no_command = { OP_EXEC, "", "", .spec = spec_as_request(running),
+					    .command.workdir = "" };
+
+	if (!policy_decide(arena, policy, caller, &no_command, decision, problem) ||
+	    !judge_own_images(&(struct judge){ arena, policy, caller, decision->profile, problem }))
+		return false;
+	/* The files of any other sandbox belong to ids of the host's. */
+	return running->identity == IDENTITY_ROOT ||
+	       problem_fail(
+		       problem, ERROR_USER_NOT_ALLOWED, "only a root sandbox can be saved; %s",
+		       strings_have(decision->profile->identities, identity_names[IDENTITY_ROOT])
+			       ? "start one with --user root"
+			       : "ask the administrator for a profile with 'root' "
+				 "among its users");
 }

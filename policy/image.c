@@ -1,5 +1,5 @@
 /*
- * For the policy and the loader. A name is a user's text and ends up in a URL to the engine, so
+ * For the policy and gangway-config. A name is a user's text and ends up in a URL to the engine, so
  * only what fits Docker's grammar passes, and only its normalised form is used.
  */
 #include "policy/image.h"
@@ -102,4 +102,17 @@ bool image_match(const struct image_ref *pattern, const struct image_ref *image)
 const char *image_name(struct arena *arena, const struct image_ref *ref)
 {
 	return arena_format(arena, "%s/%s%s", ref->registry, ref->path, ref->version);
+}
+
+bool image_is_allowed(const char *name, strings patterns)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	struct image_ref image, pattern;
+
+	if (!image_parse(&scratch, name, false, &image))
+		return false;
+	EACH(text, patterns)
+		if (image_parse(&scratch, *text, true, &pattern) && image_match(&pattern, &image))
+			return true;
+	return false;
 }

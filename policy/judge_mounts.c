@@ -64,9 +64,10 @@ static bool judge_by_rules(const struct judge *judge, struct mount *mount)
 			"for the paths that it does",
 			profile->name, mount->source);
 	if (!writable && !mount->read_only)
-		return judge_deny(judge, "mounts", ERROR_MOUNT_READ_ONLY,
-				  "profile '%s' allows %s read-only; add :ro", profile->name,
-				  mount->source);
+		return judge_deny(
+			judge, "mounts", ERROR_MOUNT_READ_ONLY,
+			"profile '%s' allows %s read-only; add :ro, as in -v SOURCE:TARGET:ro",
+			profile->name, mount->source);
 	return true;
 }
 
@@ -159,7 +160,7 @@ static int by_target(const void *a, const void *b)
 	return strcmp(((const struct mount *)a)->target, ((const struct mount *)b)->target);
 }
 
-bool judge_mounts(const struct judge *judge, const struct spec *asked, struct spec *allowed)
+bool judge_mounts(const struct judge *judge, const struct spec_request *asked, struct spec *allowed)
 {
 	EACH(mount, asked->mounts) {
 		struct mount *judged = PUSH(judge->arena, allowed->mounts);

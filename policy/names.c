@@ -1,7 +1,7 @@
-/* For the policy and the loader. The names are users' text, of any length. */
+/* For the policy and gangway-config. The names are users' text, of any length. */
 #include "policy/names.h"
 
-#include "protocol/spec.h"
+#include "model/spec.h"
 
 #include <linux/capability.h>
 #include <strings.h>
@@ -10,12 +10,6 @@ bool name_fits_variable(const char *name)
 {
 	return text_made_of(name, LETTERS DIGITS "_") && !strchr(DIGITS, name[0]) &&
 	       strlen(name) <= 255;
-}
-
-bool name_fits_sandbox(const char *name)
-{
-	return text_made_of(name, LETTERS DIGITS "_.-") && !strchr("_.-", name[0]) &&
-	       strlen(name) <= MAX_NAME_LENGTH;
 }
 
 /* A word ends in one of these, so that APIKEY and PGPASSWORD count too. */
@@ -44,6 +38,34 @@ bool name_has_secret_word(const char *name)
 		if (word_is_secret(name, length))
 			return true;
 	}
+	return false;
+}
+
+bool name_is_of_a_secret(const char *name)
+{
+	static const char *const counts[] = { "MAX_*TOKENS", "*_MAX_*TOKENS", "*_BUDGET_TOKENS" };
+
+	for (size_t i = 0; i < ARRAY_LEN(counts); i++)
+		if (pattern_match(counts[i], name))
+			return false;
+	return name_has_secret_word(name);
+}
+
+bool name_signs_requests(const char *name)
+{
+	return pattern_match("AWS_*ACCESS_KEY*", name) || streq(name, "AWS_SESSION_TOKEN");
+}
+
+bool name_ends_in_password(const char *name)
+{
+	static const char *const endings[] = { "PASSWORD", "PASSWD", "PASSPHRASE",
+					       "_PASS",	   "-PASS",  "_PWD" };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		if (length >= strlen(endings[i]) &&
+		    strcasecmp(name + length - strlen(endings[i]), endings[i]) == 0)
+			return true;
 	return false;
 }
 
@@ -113,4 +135,19 @@ strings capability_names(struct arena *arena, uint64_t mask)
 		if (mask >> safe_capabilities[i].number & 1)
 			strings_add(arena, &names, safe_capabilities[i].name);
 	return names;
+}
+
+uint64_t capability_bit(const char *name)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	if (strncasecmp(name, "CAP_", 4) == 0)
+		name += 4;
+	for (uint64_t bit = 1; bit; bit <<= 1) {
+		const strings known = capability_names(&arena, bit);
+
+		if (known.n && strcasecmp(name, known.v[0]) == 0)
+			return bit;
+	}
+	return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * For judge_mounts.c and the loader. Patterns are root's. An account's name and home are not, so
- * nothing in them can act as a pattern.
+ * For judge_mounts.c and gangway-config. Patterns are root's. An account's name and home are not,
+ * so nothing in them can act as a pattern.
  */
 #include "policy/path_pattern.h"
 

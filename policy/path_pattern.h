@@ -1,7 +1,7 @@
 /* The policy's path patterns: {home}, {user}, {uid}, and a star within one component. */
 #pragma once
 
-#include "protocol/command.h"
+#include "model/command.h"
 
 /* Stands for the pattern's own stars, so that a star in a user's name or home is literal. */
 #define PATTERN_STAR '\1'

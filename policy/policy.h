@@ -1,8 +1,9 @@
 /* The administrator's policy, and the one function that applies it. No sockets, no engine. */
 #pragma once
 
-#include "protocol/held.h"
-#include "protocol/launcher.h"
+#include "model/held.h"
+#include "model/problem.h"
+#include "model/request.h"
 
 #define POLICY_MAX_SIZE (4 * MIB)
 #define LEAST_MEMORY (6 * MIB) /* the engine starts nothing in less */
@@ -63,22 +64,45 @@ struct decision {
 	const char *home;
 	struct spec spec;
 	struct command command;
+	variables file_secrets; /* each is held, or else exposed as a credential */
 };
 
 /*
- * Pure, and denies by default. For OP_EXEC, `request->spec` is the running sandbox's, and the
+ * Pure, and denies by default. For OP_EXEC, `request->spec` must be the running sandbox's, and the
  * answer is no if that sandbox has anything that the policy would not give it now.
  */
 MUST_USE bool policy_decide(struct arena *arena, const struct policy *policy,
 			    const struct caller *caller, const struct request *request,
 			    struct decision *decision, struct problem *problem);
 
+/* The same for an image alone. It fills in the grant, the profile and the image. */
+MUST_USE bool policy_decide_image(struct arena *arena, const struct policy *policy,
+				  const struct caller *caller, const struct image_request *request,
+				  struct decision *decision, struct problem *problem);
+/* Whether this running sandbox may become an image of its owner's. */
+MUST_USE bool policy_decide_save(struct arena *arena, const struct policy *policy,
+				 const struct caller *caller, const struct spec *running,
+				 struct decision *decision, struct problem *problem);
+
+/* For OP_GUARD. No rule applies: what a guard finds in a running sandbox is exposed already. */
+MUST_USE bool policy_expose(struct arena *arena, variables found, variables *exposed,
+			    struct problem *problem);
+
+/* Takes a credential's name twice. */
+#define HELD_VALUE_TYPED                                                                           \
+	"the value of %s is in the command or another variable, and is held so that no sandbox "   \
+	"gets it; write '$%s' in single quotes, for the sandbox's shell to expand"
+/* Whether the request would carry this text into its sandbox, other than as a held value. */
+bool policy_request_carries(const struct profile *profile, const struct request *request,
+			    const char *text);
+
 bool grant_matches(const struct grant *grant, const struct caller *caller);
 /* The first that matches, or NULL. */
 const struct grant *policy_grant(const struct policy *policy, const struct caller *caller);
 const struct profile *policy_profile(const struct policy *policy, const char *name);
 /* The home directory inside the sandbox. */
-const char *policy_home(struct arena *arena, const struct caller *caller, const struct spec *spec);
+const char *policy_home(struct arena *arena, const struct caller *caller, enum identity identity,
+			mount_list mounts);
 /* The capabilities that a profile gives to this identity. */
 uint64_t policy_capabilities(const struct profile *profile, enum identity identity);
 /* `group` is a name or a number. */

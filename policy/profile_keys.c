@@ -3,7 +3,7 @@
 
 #include "policy/profile_table.h"
 
-#define ROW(number, member, ...) { offsetof(struct profile, member), __VA_ARGS__ },
+#define ROW(member, ...) { offsetof(struct profile, member), __VA_ARGS__ },
 
 static const char *const pull_words[] = { "never", "missing", NULL };
 static const char *const unlisted_words[] = { "deny", "drop", NULL };

@@ -1,4 +1,4 @@
-/* A row of profile_table.h, as the loader, `policy show` and `policy diff` walk it. */
+/* A row of profile_table.h, as gangway-config, `policy show` and `policy diff` walk it. */
 #pragma once
 
 #include "policy/policy.h"
@@ -22,7 +22,7 @@ enum key_type {
 	KEY_COUNT,	  /* uint64_t, of spares */
 };
 
-/* What a text must look like. Only the loader has the checks. */
+/* What a text must look like. Only gangway-config has the checks. */
 enum key_form {
 	FORM_ANY,
 	FORM_IMAGE,

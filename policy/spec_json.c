@@ -1,10 +1,8 @@
-/* For the broker's records and the launcher. The keys are a promise to scripts. */
+/* For the records and the launcher. The keys are a promise to scripts. */
 #include "policy/spec_json.h"
 
 #include "common/json_line.h"
 #include "policy/names.h"
-#include "protocol/command.h"
-#include "protocol/labels.h"
 
 void json_add_limit(json *limits, enum limit limit, uint64_t value)
 {
@@ -14,18 +12,14 @@ void json_add_limit(json *limits, enum limit limit, uint64_t value)
 		json_add_number(limits, limit_names[limit], value);
 }
 
-static void add_claims(struct arena *arena, json *object, pairs labels)
+static void add_share(json *object, const struct spec *spec)
 {
-	const char *allocation = setting_of(labels, SETTING_ALLOCATION),
-		   *cpuset = setting_of(labels, SETTING_CPUSET);
-	const strings devices = labels_named(arena, labels, SETTING_DEVICE);
-
-	if (devices.n)
-		json_add_texts(object, "devices", devices);
-	if (*allocation)
-		json_add_text(object, "allocation", allocation);
-	if (*cpuset)
-		json_add_text(object, "cpuset", cpuset);
+	if (spec->options.devices.n)
+		json_add_texts(object, "devices", spec->options.devices);
+	if (spec->options.allocation)
+		json_add_text(object, "allocation", spec->options.allocation);
+	if (spec->cpuset)
+		json_add_text(object, "cpuset", spec->cpuset);
 }
 
 void json_add_spec(json *object, const struct spec *spec)
@@ -36,7 +30,7 @@ void json_add_spec(json *object, const struct spec *spec)
 	json_add_text(object, "network", network_names[spec->network]);
 	json_add_texts(object, "capabilities", capability_names(&arena, spec->capabilities));
 	json_add_bool(object, "read_only_root", spec->read_only_root);
-	add_claims(&arena, object, spec->labels);
+	add_share(object, spec);
 
 	json *limits = json_add_object(object, "limits"),
 	     *mounts = json_add_array(object, "mounts");

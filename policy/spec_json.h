@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "protocol/spec.h"
+#include "model/spec.h"
 
 /* CPUs, bytes and seconds. A limit that is not set is left out. */
 void json_add_limit(json *limits, enum limit limit, uint64_t value);

@@ -1,19 +1,18 @@
 /*
  * gangway-proxy: the network `proxy`. This first process takes root only to make its socket and to
- * read the roots. It then starts a worker and a dialer for each sandbox that a liaison attaches,
+ * read the roots. It then starts a worker and a dialer for each sandbox that the broker attaches,
  * and itself sees no rule, no credential and no traffic. To follow a connection, start at
  * worker/serve.c, and go on to worker/requests.c and dialer/dialer.c.
  */
 #include "common/directory.h"
 #include "common/notices.h"
-#include "common/serving.h"
-#include "common/starting.h"
+#include "common/socket.h"
 #include "common/text.h"
 #include "common/trusted_path.h"
-#include "protocol/handover.h"
-#include "proxy/crew.h"
+#include "ipc/handover.h"
 #include "proxy/options.h"
 #include "proxy/worker/tls.h"
+#include "proxy/worker_pair.h"
 #include "seccomp/drop.h"
 #include "seccomp/filter.h"
 
@@ -112,18 +111,17 @@ static int shape_process(void)
 static void take_attachment(int listener)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	OWNED_FD int liaison = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	OWNED_FD int broker = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 	struct proxy_attach attach = { 0 };
 	struct frame frame;
 
-	if (liaison < 0)
+	if (broker < 0)
 		poll(NULL, 0, SHORTAGE_PAUSE);
-	if (liaison < 0 ||
-	    frame_receive(liaison, &arena, KIB, true, clock_after(SECOND), &frame) < 0)
+	if (broker < 0 || frame_receive(broker, &arena, KIB, true, clock_after(SECOND), &frame) < 0)
 		return;
 	if (FRAME_READ(&frame, PROXY_VERSION, PROXY_ATTACH, proxy_wire_attach, &attach) &&
 	    frame.fds.n == ROLE_COUNT)
-		crew_attach(&attach, &frame.fds);
+		worker_pair_attach(&attach, &frame.fds);
 	else
 		text_say("the broker is of another release; restart both");
 	fds_close(&frame.fds);
@@ -131,7 +129,8 @@ static void take_attachment(int listener)
 
 static void serve(int listener, int signals)
 {
-	for (int64_t next = NEVER; listener >= 0 || crew_any_left(); next = crew_tend()) {
+	for (int64_t next = NEVER; listener >= 0 || worker_pairs_exist();
+	     next = worker_pairs_reap()) {
 		struct pollfd watched[] = { { signals, POLLIN }, { listener, POLLIN } };
 		struct signalfd_siginfo info;
 
@@ -141,7 +140,7 @@ static void serve(int listener, int signals)
 		while (read(signals, &info, sizeof info) == sizeof info) {
 			if (info.ssi_signo != SIGCHLD) {
 				fd_drop(&listener);
-				crew_dismiss_all();
+				worker_pairs_stop();
 			}
 		}
 	}

@@ -15,7 +15,8 @@ static const char usage[] =
 	"  --run-dir DIR        /run/gangway; the broker's\n"
 	"  --ca-file FILE       roots to trust beside the system's, here and in sandboxes\n"
 	"  --upstream URL       connect through http://[USER:PASSWORD@]HOST:PORT\n"
-	"  --upstream-resolves  give it names, and leave the check of their addresses to it\n";
+	"  --upstream-resolves  give it names, and leave the check of their addresses to it\n"
+	"  --direct HOSTS       reach these without it, as in git.corp.example,*.lab.example\n";
 
 /* Every account can read a command line, and each worker gets the environment that it came from. */
 static void hide_login(char *url)
@@ -44,6 +45,7 @@ struct options options_read(int argc, char **argv)
 		{ "ca-file", required_argument, NULL, 'c' },
 		{ "upstream", required_argument, NULL, 'p' },
 		{ "upstream-resolves", no_argument, NULL, 'n' },
+		{ "direct", required_argument, NULL, 'd' },
 		{ 0 },
 	};
 	struct options options = { "gangway-proxy", "/run/gangway" };
@@ -62,6 +64,8 @@ struct options options_read(int argc, char **argv)
 			options.ca_file = optarg;
 		else if (letter == 'p')
 			upstream = optarg;
+		else if (letter == 'd')
+			upstream_exempt(optarg);
 		else if (letter == 'n')
 			by_name = true;
 		else

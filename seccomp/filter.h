@@ -46,10 +46,10 @@ MUST_USE int filter_broker(int destination);
 MUST_USE int filter_logger(void);
 MUST_USE int filter_mounter(void);
 MUST_USE int filter_accounts(void);
-MUST_USE int filter_loader(void);
-MUST_USE int filter_liaison(void);
-MUST_USE int filter_scribe(void);
-MUST_USE int filter_clerk(void);
+MUST_USE int filter_config(void);
+MUST_USE int filter_proxy_link(void);
+MUST_USE int filter_formatter(void);
+MUST_USE int filter_images(void);
 MUST_USE int filter_dialer(void);
 MUST_USE int filter_worker(void);
 /* RLIMIT_LOCKS can be changed only by a call whose sixth argument is `cookie`. */

@@ -30,8 +30,10 @@ int filter_guest(uint64_t cookie)
 		REFUSE_IF(ioctl, EPERM, ARG_IS(1, TIOCSTI)),
 		REFUSE_IF(ioctl, EPERM, ARG_IS(1, TIOCLINUX)),
 
-		/* socketcall hides the family behind a pointer, so libseccomp refuses its socket()
-		   whole. */
+		/*
+		 * socketcall hides the family behind a pointer, so libseccomp refuses its socket()
+		 * whole.
+		 */
 		REFUSE_IF(socket, EAFNOSUPPORT, ARG_IS(0, AF_VSOCK)),
 		REFUSE_IF(socket, EAFNOSUPPORT, ARG_IS(0, AF_ALG)),
 		REFUSE_IF(socket, EAFNOSUPPORT, ARG_IS(0, AF_PACKET)),

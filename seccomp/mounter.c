@@ -1,11 +1,12 @@
 /* The mounter runs no program, and opens no socket, so it cannot reach the engine. */
 #include "seccomp/filter.h"
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 static const struct call_rule rules[] = {
-	/* A child for each request, under a deadline. */
+	/* A child for each channel, under a deadline. */
 	ALLOW_IF(clone, ARG_IS_FORK),
 	ALLOW(wait4),
 	ALLOW(alarm),
@@ -25,6 +26,7 @@ static const struct call_rule rules[] = {
 
 	/* A user namespace to hold an ID map. */
 	ALLOW_IF(unshare, ARG_IS(0, CLONE_NEWUSER)),
+	ALLOW_IF(prctl, ARG_IS(0, PR_SET_DUMPABLE)),
 	ALLOW_IF(socketpair, ARG_IS(0, AF_UNIX)),
 
 	/* Staging. */
@@ -37,6 +39,13 @@ static const struct call_rule rules[] = {
 	ALLOW(unlinkat),
 	ALLOW(chdir),
 	ALLOW_IF(mknodat, ARG_MASKED(2, S_IFMT, S_IFREG)),
+
+	/* Observing a sandbox's writes, at its owner's cost. */
+	ALLOW(fanotify_init),
+	ALLOW(fanotify_mark),
+	ALLOW(setresuid),
+	ALLOW(capget),
+	ALLOW(capset),
 
 	/* Inspecting a sandbox that is saved, and holding it read-only. */
 	ALLOW(setns),

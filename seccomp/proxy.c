@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 /* Every sandbox's processes have one uid, so a dialer could otherwise end another's. */
@@ -33,6 +34,12 @@ static const struct call_rule worker[] = {
 	ALLOW(accept4),
 	ALLOW(shutdown),
 
+	/* Resetting a connection, and passing an urgent byte on. No address fits in two bytes. */
+	ALLOW_IF(connect, ARG_IS(2, sizeof(sa_family_t))),
+	{ "setsockopt", 0, 2, { ARG_IS(1, SOL_SOCKET), ARG_IS(2, SO_LINGER) } },
+	{ "setsockopt", 0, 2, { ARG_IS(1, SOL_SOCKET), ARG_IS(2, SO_OOBINLINE) } },
+	ALLOW_IF(ioctl, ARG_IS(1, SIOCATMARK)),
+
 	/* With MSG_FASTOPEN, a dialed socket could be connected again, to anywhere. */
 	ALLOW(recvfrom),
 	ALLOW_IF(sendto, ARG_MASKED(3, MSG_FASTOPEN, 0)),
@@ -46,7 +53,7 @@ static const struct call_rule worker[] = {
 	ALLOW(gettimeofday),
 	REFUSE(getsockname, EPERM),
 	REFUSE(getsockopt, EPERM),
-	REFUSE(setsockopt, EPERM),
+	REFUSE_IF(setsockopt, EPERM, ARG_IS(1, IPPROTO_TCP)),
 #ifndef GANGWAY_INSTRUMENTED
 	REFUSE(openat, EACCES),
 #endif

@@ -25,9 +25,12 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 SCHEMA = jsonschema.Draft202012Validator(json.loads((REPO / "docs/audit.schema.json").read_text()))
 MOST_RECORDS_CHECKED = 100
+pytest_plugins = ["proxy_fixtures"]
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     failed = len(stats.get("failed", [])) + len(stats.get("error", []))
     skipped = f", {len(stats['skipped'])} skipped" if "skipped" in stats else ""
@@ -118,7 +121,7 @@ def new_broker(request, world, engine, new_engine):
         for folder in ("run/guests", "run/mounts", "state/sandboxes"):
             wait_for(lambda: is_empty(broker, folder), f"an empty {folder}")
     left = engine.containers()
-    if left and live:
+    if left and live and request.node.get_closest_marker("faults"):
         # After a fault, a container whose ID the broker never learned waits for the next sweep.
         with suppress(TimeoutError):
             wait_for(lambda: not engine.containers(), "the sweep")
@@ -135,7 +138,7 @@ def new_broker(request, world, engine, new_engine):
             shutil.rmtree(user.home)
             user.own(user.home).chmod(0o700)
     if left:
-        engine.docker("rm", "-f", *left)
+        engine.docker("rm", "-f", "--volumes", *left)
     if any(os.listdir(broker.dir / "state/images") for broker in made
            if (broker.dir / "state/images").exists()):
         engine.run("rmi", "-f", *engine.layers())

@@ -4,7 +4,7 @@ BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
-	python3-jsonschema docker-registry apache2-utils chromium poppler-utils zstd time
+	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time
 LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -14,16 +14,22 @@ NETWORK_IMAGE = build/cache/network.tar
 DATABASE_IMAGE = build/cache/database.tar
 PROMTOOL = build/cache/promtool
 NODE_MODULES = build/cache/node/node_modules
+AGENTS = build/cache/agents
 SLURM = build/cache/slurm
 OLD_GLIBC = build/cache/glibc-2.34
-FIRST_RELEASE = 783b445
+RELEASES = 783b445 f1f96f3
 ISOLATED = GANGWAY_BUILD=$(BUILD) tests/isolate $(FIXED_LAYOUT) $(PYTHON)
 AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo)
+# Tests mostly wait, so more run at once than there are cores. Each worker has its own namespaces and engine.
+# An engine with its images takes gigabytes, so a large machine gets no more than nine.
+WORKERS ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) + 1 : 9)))
+IN_PARALLEL = GANGWAY_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini --dist load \
+	--tx '$(WORKERS)*popen//python=tests/isolate $(FIXED_LAYOUT) $(PYTHON)'
 JOBS = -j$(shell nproc)
 SANITIZE = -DGANGWAY_INSTRUMENTED -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo unit e2e test-threads test test-programs first-release test-sanitized test-package
-.PHONY: test-clients test-slurm test-vm test-vm-short bench fuzz coverage lint
+.PHONY: demo unit e2e test-threads test test-programs releases test-sanitized test-package
+.PHONY: test-clients test-slurm test-vm test-vm-short bench fuzz coverage lint lint-tools
 demo:
 	@tests/install-packages $(ENGINE_PACKAGES) curl
 	@$(MAKE) -s $(JOBS) all
@@ -39,13 +45,13 @@ test: unit e2e
 e2e:
 	@tests/install-packages $(TEST_PACKAGES)
 	@$(MAKE) -s $(JOBS) test-programs
-	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/e2e tests/proxy tests/compat $(PYTEST_ARGS)
+	@$(IN_PARALLEL) tests/e2e tests/compat $(PYTEST_ARGS)
 
-test-programs: all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(PROMTOOL) first-release
+test-programs: all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(PROMTOOL) releases
 
 # A source archive has no history. tests/compat then says so, and skips.
-first-release:
-	@tests/compat/build-release $(FIRST_RELEASE) build/cache/release-$(FIRST_RELEASE)
+releases:
+	@for commit in $(RELEASES); do tests/compat/build-release $$commit build/cache/release-$$commit || exit; done
 
 test-sanitized:
 	@$(MAKE) -s test BUILD=build/sanitized FORTIFY= INSTRUMENT='$(SANITIZE)' \
@@ -64,9 +70,9 @@ test-threads:
 	@$(MAKE) -s e2e $(THREADS) BUILD=build/threads INSTRUMENT=-DGANGWAY_INSTRUMENTED \
 		PYTEST_ARGS='-k "$(THREADED)"'
 
-test-clients: $(NODE_MODULES)
-	@tests/install-packages $(TEST_PACKAGES)
-	@$(MAKE) -s $(JOBS) all $(PROBES) $(NETWORK_IMAGE) $(DATABASE_IMAGE)
+test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules)
+	@tests/install-packages $(TEST_PACKAGES) cwltool
+	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE)
 	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/clients $(PYTEST_ARGS)
 
 test-slurm: $(SLURM)
@@ -93,9 +99,9 @@ test-vm-short:
 		VM_TESTS='tests/vm/test_host.py tests/vm/test_proxy.py tests/vm/test_own_engine.py'
 
 bench:
-	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) jq time mitmproxy curl bubblewrap
-	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) first-release
-	@$(ISOLATED) tests/bench.py $(BENCH_ARGS)
+	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git jq time mitmproxy curl bubblewrap
+	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE)
+	@cd tests && GANGWAY_BUILD=$(abspath $(BUILD)) ./isolate $(PYTHON) -m bench $(BENCH_ARGS)
 
 FUZZ_SECONDS ?= 300
 FUZZ_JOBS ?= $(shell nproc)
@@ -105,7 +111,7 @@ fuzz:
 		INSTRUMENT='$(SANITIZE) -fsanitize=fuzzer-no-link -Dexit=fuzz_exit'
 	@$(PYTHON) -B tests/fuzz/run.py build/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_JOBS) $(FUZZ_TARGETS)
 
-$(BUILD)/fuzzer: $(wildcard tests/fuzz/*.c) $(call objects,guest/shell_reader.c guest/shell_items.c) \
+$(BUILD)/fuzzer: $(wildcard tests/fuzz/*.c) $(call objects,guest/shell/reader.c guest/shell/items.c) \
 		$(addprefix $(BUILD)/obj/,launcher.a broker.a helpers.a proxy.a shared.a)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
@@ -118,31 +124,42 @@ coverage:
 	@for notes in $$(find build/coverage/obj -name '*.gcno'); do \
 		install -m 666 /dev/null $${notes%no}da; done
 	-@$(MAKE) -s test $(COVERED)
-	@for folder in broker helpers policy protocol seccomp common; do printf '%-10s' $$folder/; \
+	@for folder in broker helpers audit policy ipc model seccomp common; do printf '%-10s' $$folder/; \
 		gcovr -r . build/coverage/obj -f $$folder/ --gcov-ignore-parse-errors -s \
 			-o build/coverage/$$folder.txt 2>build/coverage/gcovr.log | grep ^lines; done
 
 TEST_C = $(wildcard tests/*/*.c)
-lint: $(NODE_MODULES)
+lint-tools: $(NODE_MODULES)
 	@tests/install-packages $(LINT_PACKAGES)
+
+lint: lint-tools
 	clang-format --dry-run --Werror $(SOURCES) $(TEST_C) $(wildcard $(addsuffix *.h,$(sort $(dir $(SOURCES) $(TEST_C)))))
 	$(MAKE) -s $(JOBS) size BUILD=build/strict CFLAGS='-O2 -Werror'
 	echo $(SOURCES) | xargs -n 8 -P $$(nproc) sh -c 'clang-tidy --quiet "$$@" -- $(SOURCE_FLAGS)' sh
 	clang-tidy --quiet '--checks=-clang-analyzer-*' $(TEST_C) -- -std=gnu11 -D_GNU_SOURCE -I.
 	shellcheck .ci/run tests/isolate tests/install-packages tests/compat/build-release \
-		tests/count-lines tests/unit/run tests/vm/agent tests/vm/build-* debian/gangway-engine \
+		tests/unit/run tests/vm/agent tests/vm/build-* debian/gangway-engine \
 		debian/gangway.post* slurm/* docs/completion/gangway.bash
 	mandoc -T lint -W warning docs/man/*
 	$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs tests/*/*.mjs
 	cat $(addprefix launcher/audit/report/,search.js page.js) | \
 		$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs --stdin --stdin-filename report.js
 	$(PYTHON) -m flake8 --max-line-length 100 tests docs
-	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/bench.py docs/examples/*.py
+	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/size.py tests/bench docs/examples/*.py
 
 $(NODE_MODULES): tests/node/package.json tests/node/package-lock.json
 	@command -v npm >/dev/null || tests/install-packages nodejs npm
 	@echo "Installing with npm, into $(@D): the clients that the tests use, and eslint." >&2
 	@mkdir -p $(@D) && cp $^ $(@D) && cd $(@D) && npm ci --silent --ignore-scripts
+	@touch $@
+
+# Apart from the rest, since they are large and OpenClaw needs a newer Node than Debian has.
+# It does not start until its own install scripts have run.
+$(AGENTS)/node_modules: tests/node/agents/package.json tests/node/agents/package-lock.json
+	@echo "Installing with micromamba and npm, into $(@D): Node, OpenClaw and Gemini CLI." >&2
+	@rm -rf $(@D) && micromamba create -y -q -p $(CURDIR)/$(@D)/node -c conda-forge nodejs=24.16.0
+	@cp $^ $(@D) && cd $(@D) && export PATH="$$PWD/node/bin:$$PATH" && \
+		npm ci --silent --ignore-scripts && npm rebuild --silent openclaw
 	@touch $@
 
 $(OLD_GLIBC):
@@ -179,8 +196,8 @@ $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 
 $(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
 $(BUILD)/obj/broker.a: $(call objects,$(filter-out %/main.c,$(BROKER)))
-$(BUILD)/obj/helpers.a: $(call objects,$(filter-out %/main.c,$(call sources,helpers/logger helpers/loader helpers/liaison helpers/scribe helpers/clerk)))
-$(BUILD)/obj/proxy.a: $(call objects,$(call sources,proxy/parse proxy/link proxy/dialer))
+$(BUILD)/obj/helpers.a: $(call objects,$(filter-out %/main.c,$(LOGGER) $(PROXY_LINK) $(call sources,helpers/config helpers/images)))
+$(BUILD)/obj/proxy.a: $(call objects,$(call sources,proxy/parse proxy/channel proxy/dialer))
 $(BUILD)/unit/%: tests/unit/%.c tests/unit/unit.h $(addprefix $(BUILD)/obj/,launcher.a broker.a helpers.a proxy.a shared.a)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(INSTRUMENT) -pthread $(filter-out %.h,$^) $(LIBS) -lcmocka -o $@
@@ -196,7 +213,7 @@ $(BUILD)/probes/probe32: tests/probes/probe32.c
 
 $(BUILD)/probes/rogue-guest: tests/probes/rogue_guest.c $(BUILD)/static/shared.a
 	@mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -I. -O1 -static $^ -lsodium -o $@
+	$(CC) -D_GNU_SOURCE -I. -O1 -static $^ -o $@
 
 $(BUILD)/probes/preload.so: tests/probes/preload.c
 	@mkdir -p $(@D)

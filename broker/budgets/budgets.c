@@ -59,7 +59,7 @@ enum admission budget_connect(uint32_t uid)
 	uint32_t share = connections > host.open_files / 8 ? CONNECTIONS_WHEN_SHORT
 							   : MAX_CONNECTIONS_PER_USER;
 
-	if (!user || user->connections >= share + SPARE_CONNECTIONS ||
+	if (!user || user->connections >= share + STOP_CONNECTIONS ||
 	    (!user->has_account && strangers >= MAX_STRANGERS)) {
 		forget_if_stranger(user);
 		return REFUSED;

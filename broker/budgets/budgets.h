@@ -4,7 +4,7 @@
 #include "common/util.h"
 
 #define MAX_CONNECTIONS_PER_USER 128
-#define SPARE_CONNECTIONS 4 /* beyond those, for stopping only */
+#define STOP_CONNECTIONS 4 /* beyond those, for stopping only */
 
 /* For what requests and their replies hold. See budget_take_memory. */
 #define MEMORY_FOR_ALL (512 * MIB)

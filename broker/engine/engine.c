@@ -1,10 +1,9 @@
 /*
- * Reaching the engine, and what it says of itself. The engine is trusted, but it may be down, hang,
- * or be another program, so each call has a deadline. The loader reads the answers.
+ * Reaching the engine. The engine is trusted, but it may be down, hang, or be another program, so
+ * each call has a deadline.
  */
 #include "broker/engine/engine.h"
 
-#include "broker/host/helpers.h"
 #include "broker/host/host.h"
 #include "common/socket.h"
 
@@ -15,11 +14,13 @@
 #define OLDEST_API 41 /* Docker 20.10 */
 #define NEWEST_API 44 /* the oldest that Docker 29.0 takes */
 
-#define PING_PATIENCE (3 * SECOND)
-#define MAX_REMEMBERED (32 * KIB)
+#define PING_TIMEOUT (3 * SECOND)
+#define LONGEST_BUSY (5 * MINUTE)
 #define VERSION_HEADER "\nApi-Version: 1."
 
-static atomic_int last_version;
+static atomic_int known_version; /* 0 until the engine has answered, and after it has failed to */
+atomic_uint engine_removals;
+_Thread_local struct engine_waiter engine_waiter;
 
 static bool explain_silence(int error, struct problem *problem)
 {
@@ -30,15 +31,16 @@ static bool explain_silence(int error, struct problem *problem)
 		problem, ERROR_ENGINE_UNAVAILABLE,
 		"the Docker engine at %s does not answer (%s); ask the administrator to %s",
 		host.engine_socket, strerror(error),
-		error == EACCES ? "let the socket's group use it, and to restart the broker"
-				: "start it");
+		error == EACCES	     ? "let the socket's group use it, and to restart the broker"
+		: error == ETIMEDOUT ? "find out what holds it up, if a second try fails too"
+				     : "start it");
 }
 
 /* The status, or 0 with `problem` set. */
 static int exchange(struct arena *arena, const struct http_request *request,
 		    struct http_reply *reply, struct problem *problem)
 {
-	OWNED_FD int fd = socket_connect(host.engine_socket, clock_after(PING_PATIENCE));
+	OWNED_FD int fd = socket_connect(host.engine_socket, clock_after(PING_TIMEOUT));
 	int r = fd < 0 ? fd : http_exchange(arena, fd, request, reply);
 
 	if (r == -EBADMSG || r == -EMSGSIZE)
@@ -52,93 +54,139 @@ static int exchange(struct arena *arena, const struct http_request *request,
 }
 
 /*
- * Asked each time, so that an upgrade of the engine needs nothing from us, and one that hangs is
- * noticed before a call that may take minutes.
+ * Every answer says what the engine is, so an upgrade of it needs nothing from us. 0 if it will not
+ * do.
  */
-static int negotiate(struct arena *arena, struct problem *problem)
+static int version_in(const struct http_reply *reply, struct problem *problem)
 {
-	struct http_reply reply;
-
-	if (!exchange(arena, &(struct http_request){ "GET", "/_ping", .patience = PING_PATIENCE },
-		      &reply, problem))
-		return 0;
-	if (strcasestr(reply.head, "\nLibpod-Api-Version:"))
+	if (strcasestr(reply->head, "\nLibpod-Api-Version:"))
 		return problem_fail(problem, ERROR_ENGINE_UNSUPPORTED, UNSUPPORTED_ENGINE,
 				    ENGINE_IS_PODMAN);
 
-	const char *newest = strcasestr(reply.head, VERSION_HEADER);
+	const char *newest = strcasestr(reply->head, VERSION_HEADER);
 	long minor = newest ? strtol(newest + strlen(VERSION_HEADER), NULL, 10) : 0;
 
 	if (minor < OLDEST_API)
 		return problem_fail(problem, ERROR_ENGINE_UNSUPPORTED,
 				    "the engine speaks no API version from 1.%d on; Gangway needs "
-				    "Docker 20.10 or "
-				    "later",
+				    "Docker 20.10 or later",
 				    OLDEST_API);
 	return (int)number_min(minor, NEWEST_API);
+}
+
+/* Returns the version, or 0. */
+static int ping(struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const struct http_request request = { "GET", "/_ping", .timeout = PING_TIMEOUT };
+	struct http_reply reply;
+
+	return exchange(&arena, &request, &reply, problem) ? version_in(&reply, problem) : 0;
+}
+
+int engine_api_version(void)
+{
+	return known_version;
+}
+
+/*
+ * An engine that answers a ping is only busy: while it deletes an image, it opens no other. One
+ * that does not has hung. A POST is waited for even then, since the engine may still carry it out.
+ */
+static enum http_wait on_silence(const struct http_request *request, int64_t waited)
+{
+	const bool is_post = streq(request->method, "POST");
+	const bool has_waiter = engine_waiter.tell && !request->on_part;
+	const char *why = engine_removals	      ? "the engine is deleting an image's files"
+			  : waited > ENGINE_QUICK / 2 ? "the engine is busy"
+						      : NULL;
+
+	if (is_post && !has_waiter)
+		return HTTP_WAIT_AS_PLANNED;
+	if (!ping(&(struct problem){ 0 }))
+		return is_post ? HTTP_WAIT_AS_PLANNED : HTTP_WAIT_NO_MORE;
+	return has_waiter && waited < LONGEST_BUSY &&
+			       (!why || engine_waiter.tell(engine_waiter.context, why))
+		       ? HTTP_WAIT_LONGER
+		       : HTTP_WAIT_AS_PLANNED;
 }
 
 static int call_in(struct arena *arena, int version, struct http_request request,
 		   struct http_reply *reply, struct problem *problem)
 {
 	request.path = arena_format(arena, "/v1.%d%s", version, request.path);
-	return version ? exchange(arena, &request, reply, problem) : 0;
-}
+	request.on_silence = on_silence;
 
-int engine_call_and_load(struct arena *arena, struct http_request request, uint8_t type,
-			 const char *name, struct frame *loaded, struct problem *problem)
-{
-	OWNED_ARENA struct arena scratch = { 0 };
-	struct http_reply reply;
-	int version = last_version, status;
+	int status = version ? exchange(arena, &request, reply, problem) : 0;
 
-	/* Taking a spare needs no other call, and a ping would add a twentieth to its time. */
-	if (type != HELPER_IMAGE || !version ||
-	    (status = call_in(&scratch, version, request, &reply, problem)) == HTTP_BAD_REQUEST) {
-		last_version = version = negotiate(&scratch, problem);
-		status = call_in(&scratch, version, request, &reply, problem);
-	}
-	/* The loader answers with a problem, in the engine's words. A removal must not wait for it.
-	 */
-	if (status && !http_succeeded(status) && !streq(request.method, "DELETE"))
-		(void)!helper_ask_once(arena, HELPER_ENGINE_ERROR,
-				       arena_format(&scratch, "%d", status), reply.body, loaded,
-				       problem);
-	/* A description of an image that has not changed by a byte need not be read again. */
-	if (!http_succeeded(status) || !type ||
-	    (type == HELPER_IMAGE && helper_recall(arena, type, reply.body, loaded)))
-		return status;
-	if (!helper_ask_once(arena, type, name ? name : arena_format(&scratch, "1.%d", version),
-			     reply.body, loaded, problem))
-		return 0;
-	if (type == HELPER_IMAGE && reply.body.at < MAX_REMEMBERED)
-		helper_remember(reply.body, loaded, NEVER);
+	known_version = status ? version_in(reply, &(struct problem){ 0 }) : 0;
 	return status;
 }
 
-int engine_call(struct http_request request, struct engine_facts *facts, struct problem *problem)
+bool engine_says_disk_is_full(const char *message, struct problem *problem)
 {
-	OWNED_ARENA struct arena arena = { 0 };
-	struct frame loaded = { 0 };
-	int status = engine_call_and_load(&arena, request, facts ? HELPER_FACTS : 0, NULL, &loaded,
-					  problem);
-
-	if (facts)
-		*facts = (struct engine_facts){ 0 };
-	if (facts && http_succeeded(status))
-		wire_as_it_is(&loaded.body, facts, sizeof *facts);
-	return status;
-}
-
-bool engine_describe(struct engine_info *info, struct problem *problem)
-{
-	OWNED_ARENA struct arena arena = { 0 };
-	struct frame loaded;
-
-	*info = (struct engine_info){ 0 };
-	if (!http_succeeded(engine_call_and_load(&arena, ENGINE_GET("/info"), HELPER_ENGINE, NULL,
-						 &loaded, problem)))
+	if (!strcasestr(message, "no space left on device"))
 		return false;
-	wire_as_it_is(&loaded.body, info, sizeof *info);
+	problem_set(problem, ERROR_ENGINE_UNAVAILABLE,
+		    "the engine's disk is full; remove images of your own with 'gangway rmi', or "
+		    "ask the administrator to make room where 'gangway doctor' says");
 	return true;
+}
+
+static void explain_status(int status, const struct http_reply *reply, struct problem *problem)
+{
+	OWNED_JSON json *answer = json_parse(reply->body, reply->size);
+	const char *message = json_member_text(answer, "message");
+
+	if (!engine_says_disk_is_full(message, problem))
+		problem_set(problem,
+			    strstr(message, "CDI") ? ERROR_DEVICE_UNAVAILABLE : ERROR_ENGINE_ERROR,
+			    "the engine answered %d: %.600s; tell the administrator if that is not "
+			    "your doing",
+			    status, message);
+}
+
+static int call(struct arena *arena, struct http_request request, struct http_reply *reply,
+		struct problem *problem)
+{
+	int version = known_version;
+
+	if (!version)
+		version = ping(problem);
+
+	int status = call_in(arena, version, request, reply, problem);
+
+	/* The engine may have been replaced by one that does not take the version which we knew. */
+	if (status == HTTP_BAD_REQUEST) {
+		int current = ping(problem);
+
+		if (current != version)
+			status = call_in(arena, current, request, reply, problem);
+	}
+	if (status && !http_succeeded(status))
+		explain_status(status, reply, problem);
+	return status;
+}
+
+int engine_call(struct http_request request, json **answer, struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct http_reply reply;
+	int status = call(&arena, request, &reply, problem);
+
+	if (!answer || !http_succeeded(status))
+		return status;
+	json_drop(answer);
+	*answer = json_parse(reply.body, reply.size);
+	return *answer ? status : problem_fail(problem, ERROR_ENGINE_ERROR, ENGINE_UNREADABLE);
+}
+
+int engine_call_for_lines(struct arena *arena, struct http_request request, char **lines,
+			  struct problem *problem)
+{
+	struct http_reply reply = { 0 };
+	int status = call(arena, request, &reply, problem);
+
+	*lines = reply.body;
+	return status;
 }

@@ -12,6 +12,7 @@
 
 #define MAX_REPLY (16 * MIB)
 #define LONGEST_STREAM (2 * HOUR)
+#define LONG_SILENCE (3 * SECOND)
 #define END_OF_HEAD "\r\n\r\n"
 
 static int send_request(struct arena *arena, int fd, const struct http_request *request,
@@ -29,12 +30,32 @@ static int send_request(struct arena *arena, int fd, const struct http_request *
 		NULL, deadline);
 }
 
+static int await_part(int fd, const struct http_request *request, int64_t *deadline)
+{
+	for (const int64_t began = clock_now(); clock_now() < *deadline;) {
+		int r = fd_wait(fd, POLLIN, number_min(*deadline, clock_after(LONG_SILENCE)));
+
+		if (r != -ETIMEDOUT)
+			return r;
+
+		const enum http_wait verdict =
+			request->on_silence ? request->on_silence(request, clock_now() - began)
+					    : HTTP_WAIT_AS_PLANNED;
+
+		if (verdict == HTTP_WAIT_NO_MORE)
+			return fd_wait(fd, POLLIN, 0);
+		if (verdict == HTTP_WAIT_LONGER && *deadline < clock_after(2 * LONG_SILENCE))
+			*deadline = clock_after(2 * LONG_SILENCE);
+	}
+	return -ETIMEDOUT;
+}
+
 static int receive_all(int fd, const struct http_request *request, struct wire *all,
 		       int64_t deadline)
 {
 	for (int64_t last_deadline = clock_after(LONGEST_STREAM); all->at <= MAX_REPLY;) {
 		char part[4 * KIB];
-		int r = clock_now() < deadline ? fd_wait(fd, POLLIN, deadline) : -ETIMEDOUT;
+		int r = await_part(fd, request, &deadline);
 		ssize_t n = r < 0 ? 0 : read(fd, part, sizeof part - 1);
 
 		if (n <= 0)
@@ -43,7 +64,7 @@ static int receive_all(int fd, const struct http_request *request, struct wire *
 		if (request->on_part && !request->on_part(request->context, part))
 			return -ECANCELED;
 		if (request->on_part)
-			deadline = number_min(clock_after(request->patience), last_deadline);
+			deadline = number_min(clock_after(request->timeout), last_deadline);
 		if (request->on_part && all->at > MIB)
 			all->at = sizeof part;
 		wire_append(all, part, (size_t)n);
@@ -55,7 +76,7 @@ int http_exchange(struct arena *arena, int fd, const struct http_request *reques
 		  struct http_reply *reply)
 {
 	struct wire all = wire_writer(arena, 4 * KIB);
-	int64_t deadline = clock_after(request->patience);
+	int64_t deadline = clock_after(request->timeout);
 	int r = send_request(arena, fd, request, deadline);
 
 	if (r < 0 || (r = receive_all(fd, request, &all, deadline)) < 0 || !all.at)
@@ -65,7 +86,8 @@ int http_exchange(struct arena *arena, int fd, const struct http_request *reques
 	size_t size = end ? (size_t)(end - all.data) + strlen(END_OF_HEAD) : 0;
 
 	*reply = (struct http_reply){ arena_copy(arena, all.data, size),
-				      WIRE_OF(all.data + size, all.at - size) };
+				      arena_copy(arena, all.data + size, all.at - size),
+				      all.at - size };
 	if (!text_after(reply->head, "HTTP/1.0 ") && !text_after(reply->head, "HTTP/1.1 "))
 		return -EBADMSG;
 

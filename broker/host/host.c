@@ -5,9 +5,11 @@
 #include "broker/host/host.h"
 
 #include "broker/host/keys.h"
+#include "common/json.h"
 #include "common/notices.h"
 #include "common/prompt.h"
 #include "seccomp/compiled.h"
+#include "seccomp/landlock.h"
 
 #include <err.h>
 #include <libgen.h>
@@ -28,6 +30,19 @@ static _Noreturn void run_setup(char **argv)
 	err(1, "cannot start %s, which belongs beside gangwayd", setup);
 }
 
+/* Our account also owns the log and the catalogue of images. This puts those out of our reach. */
+static void keep_only_own_files(void)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const char *writable[] = { host.run_dir,
+				   arena_format(&arena, "%s/" SANDBOXES_DIR, host.state_dir) };
+	/* For this boot's ID, and whether SELinux enforces. */
+	const char *readable[] = { "/proc/sys/kernel/random", "/sys/fs/selinux" };
+
+	landlock_keep_only((strings){ writable, ARRAY_LEN(writable) },
+			   (strings){ readable, ARRAY_LEN(readable) });
+}
+
 void host_take_over(char **argv)
 {
 	const char *number = getenv(HANDOVER_VARIABLE);
@@ -43,6 +58,8 @@ void host_take_over(char **argv)
 	    !keys_read(handover))
 		errx(1, "gangway-setup is of another build; finish the upgrade, and start again");
 	prompt_enable();
+	json_prepare();
+	keep_only_own_files();
 	if (compiled_filter_load(handover) < 0)
 		errx(1, "cannot load the system call filter");
 }

@@ -1,7 +1,7 @@
 /* The paths, ids and descriptors that the set-up settled. They never change, and none is secret. */
 #pragma once
 
-#include "protocol/handover.h"
+#include "ipc/handover.h"
 
 extern struct host host;
 

@@ -5,11 +5,12 @@
 #include "broker/requests/accept.h"
 
 #include "broker/budgets/budgets.h"
-#include "broker/host/accounts.h"
+#include "broker/clients/accounts.h"
 #include "broker/host/host.h"
 #include "broker/requests/call.h"
 #include "common/prompt.h"
 #include "common/threads.h"
+#include "policy/access.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,32 +36,34 @@ static const struct problem busy = { ERROR_BUSY, "",
 				     "you have too many requests under way, or the broker has; "
 				     "wait for some to end, or stop a sandbox" };
 
-/* The whole menu. */
+/* Each operation's kind of record, and its handler. */
 static const struct {
-	const char *event; /* under which a refusal is recorded; questions leave no record */
+	enum record_kind record_kind;
 	call_handler *handle;
-} menu[OP_COUNT] = {
-	[OP_VIEW] = { NULL, request_view },
-	[OP_LIST] = { NULL, request_list },
-	[OP_STATUS] = { NULL, request_status },
-	[OP_IMAGE] = { NULL, request_image },
-	[OP_PULL] = { "pull", request_image },
-	[OP_RUN] = { "run", request_run },
-	[OP_START] = { "start", request_start },
-	[OP_EXEC] = { "exec", request_exec },
-	[OP_STOP] = { "stop", request_stop },
-	[OP_FINGERPRINT] = { "trace", request_fingerprint },
-	[OP_PRUNE] = { "prune", request_record },
-	[OP_CENSUS] = { NULL, request_list },
-	[OP_IMAGES] = { NULL, request_images },
-	[OP_OWN_IMAGES] = { NULL, request_own_images },
-	[OP_SAVE] = { "save", request_exec },
-	[OP_TAG] = { "tag", request_own_images },
-	[OP_RMI] = { "rmi", request_own_images },
-	[OP_PREPARE] = { "spare", request_prepare },
-	[OP_SPARES] = { NULL, request_list },
-	[OP_ALLOCATE] = { "allocation", request_record },
-	[OP_ALLOCATIONS] = { NULL, request_allocations },
+} operations[OP_COUNT] = {
+	[OP_VIEW] = { RECORD_NONE, request_view },
+	[OP_RUN] = { RECORD_RUN, request_run },
+	[OP_START] = { RECORD_START, request_start },
+	[OP_EXEC] = { RECORD_EXEC, request_exec },
+	[OP_PREPARE] = { RECORD_SPARE, request_prepare },
+	[OP_STOP] = { RECORD_STOP, request_stop },
+	[OP_LIST] = { RECORD_NONE, request_list },
+	[OP_WATCH] = { RECORD_NONE, request_watch },
+	[OP_ENDING] = { RECORD_NONE, request_ending },
+	[OP_STATUS] = { RECORD_NONE, request_status },
+	[OP_IMAGE] = { RECORD_NONE, request_image },
+	[OP_PULL] = { RECORD_PULL, request_image },
+	[OP_IMAGES] = { RECORD_NONE, request_images },
+	[OP_OWN_IMAGES] = { RECORD_NONE, request_own_images },
+	[OP_SAVE] = { RECORD_SAVE, request_save },
+	[OP_TAG] = { RECORD_TAG, request_tag },
+	[OP_RMI] = { RECORD_RMI, request_rmi },
+	[OP_TRACE] = { RECORD_TRACE, request_trace },
+	[OP_PRUNE] = { RECORD_PRUNE, request_prune },
+	[OP_ALLOCATE] = { RECORD_ALLOCATION, request_allocate },
+	[OP_ALLOCATIONS] = { RECORD_NONE, request_allocations },
+	[OP_GUARD] = { RECORD_GUARD, request_guard },
+	[OP_LEASE] = { RECORD_NONE, request_lease },
 };
 
 static bool unreadable(struct problem *problem, int error)
@@ -91,15 +94,15 @@ static bool read_request(struct call *call)
 	if (frame.version != LAUNCHER_VERSION)
 		return problem_fail(
 			&call->problem, ERROR_BAD_VERSION,
-			"the request is in another protocol version; use the gangway that came "
-			"with this broker, or restart the broker after an upgrade");
+			"the request is of another release than the broker; start the program "
+			"again, or ask the administrator to restart gangwayd after an upgrade");
 	if (!call_charge(call, frame.size))
 		return false;
 	if ((r = frame_receive_body(call->fd, &call->arena, deadline, &frame)) < 0)
 		return unreadable(&call->problem, r);
 	if (!call_charge(call, DECODING_FACTOR * frame.size))
 		return false;
-	if (!LAUNCHER_READ(&frame, FRAME_REQUEST, launcher_wire_request, &call->request))
+	if (!LAUNCHER_READ(&frame, FRAME_REQUEST, message_wire, &call->message))
 		return unreadable(&call->problem, -EBADMSG);
 	call->request_size = frame.size;
 	return call_charge(call, 0);
@@ -130,11 +133,11 @@ static bool admit(struct call *call)
 	call->only_to_stop |= !named;
 
 	bool read = read_request(call);
-	enum operation operation = call->request.operation;
+	enum operation operation = call->message.operation;
 
 	if (!call->only_to_stop ||
-	    (read &&
-	     (operation == OP_STOP || (may_list && operation == OP_LIST && !call->request.all))))
+	    (read && (operation == OP_STOP ||
+		      (may_list && operation == OP_LIST && !call->message.list.all_users))))
 		return read;
 	call->malformed = !read && problem->code == ERROR_BAD_REQUEST;
 	*problem = obstacle;
@@ -142,29 +145,30 @@ static bool admit(struct call *call)
 }
 
 /*
- * A flood costs its sender's connections. Honest retries never hold those that are kept for
- * stopping.
+ * If the denial could only be counted, its connection is held for a second, to slow a flood. One
+ * that is kept for stopping is held only after a malformed request.
  */
-static void record_refusal(struct call *call, const char *event, bool has_request)
+static void record_refusal(struct call *call, enum record_kind kind)
 {
-	if (!call_record_refusal(call, event, has_request) && *call->caller.name &&
+	if (!call_record_refusal(call, kind) && *call->caller.name &&
 	    (!call->only_to_stop || call->malformed))
 		poll(NULL, 0, FLOOD_PAUSE);
 }
 
 static bool handle(struct call *call)
 {
-	struct request *request = &call->request;
+	const struct message *message = &call->message;
 
 	if (!admit(call)) {
-		record_refusal(call, "request", false);
+		record_refusal(call, RECORD_UNREAD);
 		return false;
 	}
-	call->event = menu[request->operation].event;
-	if (menu[request->operation].handle(call))
+	call->record_kind = operations[message->operation].record_kind;
+	if (policy_admits(&call->policy->policy, &call->caller, message, &call->problem) &&
+	    operations[message->operation].handle(call))
 		return true;
-	if (call->event && !call->recorded)
-		record_refusal(call, call->event, true);
+	if (call->record_kind && !call->needs_no_denial)
+		record_refusal(call, call->record_kind);
 	return false;
 }
 
@@ -199,7 +203,7 @@ static void serve(struct call *call)
 	prompt_close(&call->fd);
 }
 
-/* Serves it on this thread, unless the caller's budget or the lack of a successor says no. */
+/* Serves it here. False if the caller is over budget, or no other thread can go on accepting. */
 static bool take(int fd)
 {
 	struct ucred peer;
@@ -207,7 +211,7 @@ static bool take(int fd)
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0;
 	enum admission admission = known ? budget_connect(peer.uid) : REFUSED;
 
-	/* Each of them holds a connection, and must give way for the next try. */
+	/* Each spare occupies one of its owner's connections, so end them for the next try. */
 	if (known && admission != ADMITTED)
 		table_end_spares(&peer.uid);
 	if (admission == REFUSED)

@@ -1,13 +1,13 @@
-/* What the handlers share. `call->request` is the caller's own, and proves nothing until judged. */
+/* What the handlers share. `call->message` is the caller's own, and proves nothing until judged. */
 #include "broker/requests/call.h"
 
-#include "broker/audit/log.h"
 #include "broker/budgets/budgets.h"
-#include "broker/host/accounts.h"
+#include "broker/clients/accounts.h"
+#include "broker/sandbox/endings.h"
+#include "policy/access.h"
 
-/* A variable's share of a record, on its way to the scribe and back. */
+/* A variable's share of a record, on its way to the formatter and back. */
 #define MEMORY_PER_VARIABLE (2 * KIB)
-#define ENDING_PATIENCE (3 * SECOND)
 
 bool call_charge(struct call *call, size_t more)
 {
@@ -32,7 +32,7 @@ static bool complete_values(struct call *call, variables env)
 		const struct held *held = held_named(call->decision.profile->held, variable->name);
 
 		if (held && *held->file &&
-		    !*(variable->value = setting_of(call->policy->secret_files, held->file)))
+		    !*(variable->value = pairs_value(call->policy->secret_files, held->file)))
 			return problem_fail(&call->problem, ERROR_SECRET_UNAVAILABLE,
 					    "the file that holds %s cannot be used; ask the "
 					    "administrator to run 'gangway doctor'",
@@ -43,67 +43,81 @@ static bool complete_values(struct call *call, variables env)
 	return true;
 }
 
-bool call_decide(struct call *call)
+static bool decide_work(struct call *call, const struct policy *policy)
 {
-	const struct request *request = &call->request;
+	const struct request *request = &call->message.work;
 	struct decision *decision = &call->decision;
 
-	HELD_POLICY struct policy_in_force *before = call->policy;
-
-	*decision = (struct decision){ 0 }; /* an earlier one points into `before` */
-	call->policy = policy_hold();
-	if (call->policy != before &&
-	    !accounts_name(&call->arena, &call->caller, &call->policy->policy, &call->problem))
-		return false;
-	if (!policy_decide(&call->arena, &call->policy->policy, &call->caller, request, decision,
-			   &call->problem))
+	if (!policy_decide(&call->arena, policy, &call->caller, request, decision, &call->problem))
 		return false;
 	if (request->withheld)
 		return without_values(call);
 	/* A running sandbox's own variables are names only. */
 	if (!complete_values(call, decision->command.env) ||
-	    (!IS_IN_SANDBOX(request) && !complete_values(call, decision->spec.env)))
+	    (request->operation != OP_EXEC && !complete_values(call, decision->spec.env)))
 		return false;
 	/* For what is still to come: its record, and the copy that goes to the guest. */
 	call->reserved = call->request_size +
-			 MEMORY_PER_VARIABLE * (decision->spec.env.n + decision->command.env.n);
+			 MEMORY_PER_VARIABLE * (decision->spec.env.n + decision->command.env.n +
+						decision->file_secrets.n);
 	return call_charge(call, 0);
 }
 
-bool call_is_auditor(const struct call *call)
+bool call_decide(struct call *call)
 {
-	return call->caller.uid == 0 ||
-	       caller_in_group(&call->caller, call->policy->policy.auditors);
+	const struct message *message = &call->message;
+	OWNED_POLICY struct policy_in_force *before = call->policy;
+	struct sandbox_info info;
+
+	call->decision = (struct decision){ 0 }; /* an earlier one points into `before` */
+	call->policy = policy_hold();
+
+	const struct policy *policy = &call->policy->policy;
+
+	if (call->policy != before &&
+	    !accounts_name(&call->arena, &call->caller, policy, &call->problem))
+		return false;
+	if (operation_is_work(message->operation))
+		return decide_work(call, policy);
+	if (message->operation != OP_SAVE)
+		return policy_decide_image(&call->arena, policy, &call->caller,
+					   message->operation == OP_TAG ? &message->tag.image
+									: &message->image,
+					   &call->decision, &call->problem);
+	sandbox_describe(call->sandbox, &info);
+	return policy_decide_save(&call->arena, policy, &call->caller, &info.spec, &call->decision,
+				  &call->problem);
 }
 
-/* One that is still being removed is not on record yet. */
-const char *call_why_ended(struct call *call, bool remains)
+struct ending call_ending(struct call *call, const char *name)
 {
+	/* The end of one that is still being removed is not known yet. */
 	if (call->sandbox)
-		sandbox_await(call->sandbox, SANDBOX_GONE, clock_after(ENDING_PATIENCE));
-	return audit_why_ended(&call->arena, call->caller.uid,
-			       arena_format(&call->arena, "%.200s", call->request.name), remains);
+		sandbox_await(call->sandbox, SANDBOX_GONE, ENDING_DEADLINE);
+	return endings_find(&call->arena, call->caller.uid, name);
 }
 
-bool call_check_links(struct call *call, pairs settings)
+/* Callers rely on this code meaning that their command did not run. */
+bool call_lacks_sandbox(struct call *call, const char *name, bool only_looks)
 {
-	EACH(link, settings) {
-		if (!streq(link->name, SETTING_LINK))
-			continue;
+	const char *why = call_ending(call, name).why;
 
-		const char *name = arena_copy(&call->arena, link->value, strcspn(link->value, ":"));
-		struct sandbox *other = table_find(call->caller.uid, name);
-		/* A sandbox's profile never changes, so this needs no lock. */
-		bool fits = other && streq(other->info.spec.profile, call->decision.spec.profile);
+	/* To ask after a job as its sandbox ends is no denial. */
+	call->needs_no_denial = *why && only_looks;
+	return problem_fail(&call->problem, ERROR_NO_SUCH_SANDBOX,
+			    "you have no sandbox '%.128s'%s%s; see 'gangway ps', or start one",
+			    name, *why ? ": " : "", why);
+}
 
-		sandbox_release(other);
-		if (!fits)
-			return problem_fail(&call->problem, ERROR_LINK_NOT_ALLOWED,
-					    "you have no sandbox '%.128s' of profile '%s', and a "
-					    "link joins no others; start that one first",
-					    name, call->decision.spec.profile);
-	}
-	return true;
+bool call_check_link(struct call *call, const char *name)
+{
+	struct sandbox *other = table_find(call->caller.uid, name);
+	/* A sandbox's profile never changes, so this needs no lock. */
+	bool fits = policy_allows_link(&call->decision.spec, name, other ? &other->info.spec : NULL,
+				       &call->problem);
+
+	sandbox_release(other);
+	return fits;
 }
 
 /* A large reply is charged too, since a caller that does not read makes us hold it. */
@@ -113,4 +127,11 @@ bool call_send(struct call *call, uint8_t type, const struct wire *body)
 		return false;
 	return frame_send(call->fd, LAUNCHER_VERSION, type, body, NULL, REPLY_DEADLINE) == 0 ||
 	       problem_fail(&call->problem, ERROR_CALLER_GONE, "the caller went away");
+}
+
+bool call_name_guard(struct call *call, const struct sandbox_info *sandbox)
+{
+	const char *address = sandbox->guard;
+
+	return !*address || CALL_REPLY(call, FRAME_GUARD, wire_string, &address);
 }

@@ -1,9 +1,9 @@
 /* One connection from a launcher: one request, served by one thread. Only this folder sees it. */
 #pragma once
 
-#include "broker/policy/in_force.h"
 #include "broker/sandbox/table.h"
-#include "protocol/layout.h"
+#include "broker/state/policy_in_force.h"
+#include "ipc/formatter.h"
 
 struct call {
 	struct arena arena;
@@ -12,24 +12,27 @@ struct call {
 	size_t charged;	      /* of their memory */
 	size_t reserved;      /* of that, for what is not in the arena */
 	struct caller caller;
-	struct request request;
+	struct message message;
 	size_t request_size;
-	const char *event; /* its name in the log, or NULL for a question */
+	enum record_kind record_kind;
 	struct policy_in_force *policy;
 	struct decision decision;
-	struct sandbox *sandbox; /* held until the call ends */
-	uint64_t seq;		 /* of its record */
-	const char *details;	 /* what the clerk adds to that, or NULL */
+	struct sandbox *sandbox;    /* held until the call ends */
+	uint64_t seq;		    /* of its record */
+	struct image_change change; /* for that record, from gangway-images */
 	struct problem problem;
 	bool only_to_stop, malformed, sent_descriptors;
-	bool recorded; /* so a later failure is no denial */
+	bool needs_no_denial; /* it is on record, or its failure is an ordinary answer */
 };
 
 /* One for each request. It answers true once it has sent its replies, or sets `call->problem`. */
 typedef bool call_handler(struct call *call);
-call_handler request_view, request_list, request_status, request_fingerprint, request_image;
-call_handler request_run, request_start, request_exec, request_stop, request_record, request_images;
-call_handler request_own_images, request_prepare, request_allocations;
+call_handler request_run, request_start, request_prepare, request_exec, request_stop;
+call_handler request_view, request_ending, request_list, request_watch, request_status;
+call_handler request_image, request_images, request_own_images, request_save, request_tag,
+	request_rmi;
+call_handler request_trace, request_prune, request_allocate, request_allocations;
+call_handler request_guard, request_lease;
 
 /* All that answer false below have set `call->problem`. */
 
@@ -37,20 +40,21 @@ call_handler request_own_images, request_prepare, request_allocations;
 bool call_charge(struct call *call, size_t more);
 /* Judges the request by the policy in force now. */
 MUST_USE bool call_decide(struct call *call);
-bool call_is_auditor(const struct call *call);
-/* For the sandbox that the request names, which the caller no longer has: words, or empty. */
-const char *call_why_ended(struct call *call, bool remains);
-/* Whether each sandbox that these link to is the caller's, and of the decided profile. */
-MUST_USE bool call_check_links(struct call *call, pairs settings);
+/* Of a sandbox that the caller no longer has. */
+struct ending call_ending(struct call *call, const char *name);
+/* Sets the problem, with how that sandbox ended if it has lately. Returns false. */
+bool call_lacks_sandbox(struct call *call, const char *name, bool only_looks);
+/* Whether the decided sandbox may have a link to or from the caller's sandbox of this name. */
+MUST_USE bool call_check_link(struct call *call, const char *name);
 
 /*
  * record.c: syncs the record of what is about to be done, and gives up if the call's sandbox is
- * stopped. `sandbox` is for a command or a launch, and `traces` for a fingerprint.
+ * stopped. `sandbox` is for work or a save, and `traces` for OP_TRACE.
  */
-MUST_USE bool call_commit(struct call *call, const char *event, const struct sandbox_info *sandbox,
-			  strings *traces);
+MUST_USE bool call_commit(struct call *call, enum record_kind kind,
+			  const struct sandbox_info *sandbox, pairs *traces);
 /* Of `call->problem`. False if the caller's denials are only counted by now. */
-bool call_record_refusal(struct call *call, const char *event, bool has_request);
+bool call_record_refusal(struct call *call, enum record_kind kind);
 
 #define REPLY_DEADLINE clock_after(5 * SECOND)
 
@@ -63,11 +67,20 @@ bool call_send(struct call *call, uint8_t type, const struct wire *body);
 		call_send(call, type, &body_);                                                     \
 	})
 
+/* Tells the launcher where to ask what the sandbox's guard has done, if it has one. */
+bool call_name_guard(struct call *call, const struct sandbox_info *sandbox);
+
 /* A sandbox that is still starting may be waiting for a slow engine. */
 #define READY_DEADLINE clock_after(5 * MINUTE)
+#define ENDING_DEADLINE clock_after(3 * SECOND)
 #define REMOVAL_DEADLINE clock_after(2 * MINUTE)
 
 /* image.c: finds the decided image, pulling it if the profile allows. */
-MUST_USE bool call_find_image(struct call *call, bool may_pull, struct image_digest *image);
-/* own_images.c: saves `call->sandbox`, once the policy has allowed that. */
-MUST_USE bool call_save(struct call *call, const struct sandbox_info *info);
+MUST_USE bool call_find_image(struct call *call, bool may_pull, struct image_info *image);
+
+/* own_images.c: the two steps of a change to a user's images, on a channel from images_open. */
+MUST_USE bool call_begin_image_change(struct call *call, int channel,
+				      struct change_question question,
+				      struct change_answer *answer);
+/* Unless `is_done`, the reason why not stays in `call->problem`. */
+MUST_USE bool call_finish_image_change(struct call *call, int channel, bool is_done);

@@ -4,14 +4,14 @@
  */
 #include "broker/requests/command.h"
 
-#include "broker/audit/log.h"
+#include "broker/clients/logger.h"
 #include "broker/sandbox/guest_link.h"
-#include "broker/sandbox/liaison.h"
+#include "broker/sandbox/proxy_link.h"
 
 #include <errno.h>
 #include <poll.h>
 
-#define CAUSE_PATIENCE (15 * SECOND)
+#define CAUSE_TIMEOUT (15 * SECOND)
 
 enum { WATCH_GUEST, WATCH_CALLER };
 
@@ -20,7 +20,7 @@ enum kill_reason { NOT_KILLED, KILLED_AT_TIMEOUT, KILLED_OTHERWISE };
 
 static bool flags_fit(enum operation operation, uint32_t flags)
 {
-	flags &= ~(uint32_t)(COMMAND_UMASK | COMMAND_SETTINGS);
+	flags &= ~(uint32_t)COMMAND_UMASK;
 	if (operation == OP_START)
 		return !flags || (flags & ~(uint32_t)(COMMAND_STDIN | COMMAND_TTY)) ==
 					 (COMMAND_MAIN | COMMAND_DETACH);
@@ -34,11 +34,11 @@ static bool flags_fit(enum operation operation, uint32_t flags)
 
 bool command_check_flags(struct call *call)
 {
-	const struct command *command = &call->request.command;
+	const struct command *command = &call->message.work.command;
 	/* The shell runs one text, so nothing can hide from the record behind it. */
 	bool one_text = !(command->flags & COMMAND_SHELL) || command->argv.n == 1;
 
-	return (flags_fit(call->request.operation, command->flags) && one_text) ||
+	return (flags_fit(call->message.operation, command->flags) && one_text) ||
 	       problem_fail(&call->problem, ERROR_BAD_REQUEST,
 			    "those flags do not go with this request; use this broker's gangway");
 }
@@ -50,7 +50,7 @@ static bool guest_failed(struct call *call, int error)
 
 	/* Its watcher is about to learn the real cause. */
 	if (error == -ECONNRESET)
-		sandbox_await(sandbox, SANDBOX_ENDING, clock_after(CAUSE_PATIENCE));
+		sandbox_await(sandbox, SANDBOX_ENDING, clock_after(CAUSE_TIMEOUT));
 	sandbox_end(sandbox, END_GUEST_FAULT,
 		    error == -ETIMEDOUT ? "its first process stopped answering"
 					: "its first process broke the protocol");
@@ -77,10 +77,18 @@ int command_open(struct call *call)
 static int begin(struct call *call, int channel, struct frame *frame)
 {
 	const struct command *command = &call->decision.command;
-	int r = guest_send_values(call->sandbox, channel, GUEST_COMMAND, *command,
-				  call->decision.profile->set);
+	struct guest_command message = { .command = *command,
+					 .is_last = call->message.operation == OP_RUN };
 
-	variables_wipe(call->request.command.env);
+	/* The guest tells a job's end on its control socket, with these. */
+	if (command->flags & COMMAND_DETACH) {
+		message.request_seq = call->seq;
+		message.request_pid = (uint64_t)call->pid;
+	}
+
+	int r = guest_send_command(call->sandbox, channel, message, call->decision.profile->set);
+
+	variables_wipe(call->message.work.command.env);
 	/* The record and the copy for the guest are gone, and a command may run for days. */
 	call->reserved = 0;
 	call_charge(call, 0);
@@ -89,8 +97,8 @@ static int begin(struct call *call, int channel, struct frame *frame)
 					  frame);
 	/* If the caller is gone, that shows in the wait that follows. */
 	if (r == 0 && frame->fds.n)
-		call->sent_descriptors = frame_send(call->fd, LAUNCHER_VERSION, FRAME_STREAMS, NULL,
-						    &frame->fds, REPLY_DEADLINE) == 0;
+		call->sent_descriptors |= frame_send(call->fd, LAUNCHER_VERSION, FRAME_STREAMS,
+						     NULL, &frame->fds, REPLY_DEADLINE) == 0;
 	fds_close(&frame->fds);
 	return r;
 }
@@ -163,40 +171,32 @@ void command_record_exit(struct call *call, const struct exit_report *report, in
 	audit_notice(&notice, true);
 }
 
-/*
- * The guest tells a job's end on its control socket, with the ticket that it gets here. Returns how
- * many jobs this is. The main one is none: it may only hold its sandbox open, which is no activity.
- */
-static int issue_ticket(struct call *call)
-{
-	struct command *command = &call->decision.command;
-
-	if (!(command->flags & COMMAND_DETACH) || call->sandbox->guest.version < 3)
-		return 0;
-	command->flags |= COMMAND_SETTINGS;
-	*PUSH(&call->arena, command->settings) =
-		(struct pair){ SETTING_TICKET, arena_format(&call->arena, "%ju %d",
-							    (uintmax_t)call->seq, call->pid) };
-	return !(command->flags & COMMAND_MAIN);
-}
-
 bool command_run(struct call *call, int channel, struct exit_report *report)
 {
-	int64_t began = clock_now();
+	const struct command *command = &call->decision.command;
+	const int64_t began = clock_now();
+	/* The main job is not counted: it may only hold its sandbox open, which is no activity. */
+	const int jobs = (command->flags & (COMMAND_DETACH | COMMAND_MAIN)) == COMMAND_DETACH &&
+			 call->sandbox->guest.version >= GUEST_FIRST_WITH_JOBS;
 
 	*report = (struct exit_report){ 0 };
+	sandbox_count_jobs(call->sandbox, jobs, command->timeout);
 
-	int jobs = issue_ticket(call);
-
-	sandbox_count_jobs(call->sandbox, jobs, call->decision.command.timeout);
-
-	bool ok = liaison_before(call->sandbox, &call->arena, call->decision.command.env,
-				 &call->problem) &&
+	bool ok = proxy_link_before(call->sandbox, &call->arena, command->env, &call->problem) &&
 		  converse(call, channel, report);
-	struct frame refusals;
 
-	if (ok && liaison_after(call->sandbox, began, &call->arena, &refusals))
-		call_send(call, FRAME_REFUSALS, &WIRE_OF(refusals.body.data, refusals.size));
+	/* For `logs` and `wait`, the guest gives their job's age. */
+	int64_t since = number_min(began, clock_now() - (int64_t)(report->duration & INT64_MAX));
+
+	report->measured &= !(call->decision.command.flags & COMMAND_BUILTIN);
+
+	refused_list refused =
+		ok ? proxy_link_after(call->sandbox, since, call->message.operation == OP_RUN,
+				      &call->arena)
+		   : (refused_list){ 0 };
+
+	if (refused.n)
+		CALL_REPLY(call, FRAME_REFUSALS, refused_wire, &refused);
 
 	/* A detached command has only just begun. */
 	if (ok && !report->failure && call->decision.command.flags & COMMAND_DETACH)

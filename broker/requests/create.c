@@ -2,20 +2,24 @@
  * run, start and prepare: the requests that make a sandbox. Nothing starts before its record is on
  * disk.
  */
+#include "broker/engine/engine.h"
 #include "broker/requests/command.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/spares.h"
 #include "common/prompt.h"
 
 /* As Docker does: another entrypoint also drops the image's CMD. */
-static bool complete_argv(struct call *call, const struct image_digest *image)
+static bool complete_argv(struct call *call, const struct image_info *image)
 {
 	struct command *command = &call->decision.command;
 	const strings arguments =
 		command->argv.n || command->entrypoint ? command->argv : image->cmd;
-	strings argv = command->entrypoint ? (strings){ 0 } : image->entrypoint;
+	/* An entrypoint of one empty word is how an image says that it has none. */
+	const bool has_entrypoint =
+		!command->entrypoint && (image->entrypoint.n != 1 || *image->entrypoint.v[0]);
+	strings argv = has_entrypoint ? image->entrypoint : (strings){ 0 };
 
-	if (call->request.operation != OP_RUN && !(command->flags & COMMAND_MAIN)) {
+	if (call->message.operation != OP_RUN && !(command->flags & COMMAND_MAIN)) {
 		*command = (struct command){ .workdir = "" };
 		return true;
 	}
@@ -34,29 +38,36 @@ static bool complete_argv(struct call *call, const struct image_digest *image)
 			    "the image has no command of its own; give one after its name");
 }
 
-static bool record(struct launch *launch, const char *event)
+static bool record(struct launch *launch, enum record_kind kind)
 {
 	struct call *call = launch->context;
 
 	call->sandbox = launch->sandbox;
-	return call_commit(call, event ? event : call->event, &launch->info, NULL);
+	return call_commit(call, kind ? kind : call->record_kind, &launch->info, NULL);
+}
+
+static bool check_links(struct call *call)
+{
+	EACH(link, call->decision.spec.options.links)
+		if (!call_check_link(call, link->sandbox))
+			return false;
+	return true;
 }
 
 /* On success, `call->sandbox` is ready, unless it was a spare. */
 static bool create(struct call *call)
 {
-	bool is_spare = call->request.operation == OP_PREPARE;
-	struct image_digest image;
+	bool is_spare = call->message.operation == OP_PREPARE;
+	struct image_info image;
 
-	if (!command_check_flags(call) || !call_decide(call) ||
-	    !call_check_links(call, call->decision.spec.labels) ||
+	if (!command_check_flags(call) || !call_decide(call) || !check_links(call) ||
 	    !call_find_image(call, !is_spare, &image) || !complete_argv(call, &image))
 		return false;
 
 	struct launch launch = { .arena = &call->arena,
 				 .caller = &call->caller,
 				 .caller_fd = call->fd,
-				 .request = &call->request,
+				 .request = &call->message.work,
 				 .decision = &call->decision,
 				 .policy = &call->policy->policy,
 				 .quotas = { &call->decision.grant->quota,
@@ -69,21 +80,37 @@ static bool create(struct call *call)
 	bool ok = is_spare ? spares_keep(&launch) : spares_take_or_launch(&launch);
 
 	call->sandbox = launch.sandbox;
-	call->recorded = launch.sandbox && launch.sandbox->on_record;
+	call->sent_descriptors = launch.sent_descriptors;
+	call->needs_no_denial = launch.sandbox && launch.sandbox->on_record;
+	return ok;
+}
+
+static bool tell_caller(void *call, const char *why)
+{
+	return CALL_REPLY((struct call *)call, FRAME_PROGRESS, wire_string, &why);
+}
+
+static bool create_for_caller(struct call *call)
+{
+	engine_waiter = (struct engine_waiter){ tell_caller, call };
+
+	bool ok = create(call);
+
+	engine_waiter = (struct engine_waiter){ 0 };
 	return ok;
 }
 
 /* Its launcher waits for no answer. Each spare keeps one of its owner's connections. */
 bool request_prepare(struct call *call)
 {
-	call->request.name = "";
-	call->request.command = (struct command){ .workdir = "" };
-	call->request.spec.env.n = 0;
+	call->message.work.name = "";
+	call->message.work.command = (struct command){ .workdir = "" };
+	call->message.work.spec.env.n = call->message.work.protection.secrets.n = 0;
 
 	bool ok = create(call);
 
-	/* That there are enough is the usual answer, and no denial. */
-	call->recorded = call->problem.code == ERROR_QUOTA_EXCEEDED;
+	/* Having enough spares already is normal, so record no denial. */
+	call->needs_no_denial = call->problem.code == ERROR_QUOTA_EXCEEDED;
 	return ok;
 }
 
@@ -92,7 +119,7 @@ static bool announce(struct call *call)
 	struct sandbox_info info;
 
 	sandbox_describe(call->sandbox, &info);
-	return CALL_REPLY(call, FRAME_SANDBOX, launcher_wire_sandbox, &info);
+	return CALL_REPLY(call, FRAME_SANDBOX, sandbox_wire, &info);
 }
 
 /* The command that came with a new sandbox, and is on the same record. */
@@ -131,7 +158,7 @@ bool request_run(struct call *call)
 {
 	struct exit_report report;
 
-	if (!create(call))
+	if (!create_for_caller(call))
 		return false;
 
 	bool ok = announce(call) && run_first_command(call, &report) &&
@@ -147,13 +174,13 @@ bool request_start(struct call *call)
 {
 	struct exit_report report = { 0 };
 
-	if (!create(call))
+	if (!create_for_caller(call))
 		return false;
 
 	bool ok = announce(call) &&
 		  (!call->decision.command.argv.n || run_first_command(call, &report));
 
-	/* Nobody would know of it, or its main command never ran. */
+	/* Remove it if the caller never learned its name, or its main command did not start. */
 	if (!ok || report.failure)
 		discard(call, END_FAILED);
 	return ok &&

@@ -1,31 +1,32 @@
-/* image, images and pull. The engine gets only the name that the policy has normalised and allowed.
+/*
+ * image, images and pull. The engine gets only the name that the policy has normalised and allowed.
  */
+#include "policy/image.h"
+#include "broker/clients/images.h"
 #include "broker/engine/engine.h"
-#include "broker/host/helpers.h"
 #include "broker/requests/call.h"
 
-/* The launcher words it. A part that starts anywhere but at a line is no loss. */
+/* Progress is only for show, so a part that starts in the middle of a line is dropped. */
 static bool pass_progress(void *call, const char *part)
 {
 	return *part != '{' || CALL_REPLY(call, FRAME_PROGRESS, wire_string, &part);
 }
 
-bool call_find_image(struct call *call, bool may_pull, struct image_digest *image)
+bool call_find_image(struct call *call, bool may_pull, struct image_info *image)
 {
 	const struct decision *decision = &call->decision;
 	struct problem *problem = &call->problem;
-	const char *base = setting_of(decision->spec.labels, SETTING_BASE);
-	const char *own = arena_format(&call->arena, "%s %s", decision->image, base);
-	struct frame found;
+	const char *base = operation_is_work(call->message.operation) ? decision->spec.options.base
+								      : call->message.image.base;
 
-	/* The policy has judged the base and not the name, so the engine must not be asked for it.
+	/*
+	 * The policy has judged the base and not the name, so the engine must not be asked for it.
 	 */
-	if (*base)
-		return helper_ask_once(&call->arena, CLERK_FIND,
-				       arena_format(&call->arena, "%u", call->caller.uid),
-				       WIRE_OF(own, strlen(own)), &found, problem) &&
-		       engine_read_own_image(&call->arena, WIRE_OF(found.body.data, found.size),
-					     image, problem);
+	if (base)
+		return images_find(
+			&call->arena,
+			(struct find_question){ call->caller.uid, decision->image, base }, image,
+			problem);
 	if (engine_inspect_image(&call->arena, decision->image, image, problem))
 		return true;
 	/* An engine that cannot work at all is a better reason than a missing image. */
@@ -33,7 +34,7 @@ bool call_find_image(struct call *call, bool may_pull, struct image_digest *imag
 	    !engine_describe(&(struct engine_info){ 0 }, problem) || !may_pull ||
 	    !decision->profile->pull)
 		return false;
-	if (!call_commit(call, "pull", NULL, NULL) ||
+	if (!call_commit(call, RECORD_PULL, NULL, NULL) ||
 	    !engine_pull(decision->image, pass_progress, call, problem))
 		return false;
 	/* A pull can take long enough for the policy to change. */
@@ -43,25 +44,32 @@ bool call_find_image(struct call *call, bool may_pull, struct image_digest *imag
 
 bool request_image(struct call *call)
 {
-	struct image_digest image;
+	struct image_info image;
 
 	return call_decide(call) &&
-	       call_find_image(call, call->request.operation == OP_PULL, &image) &&
-	       call_send(call, FRAME_IMAGE, &image.whole) &&
-	       CALL_REPLY(call, FRAME_DESCRIPTION, wire_string, &image.description);
+	       call_find_image(call, call->message.operation == OP_PULL, &image) &&
+	       CALL_REPLY(call, FRAME_IMAGE, image_wire, &image);
+}
+
+static bool is_allowed(const struct policy *own, const char *tag)
+{
+	EACH(profile, own->profiles)
+		if (image_is_allowed(tag, profile->images))
+			return true;
+	return false;
 }
 
 /* Only those that the caller could run. */
 bool request_images(struct call *call)
 {
-	const struct policy own =
-		policy_for_caller(&call->arena, &call->policy->policy, &call->caller);
-	strings patterns = { 0 };
-	struct frame list;
+	OWNED_ARENA struct arena scratch = { 0 }; /* the caller is not charged for the others */
+	const struct policy own = policy_for_caller(&scratch, &call->policy->policy, &call->caller);
+	listed_images all = { 0 }, allowed = { 0 };
 
-	EACH(profile, own.profiles)
-		EACH(pattern, profile->images)
-			strings_add(&call->arena, &patterns, *pattern);
-	return engine_list_images(&call->arena, patterns, &list, &call->problem) &&
-	       call_send(call, FRAME_IMAGES, &WIRE_OF(list.body.data, list.size));
+	if (!engine_list_images(&scratch, &all, &call->problem))
+		return false;
+	EACH(image, all)
+		if (is_allowed(&own, image->tag))
+			*PUSH(&scratch, allowed) = *image;
+	return CALL_REPLY(call, FRAME_IMAGES, listed_images_wire, &allowed);
 }

@@ -1,156 +1,89 @@
 /*
- * save, tag, rmi, and the list of a user's own images. The clerk keeps the catalogue, reads the
- * caller's words and holds the quota. Here a change is put on record, and the engine does its part.
+ * tag, rmi, and the list of a user's own images. gangway-images keeps the catalogue, reads the
+ * caller's words and holds the quota. Here a change is judged and put on record.
  */
-#include "broker/engine/engine.h"
-#include "broker/host/helpers.h"
-#include "broker/host/host.h"
-#include "broker/host/mounter.h"
+#include "broker/clients/images.h"
 #include "broker/requests/call.h"
-#include "broker/sandbox/errands.h"
 #include "broker/sandbox/sweep.h"
-#include "policy/consultation.h"
-#include "protocol/survey.h"
 
-#include <stdatomic.h>
-
-/* But for the cache, nothing changes until `conclude`. If the channel closes first, it is taken
- * back. */
-static bool consult(struct call *call, int channel, struct consultation question,
-		    struct advice *advice)
+static strings images_in_use(struct call *call, uint32_t owner)
 {
-	struct frame answer;
+	const sandbox_infos live = table_copy(&call->arena, &owner);
+	strings ids = { 0 };
 
-	question.request = call->request;
-	question.request.command.env.n = question.request.spec.env.n = 0;
-	if (call->decision.profile)
-		question.profile = *call->decision.profile;
+	EACH(sandbox, live)
+		strings_add(&call->arena, &ids, sandbox->image_id);
+	return ids;
+}
 
-	struct wire asked = WIRE_ENCODE(&call->arena, consultation_wire, &question);
+static uint32_t owner_of_change(const struct call *call)
+{
+	return call->message.operation == OP_RMI ? call->message.rmi.owner : call->caller.uid;
+}
 
-	table_wire(&asked, &call->request.owner);
-	if (!helper_ask(channel, &call->arena, CLERK_CONSULT,
-			arena_format(&call->arena, "%u", call->caller.uid), asked, &answer,
-			&call->problem))
+bool call_begin_image_change(struct call *call, int channel, struct change_question question,
+			     struct change_answer *answer)
+{
+	const struct profile *profile = call->decision.profile;
+
+	question.owner = owner_of_change(call);
+	question.message = call->message;
+	question.in_use = images_in_use(call, question.owner);
+	if (profile) {
+		question.profile = profile->name;
+		question.quota = profile->own_images;
+	}
+	if (!images_change(channel, &call->arena, &question, answer, &call->problem))
 		return false;
-	advice_wire(&answer.body, advice);
-	call->details = advice->details;
+	call->change = answer->change;
 	return call_charge(call, 0);
 }
 
-/* Unless it is `done`, the reason why not stays in `call->problem`. */
-static bool conclude(struct call *call, int channel, bool done)
+bool call_finish_image_change(struct call *call, int channel, bool is_done)
 {
-	struct wire live = wire_writer(&call->arena, KIB);
+	const uint32_t owner = owner_of_change(call);
+	const struct finish_question finish = { is_done, images_in_use(call, owner) };
 
-	table_wire(&live, &call->request.owner);
+	/* End the owner's spares: they would pin a deleted image's layers. */
+	if (is_done)
+		table_end_spares(&owner);
+	call->needs_no_denial =
+		images_finish(channel, finish, is_done ? &call->problem : &(struct problem){ 0 }) &&
+		is_done;
+	sweep_images();
+	return call->needs_no_denial;
+}
 
-	/* They would keep an image that is dropped in the engine, outside the quota. */
-	if (done)
-		table_end_spares(&call->request.owner);
-	return helper_ask(channel, &call->arena, CLERK_CONCLUDE, done ? CHANGE_DONE : "", live,
-			  &(struct frame){ 0 }, done ? &call->problem : &(struct problem){ 0 }) &&
-	       done;
+/* For a change that the engine has no part in. */
+static bool change_catalogue(struct call *call, struct change_answer *answer)
+{
+	OWNED_FD int channel = images_open();
+
+	return call_begin_image_change(call, channel, (struct change_question){ 0 }, answer) &&
+	       call_finish_image_change(call, channel,
+					call_commit(call, call->record_kind, NULL, NULL));
+}
+
+bool request_tag(struct call *call)
+{
+	struct change_answer answer = { 0 };
+
+	return call_decide(call) && change_catalogue(call, &answer) &&
+	       CALL_REPLY(call, FRAME_OWN_IMAGES, own_list_wire, &answer.tagged);
+}
+
+bool request_rmi(struct call *call)
+{
+	return change_catalogue(call, &(struct change_answer){ 0 });
 }
 
 bool request_own_images(struct call *call)
 {
-	OWNED_FD int channel = helper_open(host.clerk);
-	struct advice advice = { 0 };
+	const struct list_question question = {
+		call->message.own_images, images_in_use(call, call->message.own_images.owner)
+	};
+	struct own_list list = { 0 };
 
-	if ((call->request.operation == OP_TAG && !call_decide(call)) ||
-	    !consult(call, channel, (struct consultation){ 0 }, &advice))
-		return false;
-	call->recorded =
-		call->event && conclude(call, channel, call_commit(call, call->event, NULL, NULL));
-	if (call->recorded)
-		sweep_images();
-	return (call->recorded || !call->event) && call_send(call, FRAME_OWN_IMAGES, &advice.rest);
-}
-
-/*
- * The engine and the runtime read some of an image's files as root, before our guest runs. Through
- * a mount, a sandbox can have passed a directory out, so then its files are held read-only too.
- */
-static bool check_files(const struct launch *save, uint64_t *size)
-{
-	struct mounter_request request = { MOUNTER_CHECK_FILES,
-					   .pid = save->sandbox->process.init_pid,
-					   .read_only = save->info.spec.mounts.n > 0,
-					   .since = save->info.created };
-	struct mounter_reply reply;
-	bool fit = mounter_ask(save->mounter, &request, &reply);
-
-	*size = reply.size;
-	return fit ||
-	       problem_fail(save->problem, ERROR_BAD_IMAGE, "cannot save the sandbox: %s",
-			    *reply.path ? reply.path : "the mounter does not answer; try again");
-}
-
-/* All of this while the sandbox is frozen, so what was checked and counted is what is saved. */
-static bool keep_files(struct launch *save, int channel, struct image_digest *image, strings *tidy)
-{
-	struct call *call = save->context;
-	const char *container = call->sandbox->process.container;
-	struct consultation question = { 0 };
-	struct advice advice = { 0 };
-
-	sandbox_describe(call->sandbox, &question.sandbox);
-	/* The clerk has the description of an image of the caller's own. */
-	if (!*setting_of(save->info.spec.labels, SETTING_BASE) &&
-	    !engine_inspect_image(save->arena, save->info.image_id, image, save->problem))
-		return false;
-	question.base = image->description;
-	if (!check_files(save, &question.written) || !consult(call, channel, question, &advice) ||
-	    !engine_read_own_image(save->arena, advice.rest, image, save->problem))
-		return false;
-	if (advice.places)
-		*tidy = engine_added_places(save->arena, container, advice.places);
-	return call_commit(call, call->event, NULL, NULL) &&
-	       engine_commit(container, image->layers, save->problem);
-}
-
-/* A mount point can be removed only where nothing is mounted on it. */
-static bool remove_mount_points(struct launch *save, strings words)
-{
-	const char *name =
-		arena_format(save->arena, "%s%.8s", save->sandbox->short_id, save->image->layers);
-	char container[CONTAINER_ID_SIZE] = "";
-	bool ok = errand_run(save, name, words, container) == ERRAND_DONE &&
-		  engine_commit(container, save->image->layers, save->problem);
-
-	return errand_end(name, container, save->problem) && ok;
-}
-
-bool call_save(struct call *call, const struct sandbox_info *info)
-{
-	struct sandbox *sandbox = call->sandbox;
-	OWNED_FD int channel = helper_open(host.clerk);
-	struct image_digest image = { 0 };
-	struct launch save = { &call->arena,	   .image = &image,
-			       .context = call,	   .problem = &call->problem,
-			       .sandbox = sandbox, .info = *info };
-	strings tidy = { 0 };
-	int64_t thawed = sandbox->frozen_until;
-
-	if (!engine_describe(&save.engine, &call->problem))
-		return false;
-	if (thawed > clock_now() || !atomic_compare_exchange_strong(&sandbox->frozen_until, &thawed,
-								    clock_after(2 * ENGINE_SAVING)))
-		return problem_fail(&call->problem, ERROR_BUSY, "it is being saved; wait for that");
-
-	save.mounter = mounter_connect();
-
-	bool kept = engine_act(sandbox->process.container, "/pause", &call->problem) &&
-		    keep_files(&save, channel, &image, &tidy);
-
-	mounter_close(&save.mounter);
-	/* If this fails, it has not been frozen all the while. */
-	kept &= engine_act(sandbox->process.container, "/unpause",
-			   kept ? &call->problem : &(struct problem){ 0 });
-	sandbox->frozen_until = clock_now();
-	call->recorded =
-		conclude(call, channel, kept && (!tidy.n || remove_mount_points(&save, tidy)));
-	sweep_images();
-	return call->recorded && call_send(call, FRAME_IMAGE, &image.whole);
+	return images_list(&call->arena, question, &list, &call->problem) && call_charge(call, 0) &&
+	       CALL_REPLY(call, FRAME_OWN_IMAGES, own_list_wire, &list);
 }

@@ -1,44 +1,42 @@
-/* What root and auditors ask of the broker: a fingerprint, a prune, and allocations. */
-#include "broker/host/helpers.h"
+/* What root and auditors ask of the broker: a trace, a prune, and allocations. */
 #include "broker/host/keys.h"
 #include "broker/requests/call.h"
+#include "broker/state/run_files.h"
+#include "policy/access.h"
 
-/* How a value would appear in a log: under our key, and then under each that the scribe has. */
-bool request_fingerprint(struct call *call)
+/* How a value would appear in a log: under our key, and under each earlier or shared one. */
+bool request_trace(struct call *call)
 {
-	/* Anyone else could test guesses against the log. */
-	if (!call_is_auditor(call))
-		return problem_fail(&call->problem, ERROR_NOT_PERMITTED,
-				    "only root and auditors can trace a value; ask one of them");
+	struct trace trace = { keys_fingerprint(&call->arena, call->message.trace.value) };
 
-	const char *found = keys_fingerprint(&call->arena, call->request.secret);
-	strings traces;
-
-	call->recorded = call_commit(call, call->event, NULL, &traces);
-	return call->recorded && CALL_REPLY(call, FRAME_FINGERPRINT, wire_string, &found) &&
-	       CALL_REPLY(call, FRAME_TRACES, wire_strings, &traces);
+	call->needs_no_denial = call_commit(call, RECORD_TRACE, NULL, &trace.all);
+	return call->needs_no_denial && CALL_REPLY(call, FRAME_TRACE, trace_wire, &trace);
 }
 
-/* Root's own launcher removes the log's files, and keeps the allocations'. This is their record. */
-bool request_record(struct call *call)
+/* Root's own launcher removes the log's files. This is only the record. */
+bool request_prune(struct call *call)
 {
-	if (call->caller.uid != 0)
-		return problem_fail(
-			&call->problem, ERROR_NOT_PERMITTED,
-			"only root can prune the log or change allocations; ask the administrator");
+	return call->needs_no_denial = call_commit(call, RECORD_PRUNE, NULL, NULL);
+}
+
+/* Root's own launcher has written or removed the allocation's file. */
+bool request_allocate(struct call *call)
+{
 	/* First, so that an allocation's sandboxes end even if the log's disk hangs. */
-	if (call->request.operation == OP_ALLOCATE)
-		table_wake(&call->request.owner);
-	return call->recorded = call_commit(call, call->event, NULL, NULL);
+	table_wake(&call->message.allocation.allocation.owner);
+	return call->needs_no_denial = call_commit(call, RECORD_ALLOCATION, NULL, NULL);
 }
 
 bool request_allocations(struct call *call)
 {
-	const char *whose =
-		call_is_auditor(call) ? "" : arena_format(&call->arena, "%u", call->caller.uid);
-	struct frame list;
+	OWNED_ARENA struct arena scratch = { 0 };
+	const bool sees_all = policy_is_auditor(&call->policy->policy, &call->caller);
+	allocations all = { 0 }, shown = { 0 };
 
-	return helper_ask_once(&call->arena, CLERK_ALLOCATIONS, whose, WIRE_OF("", 0), &list,
-			       &call->problem) &&
-	       call_send(call, FRAME_ALLOCATIONS, &WIRE_OF(list.body.data, list.size));
+	if (!allocations_read(&scratch, &all, &call->problem))
+		return false;
+	EACH(allocation, all)
+		if (sees_all || allocation->owner == call->caller.uid)
+			*PUSH(&scratch, shown) = *allocation;
+	return CALL_REPLY(call, FRAME_ALLOCATIONS, allocations_wire, &shown);
 }

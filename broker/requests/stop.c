@@ -9,11 +9,12 @@
 static bool give_grace(struct call *call, sandbox_list list)
 {
 	int64_t deadline =
-		clock_after(number_min((int64_t)(call->request.command.timeout & INT64_MAX), DAY));
+		clock_after(number_min((int64_t)(call->message.stop.grace & INT64_MAX), DAY));
 
 	EACH(sandbox, list)
 		if (sandbox_await(*sandbox, SANDBOX_READY, deadline) == SANDBOX_READY &&
-		    !guest_supports(*sandbox, COMMAND_BUILTIN, &call->problem))
+		    !guest_supports(*sandbox, &(struct command){ .flags = COMMAND_BUILTIN },
+				    &call->problem))
 			return false;
 	EACH(sandbox, list) {
 		(*sandbox)->stopper = call->caller.uid;
@@ -27,24 +28,20 @@ static bool give_grace(struct call *call, sandbox_list list)
 
 bool request_stop(struct call *call)
 {
-	const struct request *request = &call->request;
+	const struct stop_request *request = &call->message.stop;
 	sandbox_list list = { 0 };
 
-	if (request->owner != call->caller.uid && call->caller.uid != 0)
-		return problem_fail(
-			&call->problem, ERROR_NOT_PERMITTED,
-			"only root can stop another user's sandboxes; leave out --owner");
 	if (request->all) {
 		table_end_spares(&request->owner);
 		list = table_list(&call->arena, &request->owner, false);
-	} else if (!(*PUSH(&call->arena, list) = table_find(request->owner, request->name))) {
+	} else if (!(*PUSH(&call->arena, list) = table_find(request->owner, request->sandbox))) {
 		return true;
 	}
 
-	bool ok = !request->command.timeout || give_grace(call, list);
+	bool ok = !request->grace || give_grace(call, list);
 
-	call->recorded = ok; /* by each sandbox's owning thread, as it tears that down */
-	for (size_t i = 0; call->recorded && i < list.n; i++) {
+	call->needs_no_denial = ok; /* by each sandbox's owning thread, as it tears that down */
+	for (size_t i = 0; call->needs_no_denial && i < list.n; i++) {
 		list.v[i]->stopper = call->caller.uid;
 		sandbox_end(list.v[i], END_STOPPED, NULL);
 	}
@@ -58,11 +55,15 @@ bool request_stop(struct call *call)
 		/*
 		 * No more than this, so that the reply is never too large for the caller's budget.
 		 */
-		info = (struct sandbox_info){ .id = info.id, .name = info.name };
-		if (call->recorded &&
+		info = (struct sandbox_info){ .id = info.id,
+					      .name = info.name,
+					      .guard = request->owner == call->caller.uid
+							       ? info.guard
+							       : "" };
+		if (call->needs_no_denial &&
 		    sandbox_await(*sandbox, SANDBOX_GONE, deadline) == SANDBOX_GONE)
-			ok &= CALL_REPLY(call, FRAME_SANDBOX, launcher_wire_sandbox, &info);
-		else if (call->recorded)
+			ok &= CALL_REPLY(call, FRAME_SANDBOX, sandbox_wire, &info);
+		else if (call->needs_no_denial)
 			ok = problem_fail(&call->problem, ERROR_ENGINE_UNAVAILABLE,
 					  "'%s' has not ended yet, and the engine does not answer; "
 					  "it will be removed once it does",

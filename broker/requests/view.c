@@ -1,22 +1,36 @@
-/* view: the caller's own part of the policy, and one of their own sandboxes if they name it. */
+/*
+ * view and ending: the caller's own part of the policy, and what is known of one of their
+ * sandboxes.
+ */
+#include "broker/host/keys.h"
 #include "broker/requests/call.h"
-#include "policy/codec.h"
+
+static enum sandbox_state find(struct call *call)
+{
+	call->sandbox = table_find(call->caller.uid, call->message.view.sandbox);
+	return call->sandbox ? sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE)
+			     : SANDBOX_GONE;
+}
 
 bool request_view(struct call *call)
 {
-	struct view view = { call->caller, policy_for_caller(&call->arena, &call->policy->policy,
-							     &call->caller) };
+	struct view view = { call->caller,
+			     policy_for_caller(&call->arena, &call->policy->policy, &call->caller),
+			     .placeholder_key = keys_for_placeholders(call->caller.uid) };
 
-	call->sandbox = table_find(call->caller.uid, call->request.name);
-	if (call->sandbox) {
-		sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE);
-		view.has_sandbox = sandbox_describe(call->sandbox, &view.sandbox) == SANDBOX_READY;
-	}
+	view.has_sandbox = find(call) == SANDBOX_READY &&
+			   sandbox_describe(call->sandbox, &view.sandbox) == SANDBOX_READY;
+	/* So that whoever finds none can use its name and its share of the quota at once. */
+	if (call->sandbox && !view.has_sandbox)
+		sandbox_await(call->sandbox, SANDBOX_GONE, ENDING_DEADLINE);
+	return CALL_REPLY(call, FRAME_VIEW, view_wire, &view);
+}
 
-	const char *why = view.has_sandbox || !*call->request.name
-				  ? ""
-				  : call_why_ended(call, call->request.all);
+bool request_ending(struct call *call)
+{
+	struct ending ending = { 0 };
 
-	return CALL_REPLY(call, FRAME_VIEW, policy_wire_view, &view) &&
-	       (!*why || CALL_REPLY(call, FRAME_ENDED, wire_string, &why));
+	if (find(call) != SANDBOX_READY)
+		ending = call_ending(call, call->message.view.sandbox);
+	return CALL_REPLY(call, FRAME_ENDING, ending_wire, &ending);
 }

@@ -5,8 +5,8 @@
  */
 #include "broker/sandbox/guest_link.h"
 
-#include "broker/host/accounts.h"
-#include "broker/host/helpers.h"
+#include "broker/clients/accounts.h"
+#include "broker/state/run_files.h"
 
 #include "common/prompt.h"
 
@@ -22,7 +22,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#define PATIENCE (15 * SECOND)
+#define REPLY_TIMEOUT (15 * SECOND)
 #define MAX_HELLO (16 * KIB)
 #define MAX_REPORT (256 * KIB)
 #define MAX_NEWS (60 * KIB)
@@ -40,19 +40,16 @@ static int64_t await_guest(const struct sandbox *sandbox, int fd)
 	do
 		while ((from = clock_now()) < sandbox->frozen_until)
 			poll(NULL, 0, THAW_LOOK);
-	while (fd >= 0 && fd_wait(fd, POLLIN, from + PATIENCE) < 0 && from < sandbox->frozen_until);
-	return from + PATIENCE;
+	while (fd >= 0 && fd_wait(fd, POLLIN, from + REPLY_TIMEOUT) < 0 &&
+	       from < sandbox->frozen_until);
+	return from + REPLY_TIMEOUT;
 }
 
 int guest_listen(const struct sandbox *sandbox)
 {
-	OWNED_ARENA struct arena arena = { 0 };
-	struct frame frame;
-	bool ok = helper_ask_once(&arena, CLERK_LISTEN, sandbox->short_id,
-				  WIRE_OF(sandbox->process.container, CONTAINER_ID_SIZE - 1),
-				  &frame, &(struct problem){ 0 });
-
-	return ok && frame.fds.n ? frame.fds.v[0] : -1;
+	return guest_dir_listen(sandbox->short_id, sandbox->info.spec.options.allocation
+							   ? sandbox->process.container
+							   : NULL);
 }
 
 /* An image can make an engine add groups of its own choosing. */
@@ -84,7 +81,7 @@ static bool read_hello(int fd, struct arena *arena, int64_t deadline, struct hel
 	if (frame_receive(fd, arena, MAX_HELLO, false, deadline, &frame) < 0)
 		return false;
 	hello->version = frame.version;
-	return frame.version >= GUEST_OLDEST_VERSION && frame.version <= GUEST_VERSION &&
+	return guest_version_is_known(frame.version) &&
 	       FRAME_READ(&frame, frame.version, GUEST_HELLO, guest_wire_hello, hello);
 }
 
@@ -92,7 +89,7 @@ bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena, st
 		  struct problem *problem)
 {
 	*hello = (struct hello){ 0 };
-	for (int64_t deadline = clock_after(PATIENCE);
+	for (int64_t deadline = clock_after(REPLY_TIMEOUT);
 	     listener >= 0 && clock_now() < deadline && fd_wait(listener, POLLIN, deadline) == 0;) {
 		OWNED_ARENA struct arena scratch = { 0 };
 		int fd __attribute__((cleanup(prompt_close_urgently))) =
@@ -125,34 +122,56 @@ bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena, st
 			    "memory, or tell the administrator");
 }
 
-/* The one place where values leave for a sandbox. Of two with one name, the later wins there. */
-int guest_send_values(const struct sandbox *sandbox, int fd, uint8_t type, struct command command,
-		      pairs set)
+/* Every value that leaves for a sandbox passes through here. */
+static variables entering(struct arena *arena, variables judged)
 {
-	OWNED_ARENA struct arena arena = { 0 };
-	const variables judged = command.env;
+	variables env = { 0 };
 
-	command.env = (variables){ 0 };
 	EACH(variable, judged)
 		if (variable_enters_sandbox(variable->kind))
-			*PUSH(&arena, command.env) = *variable;
-	EACH(pair, set)
-		*PUSH(&arena, command.env) = (struct variable){ pair->name, pair->value };
-	return FRAME_SEND(fd, sandbox->guest.version, type, guest_wire_command, &command,
-			  await_guest(sandbox, -1));
+			*PUSH(arena, env) = *variable;
+	return env;
+}
+
+int guest_set_up(const struct sandbox *sandbox, pairs image_variables)
+{
+	return FRAME_SEND(sandbox->guest.control, GUEST_VERSION, GUEST_SETUP, wire_pairs,
+			  &image_variables, await_guest(sandbox, -1));
 }
 
 int guest_begin(const struct sandbox *sandbox, const struct spec *spec, variables judged)
 {
+	OWNED_ARENA struct arena arena = { 0 };
 	OWNED_PEER_FD int channel = guest_open_channel(sandbox);
-	const struct command setup = { .env = judged,
-				       .workdir = spec->workdir,
-				       .timeout = spec->limits[LIMIT_LIFETIME],
-				       .flags = COMMAND_SETTINGS,
-				       .settings = spec->labels };
+	const struct spec_options *options = &spec->options;
+	const variables env = entering(&arena, judged);
+	struct guest_begin begin = { .workdir = spec->workdir,
+				     spec->limits[LIMIT_LIFETIME],
+				     options->user,
+				     options->hosts,
+				     options->links,
+				     options->ulimits,
+				     options->is_build_step };
 
+	EACH(variable, env)
+		*PUSH(&arena, begin.env) = (struct pair){ variable->name, variable->value };
 	return channel < 0 ? channel
-			   : guest_send_values(sandbox, channel, GUEST_BEGIN, setup, (pairs){ 0 });
+			   : FRAME_SEND(channel, GUEST_VERSION, GUEST_BEGIN, guest_wire_begin,
+					&begin, await_guest(sandbox, -1));
+}
+
+/* Of two variables with one name, the later wins in the guest. */
+int guest_send_command(const struct sandbox *sandbox, int channel, struct guest_command message,
+		       pairs set)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	message.version = sandbox->guest.version;
+	message.command.env = entering(&arena, message.command.env);
+	EACH(pair, set)
+		*PUSH(&arena, message.command.env) = (struct variable){ pair->name, pair->value };
+	return FRAME_SEND(channel, message.version, GUEST_COMMAND, guest_wire_command, &message,
+			  await_guest(sandbox, -1));
 }
 
 bool guest_is_sound(const struct sandbox *spare)
@@ -167,6 +186,24 @@ bool guest_is_sound(const struct sandbox *spare)
 	       answer.type == GUEST_CHECK;
 }
 
+int guest_open_mount(const struct sandbox *sandbox, const char *target)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_PEER_FD int channel = guest_open_channel(sandbox);
+	int64_t deadline = clock_after(REPLY_TIMEOUT);
+	struct frame answer;
+
+	if (channel < 0 ||
+	    FRAME_SEND(channel, sandbox->guest.version, GUEST_OPEN, wire_string, &target,
+		       deadline) < 0 ||
+	    frame_receive(channel, &arena, 0, true, deadline, &answer) < 0)
+		return -1;
+	if (answer.fds.n == 1)
+		return answer.fds.v[0];
+	fds_close(&answer.fds);
+	return -1;
+}
+
 /* By the kernel's word: a namespace's first process ends only after all its others. */
 bool guest_has_died(const struct sandbox *sandbox, int64_t deadline)
 {
@@ -175,9 +212,13 @@ bool guest_has_died(const struct sandbox *sandbox, int64_t deadline)
 	return process < 0 ? errno == ESRCH : fd_wait(process, POLLIN, deadline) == 0;
 }
 
-bool guest_supports(const struct sandbox *sandbox, uint32_t flags, struct problem *problem)
+bool guest_supports(const struct sandbox *sandbox, const struct command *command,
+		    struct problem *problem)
 {
-	return !(flags & ~sandbox->guest.known_flags) ||
+	bool needs_jobs = command->job || command->user || command->held_back;
+
+	return (!(command->flags & ~sandbox->guest.known_flags) &&
+		(!needs_jobs || sandbox->guest.version >= GUEST_FIRST_WITH_JOBS)) ||
 	       problem_fail(problem, ERROR_GUEST_OUTDATED,
 			    "this sandbox was started by an earlier release, which cannot do that; "
 			    "it runs on, so leave out the newer options, or start a new one");

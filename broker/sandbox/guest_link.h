@@ -2,27 +2,28 @@
 #pragma once
 
 #include "broker/sandbox/sandbox.h"
-#include "protocol/guest.h"
-#include "protocol/problem.h"
+#include "ipc/guest.h"
+#include "model/problem.h"
 
-/* For the owner, before the sandbox is ready. */
+/* For the owning thread, before the sandbox is ready. */
 int guest_listen(const struct sandbox *sandbox);
 /* Waits for the sandbox's first process to dial, and fills in `sandbox->guest`. */
 MUST_USE bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena,
 			   struct hello *hello, struct problem *problem);
-/* GUEST_SETUP or GUEST_COMMAND: only the judged values that may enter, and then those of `set`. */
-MUST_USE int guest_send_values(const struct sandbox *sandbox, int fd, uint8_t type,
-			       struct command command, pairs set);
+/* The first part of the set-up: what does not depend on the request. */
+MUST_USE int guest_set_up(const struct sandbox *sandbox, pairs image_variables);
 /* The second part of the set-up, with which the sandbox's lifetime begins. */
 MUST_USE int guest_begin(const struct sandbox *sandbox, const struct spec *spec, variables judged);
 
 /* Whether it answers, and finds each mount at its destination. */
 MUST_USE bool guest_is_sound(const struct sandbox *spare);
+/* A descriptor of one of its mounts, from a guest that has run nothing yet; or -1. */
+int guest_open_mount(const struct sandbox *sandbox, const char *target);
 /* Waits until no process of the sandbox is left. */
 MUST_USE bool guest_has_died(const struct sandbox *sandbox, int64_t deadline);
 
-/* Whether this guest, which may be of an earlier release, can do what a command's flags ask. */
-MUST_USE bool guest_supports(const struct sandbox *sandbox, uint32_t flags,
+/* Whether this guest, which may be of an earlier release, can do what the command asks. */
+MUST_USE bool guest_supports(const struct sandbox *sandbox, const struct command *command,
 			     struct problem *problem);
 
 /*
@@ -30,6 +31,9 @@ MUST_USE bool guest_supports(const struct sandbox *sandbox, uint32_t flags,
  * Opening one waits for a save, so that no command's time or record begins during that.
  */
 int guest_open_channel(const struct sandbox *sandbox);
+/* Sends only the judged values that may enter, and then those of `set`. */
+MUST_USE int guest_send_command(const struct sandbox *sandbox, int channel,
+				struct guest_command message, pairs set);
 /* `frame` is left with the checked descriptors, or with the report of a command that never ran. */
 MUST_USE int guest_receive_streams(const struct sandbox *sandbox, int channel, uint32_t flags,
 				   struct arena *arena, struct frame *frame);

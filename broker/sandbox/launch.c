@@ -5,27 +5,36 @@
  */
 #include "broker/sandbox/launch.h"
 
+#include "broker/clients/accounts.h"
+#include "broker/clients/mounter.h"
 #include "broker/engine/create.h"
-#include "broker/host/accounts.h"
-#include "broker/host/mounter.h"
-#include "broker/policy/in_force.h"
-#include "broker/sandbox/claims.h"
-#include "broker/sandbox/errands.h"
 #include "broker/sandbox/guest_link.h"
-#include "broker/sandbox/liaison.h"
+#include "broker/sandbox/lease.h"
 #include "broker/sandbox/mounts.h"
+#include "broker/sandbox/persist.h"
+#include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/root.h"
-#include "broker/sandbox/store.h"
-#include "broker/sandbox/watch.h"
+#include "broker/sandbox/share.h"
+#include "broker/sandbox/utility.h"
+#include "broker/sandbox/watcher.h"
+#include "broker/state/policy_in_force.h"
+#include "broker/state/states.h"
 
 #include "common/prompt.h"
-#include "protocol/handover.h"
+#include "ipc/handover.h"
 
 #include <sodium.h>
 
 #define ID_BYTES 32
 #define ENDED_AS_IT_STARTED                                                                        \
 	"the sandbox ended as it started; try again with more memory, or tell the administrator"
+
+int launch_mounter(struct launch *launch)
+{
+	if (launch->mounter < 0)
+		launch->mounter = mounter_connect();
+	return launch->mounter;
+}
 
 static bool check_proxy(struct launch *launch)
 {
@@ -55,7 +64,7 @@ static bool choose_host_ids(struct launch *launch)
 	case IDENTITY_ROOT:
 		process->host_uid = launch->engine.remapped_uid;
 		process->host_gid = launch->engine.remapped_gid;
-		return root_available(&launch->engine, launch->problem);
+		return root_available(launch_mounter(launch), &launch->engine, launch->problem);
 	}
 	return false;
 }
@@ -74,14 +83,15 @@ static void add_names(struct arena *arena, variables *names, variables judged)
 	}
 }
 
-struct sandbox_info launch_design(const struct launch *launch, const char *id)
+struct sandbox_info launch_describe(const struct launch *launch, const char *id)
 {
 	const struct decision *decision = launch->decision;
 	const struct request *request = launch->request;
 	struct sandbox_info info = {
 		.id = id,
-		.name = *request->name ? request->name
-				       : arena_copy(launch->arena, id, SHORT_ID_LENGTH),
+		.name = *request->name
+				? request->name
+				: arena_copy(launch->arena, id, strnlen(id, SHORT_ID_LENGTH)),
 		.context = request->context,
 		.image = decision->image,
 		.image_id = launch->image->id,
@@ -90,6 +100,7 @@ struct sandbox_info launch_design(const struct launch *launch, const char *id)
 		.spec = decision->spec,
 		.created = clock_wall(),
 		.once = request->operation == OP_RUN,
+		.guard = request->protection.guard ? request->protection.guard : "",
 	};
 
 	if (!*info.spec.workdir)
@@ -104,33 +115,35 @@ struct sandbox_info launch_design(const struct launch *launch, const char *id)
 /* It outlives the request, so it is built from a copy. */
 static bool make_sandbox(struct launch *launch)
 {
-	struct standing standing = { *launch->caller };
+	struct membership membership = { *launch->caller };
 	uint8_t random[ID_BYTES];
 	char id[2 * ID_BYTES + 1];
 	struct arena own = { 0 };
 
 	/* For the sandbox's /etc/group. */
 	if (launch->decision->spec.identity == IDENTITY_CALLER)
-		accounts_name_all(launch->arena, &standing.owner);
-	*launch->caller = standing.owner;
+		accounts_name_all(launch->arena, &membership.owner);
+	*launch->caller = membership.owner;
 	/* So that a later roll call can tell what has changed. */
-	accounts_standing(launch->arena, &standing);
+	accounts_membership(launch->arena, &membership);
 	randombytes_buf(random, sizeof random);
-	launch->info = launch_design(launch, sodium_bin2hex(id, sizeof id, random, sizeof random));
-	launch->info.standing = standing.known;
+	launch->info =
+		launch_describe(launch, sodium_bin2hex(id, sizeof id, random, sizeof random));
+	launch->info.membership = membership.known;
 	launch->info = sandbox_copy_info(&own, &launch->info);
 
-	const char *kind = launch->kind ? arena_string(&own, launch->kind) : NULL;
+	const char *spare_key = launch->spare_key ? arena_string(&own, launch->spare_key) : NULL;
 
 	launch->sandbox = sandbox_new(&own, &launch->info, SANDBOX_STARTING);
-	launch->sandbox->kind = kind;
+	launch->sandbox->spare_key = spare_key;
 	return true;
 }
 
-static bool note_credentials(struct launch *launch)
+static bool remember_credentials(struct launch *launch)
 {
-	sandbox_expose(launch->sandbox, launch->decision->spec.env);
-	sandbox_expose(launch->sandbox, launch->decision->command.env);
+	sandbox_remember_credentials(launch->sandbox, launch->decision->spec.env);
+	sandbox_remember_credentials(launch->sandbox, launch->decision->command.env);
+	sandbox_remember_credentials(launch->sandbox, launch->decision->file_secrets);
 	sandbox_describe(launch->sandbox, &launch->info);
 	return true;
 }
@@ -138,10 +151,10 @@ static bool note_credentials(struct launch *launch)
 static bool create_container(struct launch *launch)
 {
 	struct sandbox *sandbox = launch->sandbox;
-	const struct blueprint blueprint = { &launch->info,   sandbox->short_id,
+	const struct container_plan plan = { &launch->info,   sandbox->short_id,
 					     &launch->engine, &launch->layout,
 					     launch->binds,   launch->image->layers };
-	bool ok = engine_create(launch->arena, &blueprint, sandbox->process.container,
+	bool ok = engine_create(launch->arena, &plan, sandbox->process.container,
 				&launch->info.disk_enforced, launch->problem);
 
 	sandbox->disk_enforced = launch->info.disk_enforced;
@@ -151,11 +164,11 @@ static bool create_container(struct launch *launch)
 /* The engine and the disk take long enough for a stop, a reload or the caller's end to come. */
 static bool check_still_wanted(struct launch *launch)
 {
-	claims_check(launch->sandbox);
+	share_check_allocation(launch->sandbox);
 	if (launch->sandbox->ending)
 		return problem_fail(launch->problem, ERROR_SANDBOX_ENDED,
 				    "the sandbox was stopped while it started; start it again");
-	if (!watch_judge(launch->sandbox, &launch->decision->command, launch->problem))
+	if (!watcher_judge(launch->sandbox, &launch->decision->command, launch->problem))
 		return false;
 	return fd_wait(launch->caller_fd, 0, 0) < 0 ||
 	       problem_fail(launch->problem, ERROR_CALLER_GONE, "the caller went away");
@@ -164,41 +177,41 @@ static bool check_still_wanted(struct launch *launch)
 /* A reload ends the spares that are in the table, and this one may have entered just after. */
 static bool check_spare_wanted(struct launch *launch)
 {
-	HELD_POLICY struct policy_in_force *now = policy_hold();
+	OWNED_POLICY struct policy_in_force *now = policy_hold();
 
 	return (!launch->sandbox->ending && streq(now->policy.hash, launch->policy->hash)) ||
 	       problem_fail(launch->problem, ERROR_QUOTA_EXCEEDED, "the spare is not wanted now");
 }
 
 /* So that a broker which dies after the record still finds the sandbox, and records its end. */
-static bool save_as_half_made(struct launch *launch)
+static bool persist_as_half_made(struct launch *launch)
 {
-	return store_save(launch->sandbox, false, launch->problem);
+	return persist_write(launch->sandbox, false, launch->problem);
 }
 
 static bool record_request(struct launch *launch)
 {
-	launch->sandbox->on_record = launch->record(launch, NULL);
+	launch->sandbox->on_record = launch->record(launch, RECORD_NONE);
 	return launch->sandbox->on_record;
 }
 
 /* A spare gets no state file. Its marker tells a later broker that the container was no sandbox. */
 static bool record_spare(struct launch *launch)
 {
-	store_forget(launch->sandbox->short_id, false);
-	return launch->record(launch, NULL);
+	states_mark(launch->sandbox->short_id);
+	return launch->record(launch, RECORD_NONE);
 }
 
 static bool start_container(struct launch *launch)
 {
 	struct sandbox_process *process = &launch->sandbox->process;
-	struct engine_facts state;
+	struct container_state state;
 
 	launch->listener = guest_listen(launch->sandbox);
 	if (!engine_act(process->container, "/start", launch->problem) ||
 	    !engine_state(process->container, &state, launch->problem))
 		return false;
-	process->init_pid = (uint32_t)state.pid;
+	process->init_pid = state.pid;
 	return state.pid > 0 ||
 	       problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
 }
@@ -209,69 +222,74 @@ static bool greet_guest(struct launch *launch)
 	struct hello hello;
 
 	if (!guest_accept(launch->sandbox, launch->listener, launch->arena, &hello,
-			  launch->problem) ||
-	    !guest_supports(launch->sandbox, launch->decision->command.flags, launch->problem))
+			  launch->problem))
 		return false;
+	if (hello.version != GUEST_VERSION)
+		return problem_fail(launch->problem, ERROR_GUEST_OUTDATED,
+				    "gangway-init is of another release than the broker; ask the "
+				    "administrator to finish the upgrade, and to restart gangwayd");
 	return launch->info.spec.identity == IDENTITY_CALLER ||
-	       root_data_hidden(&launch->engine, hello.data_device, hello.data_path,
-				launch->problem);
+	       root_data_hidden(launch_mounter(launch), &launch->engine, hello.data_device,
+				hello.data_path, launch->problem);
 }
 
 /* What does not depend on the request: the image's variables, and the proxy's listeners. */
-static bool furnish_guest(struct launch *launch)
+static bool set_up_guest(struct launch *launch)
 {
 	pairs fixed = launch->layout.variables;
 
 	if (launch->info.spec.network == NETWORK_PROXY)
 		*PUSH(launch->arena, fixed) =
 			(struct pair){ NETWORK_VARIABLE, network_names[NETWORK_PROXY] };
-	if (guest_send_values(launch->sandbox, launch->sandbox->guest.control, GUEST_SETUP,
-			      (struct command){ 0 }, fixed) < 0)
+	if (guest_set_up(launch->sandbox, fixed) < 0)
 		return problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
-	liaison_start(launch->sandbox);
+	proxy_link_start(launch->sandbox);
 	return true;
 }
 
 static bool hand_over_values(struct launch *launch)
 {
-	const variables env = launch->decision->spec.env;
-	bool ok = liaison_before(launch->sandbox, launch->arena, env, launch->problem) &&
+	const variables env = launch->decision->spec.env, found = launch->decision->file_secrets;
+	bool ok = proxy_link_before(launch->sandbox, launch->arena, env, launch->problem) &&
+		  (!found.n ||
+		   proxy_link_before(launch->sandbox, launch->arena, found, launch->problem)) &&
 		  (guest_begin(launch->sandbox, &launch->info.spec, env) == 0 ||
 		   problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED));
 
 	variables_wipe(launch->request->spec.env);
+	variables_wipe(launch->request->protection.secrets);
 	return ok;
 }
 
 /* No later broker adopts a `run`. */
-static bool save_as_complete(struct launch *launch)
+static bool persist_as_complete(struct launch *launch)
 {
-	return launch->info.once || store_save(launch->sandbox, true, launch->problem);
+	return launch->info.once || persist_write(launch->sandbox, true, launch->problem);
 }
 
 typedef bool step(struct launch *launch);
 
 /* clang-format off */
 static step *const afresh[] = {
-	check_engine, check_proxy, make_sandbox, choose_host_ids, note_credentials, claims_enter_table,
-	survey_and_lay_out, mounts_stage, create_container, check_still_wanted, save_as_half_made,
+	check_engine, check_proxy, make_sandbox, choose_host_ids, remember_credentials, share_and_enter_table,
+	utility_survey_and_lay_out, mounts_stage, create_container, check_still_wanted, persist_as_half_made,
 	record_request,
-	start_container, greet_guest, mounts_reveal, furnish_guest,
-	check_still_wanted, hand_over_values, save_as_complete, NULL,
+	start_container, greet_guest, mounts_reveal, set_up_guest, mounts_observe, lease_offer,
+	lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
 };
 
 /* The table comes first, since often there are spares enough. */
 static step *const as_a_spare[] = {
-	make_sandbox, claims_enter_table, check_engine, check_proxy, choose_host_ids,
-	check_spare_wanted, survey_and_lay_out, mounts_stage, create_container, check_spare_wanted,
+	make_sandbox, share_and_enter_table, check_engine, check_proxy, choose_host_ids,
+	check_spare_wanted, utility_survey_and_lay_out, mounts_stage, create_container, check_spare_wanted,
 	record_spare,
-	start_container, greet_guest, mounts_reveal, furnish_guest, NULL,
+	start_container, greet_guest, mounts_reveal, set_up_guest, mounts_observe, NULL,
 };
 
 static step *const from_a_spare[] = {
-	check_proxy, note_credentials, check_still_wanted, save_as_half_made,
+	check_proxy, lease_offer, remember_credentials, check_still_wanted, persist_as_half_made,
 	record_request,
-	check_still_wanted, hand_over_values, save_as_complete, NULL,
+	lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
 };
 /* clang-format on */
 
@@ -285,11 +303,11 @@ bool launch_run(struct launch *launch, enum launch_plan plan)
 	/* The staging area and the listener are needed only until the container runs. */
 	prompt_close(&launch->listener);
 	mounter_close(&launch->mounter);
-	if (*steps && launch->entered) {
+	if (*steps && launch->is_in_table) {
 		sandbox_end(launch->sandbox, END_FAILED, launch->problem->message);
-		watch_tear_down(launch->sandbox);
-	} else if (!*steps && !launch->kind) {
-		watch_start(launch->sandbox);
+		watcher_tear_down(launch->sandbox);
+	} else if (!*steps && !launch->spare_key) {
+		watcher_start(launch->sandbox);
 	}
 	return !*steps;
 }

@@ -1,4 +1,4 @@
-/* The table's one lock, for table.c and states.c alone. Neither does any I/O under it. */
+/* The table's one lock, for table.c and sandbox.c alone. Neither does any I/O under it. */
 #pragma once
 
 #include "broker/sandbox/sandbox.h"

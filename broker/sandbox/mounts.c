@@ -4,42 +4,18 @@
  */
 #include "broker/sandbox/mounts.h"
 
-#include "broker/host/helpers.h"
-#include "broker/host/mounter.h"
+#include "broker/clients/mounter.h"
+#include "broker/sandbox/guest_link.h"
 
 #include <stdio.h>
 
-static bool ask(struct launch *launch, struct mounter_request *request, const struct mount *mount)
-{
-	struct mounter_reply reply;
-
-	request->type = mount->type;
-	request->read_only = mount->read_only;
-	request->must_own = mount->kind == MOUNT_SOCKET;
-	request->device = mount->device;
-	request->inode = mount->inode;
-	snprintf(request->source, sizeof request->source, "%s", mount->source);
-	snprintf(request->target, sizeof request->target, "%s", mount->target);
-	/* The loader answers with the problem, in words. */
-	if (!mounter_ask(launch->mounter, request, &reply))
-		return helper_ask_once(launch->arena, HELPER_MOUNT_FAILURE, mount->source,
-				       WIRE_OF(&reply, sizeof reply), &(struct frame){ 0 },
-				       launch->problem) &&
-		       problem_fail(launch->problem, ERROR_MOUNT_FAILED,
-				    "cannot mount %s; try again", mount->source);
-	if (*reply.path)
-		*PUSH(launch->arena, launch->binds) =
-			(struct pair){ arena_string(launch->arena, reply.path), mount->target };
-	return true;
-}
-
-static bool ask_for_each(struct launch *launch, enum mounter_operation operation)
+static struct mounter_request request_for(const struct launch *launch,
+					  enum mounter_operation operation)
 {
 	const struct sandbox_info *info = &launch->info;
 	struct mounter_request request = { operation, info->owner.uid, info->owner.gid,
 					   .hidden = launch->layout.mounts_hidden };
 
-	launch->mounter = info->spec.mounts.n ? mounter_connect() : -1;
 	EACH(group, info->owner.groups)
 		request.groups[request.group_count++] = group->gid;
 	switch (info->spec.identity) {
@@ -50,23 +26,95 @@ static bool ask_for_each(struct launch *launch, enum mounter_operation operation
 	case IDENTITY_CALLER:
 		break; /* it has the caller's own ids, so there is nothing to map */
 	}
-	EACH(mount, info->spec.mounts)
-		if (!ask(launch, &request, mount))
-			return false;
+	return request;
+}
+
+static void name_mount(struct mounter_request *request, const struct mount *mount)
+{
+	request->type = mount->type;
+	request->read_only = mount->read_only;
+	request->must_own = mount->kind == MOUNT_SOCKET;
+	request->device = mount->device;
+	request->inode = mount->inode;
+	snprintf(request->source, sizeof request->source, "%s", mount->source);
+	snprintf(request->target, sizeof request->target, "%s", mount->target);
+}
+
+static bool ask_for_each(struct launch *launch, enum mounter_operation operation,
+			 uint8_t restrictions[MAX_MOUNTS])
+{
+	struct mounter_request request = request_for(launch, operation);
+	struct mounter_reply reply;
+
+	EACH(mount, launch->info.spec.mounts) {
+		name_mount(&request, mount);
+		if (!mounter_ask(launch_mounter(launch), &request, &reply))
+			return mounts_explain_failure(mount->source, &reply, launch->problem);
+		*restrictions++ = reply.restrictions;
+		if (*reply.path)
+			*PUSH(launch->arena, launch->binds) =
+				(struct pair){ arena_string(launch->arena, reply.path),
+					       mount->target };
+	}
+	return true;
+}
+
+static bool stage_covers(struct launch *launch)
+{
+	struct mounter_request request = request_for(launch, MOUNTER_COVER);
+	struct mounter_reply reply;
+
+	EACH(cover, launch->request->protection.covers) {
+		request.type = cover->type;
+		request.inode = cover->inode;
+		request.has_text = cover->text != NULL;
+		snprintf(request.target, sizeof request.target, "%s", cover->target);
+		if (!mounter_ask_with(launch->mounter, &request, cover->text ? cover->text : "",
+				      &(struct fds){ 0 }, &reply))
+			return mounts_explain_failure(cover->target, &reply, launch->problem);
+	}
 	return true;
 }
 
 bool mounts_stage(struct launch *launch)
 {
-	return ask_for_each(launch, MOUNTER_STAGE);
+	return ask_for_each(launch, MOUNTER_STAGE, launch->sandbox->restrictions) &&
+	       stage_covers(launch);
 }
 
-bool mounts_check(struct launch *launch)
+bool mounts_check(struct launch *launch, const struct sandbox *spare)
 {
-	bool sound = ask_for_each(launch, MOUNTER_CHECK_SOURCE);
+	uint8_t restrictions[MAX_MOUNTS] = { 0 };
+	launch->mounter = -1;
+
+	bool sound = ask_for_each(launch, MOUNTER_CHECK_SOURCE, restrictions);
 
 	fd_drop(&launch->mounter);
-	return sound;
+	return sound && memcmp(restrictions, spare->restrictions, sizeof restrictions) == 0;
+}
+
+bool mounts_observe(struct launch *launch)
+{
+	struct mounter_request request = request_for(launch, MOUNTER_OBSERVE);
+	int *writes = &launch->sandbox->guard.writes;
+	struct mounter_reply reply;
+
+	if (!protection_has_guard(&launch->request->protection))
+		return true;
+	EACH(mount, launch->info.spec.mounts) {
+		if (mount->read_only || mount->type == TYPE_SOCKET)
+			continue;
+
+		OWNED_FD int opened = guest_open_mount(launch->sandbox, mount->target);
+		struct fds fds = { { opened }, opened >= 0 };
+
+		name_mount(&request, mount);
+		fd_drop(writes);
+		if (!mounter_ask_with(launch->mounter, &request, "", &fds, &reply))
+			return mounts_explain_failure(mount->source, &reply, launch->problem);
+		*writes = fds.n ? fds.v[0] : -1;
+	}
+	return true;
 }
 
 bool mounts_reveal(struct launch *launch)

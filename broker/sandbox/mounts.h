@@ -2,10 +2,17 @@
 #pragma once
 
 #include "broker/sandbox/launch.h"
+#include "ipc/mounter.h"
 
-/* Fills in `launch->binds`, and leaves `launch->mounter` to be closed whatever the answer. */
+/* Fills in `launch->binds`. */
 MUST_USE bool mounts_stage(struct launch *launch);
 /* Once the container runs. */
 MUST_USE bool mounts_reveal(struct launch *launch);
-/* Whether they could be staged now. */
-MUST_USE bool mounts_check(struct launch *launch);
+/* After that. Lets the sandbox's guard see which files the sandbox writes, where the kernel can. */
+MUST_USE bool mounts_observe(struct launch *launch);
+/* Whether they could be staged now, and would be as the spare has them. */
+MUST_USE bool mounts_check(struct launch *launch, const struct sandbox *spare);
+
+/* mount_failures.c: puts the mounter's failure in words, and returns false. */
+bool mounts_explain_failure(const char *source, const struct mounter_reply *reply,
+			    struct problem *problem);

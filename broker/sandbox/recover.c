@@ -4,16 +4,16 @@
  */
 #include "broker/sandbox/recover.h"
 
-#include "broker/audit/log.h"
+#include "broker/clients/logger.h"
 #include "broker/engine/engine.h"
-#include "broker/host/helpers.h"
 #include "broker/host/host.h"
-#include "broker/sandbox/claims.h"
 #include "broker/sandbox/guest_link.h"
-#include "broker/sandbox/liaison.h"
-#include "broker/sandbox/store.h"
+#include "broker/sandbox/persist.h"
+#include "broker/sandbox/proxy_link.h"
+#include "broker/sandbox/share.h"
 #include "broker/sandbox/table.h"
-#include "broker/sandbox/watch.h"
+#include "broker/sandbox/watcher.h"
+#include "broker/state/states.h"
 #include "common/prompt.h"
 #include "common/text.h"
 #include "common/threads.h"
@@ -23,14 +23,14 @@
 static bool reconnect(struct sandbox *sandbox)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	struct engine_facts state;
+	struct container_state state;
 	struct problem problem;
 	struct hello hello;
 
 	/* An engine that is down has no say: the guest may well be alive. */
 	bool answers = engine_state(sandbox->process.container, &state, &problem);
 
-	if (answers && (uint32_t)state.pid != sandbox->process.init_pid)
+	if (answers && state.pid != sandbox->process.init_pid)
 		return false;
 
 	/* The last broker may have died in the middle of a save. */
@@ -52,15 +52,15 @@ static void *adopt(void *argument)
 	struct sandbox_info info;
 
 	sandbox_describe(sandbox, &info);
-	claims_check(sandbox);
+	share_check_allocation(sandbox);
 	if (info.left <= 0)
 		sandbox_end(sandbox, END_LIFETIME, NULL);
 	if (!sandbox->ending && reconnect(sandbox))
 		audit_notice(&(struct notice){ NOTICE_ADOPT, info }, true);
 	else
 		sandbox_end(sandbox, END_VANISHED, NULL);
-	liaison_start(sandbox);
-	return watch_here(sandbox);
+	proxy_link_start(sandbox);
+	return watcher_here(sandbox);
 }
 
 static void recover(const char *short_id)
@@ -68,17 +68,15 @@ static void recover(const char *short_id)
 	OWNED_ARENA struct arena arena = { 0 };
 	struct state_file file = { 0 };
 	struct problem problem;
-	struct frame answer;
 
-	/* Silence says nothing against the file, and must not cost a live sandbox. */
-	if (!helper_ask_once(&arena, CLERK_READ, short_id, WIRE_OF("", 0), &answer, &problem))
-		errx(1, "%s", problem.message);
-	if (!FRAME_READ(&answer, HELPER_VERSION, CLERK_READ, state_wire, &file)) {
+	if (!states_read(&arena, short_id, &file)) {
 		text_say("cannot read the state of sandbox %s; removing it", short_id);
 		audit_notice(&(struct notice){ NOTICE_STATE_LOST, { short_id } }, true);
-		/* If its container is still there, the sweep removes that, and records whose it
-		 * was. */
-		store_forget(short_id, true);
+		/*
+		 * If its container is still there, the sweep removes that, and records whose it
+		 * was.
+		 */
+		states_forget(short_id);
 		return;
 	}
 
@@ -86,7 +84,8 @@ static void recover(const char *short_id)
 
 	sandbox->process = file.process;
 	sandbox->secrets = file.secrets;
-	sandbox->on_record = true;
+	sandbox->on_record = sandbox->recovered = true;
+	persist_recall_end(sandbox);
 	/* Its launcher lost the earlier broker, and with it any `run` or unfinished `start`. */
 	if (!file.complete || file.info.once)
 		sandbox_end(sandbox, END_BROKER_RESTART, NULL);
@@ -101,8 +100,10 @@ void recover_sandboxes(void)
 	strings names;
 
 	/* Going on without the list would sweep away every live sandbox. */
-	if (!clerk_list(&arena, CLERK_LIST, "", &names))
+	if (states_list(&arena, &names) < 0)
 		errx(1, "cannot list the sandboxes in %s; check that disk", host.state_dir);
+	/* Markers and unfinished files are left to the sweep. */
 	EACH(name, names)
-		recover(*name);
+		if (text_made_of(*name, HEX_DIGITS) && strlen(*name) == SHORT_ID_LENGTH)
+			recover(*name);
 }

@@ -1,14 +1,14 @@
 /*
- * On a thread of its own and the reload's, since a look-up may hang and no stop may wait for one.
- * The look-up answers only what it is sure of, and nothing that it says here can do more than end a
- * sandbox.
+ * Asks now and then whether each sandbox's owner still has their account and groups. That is on a
+ * thread of its own, and the reload's, since a look-up may hang and no stop may wait for one. The
+ * look-up answers only what it is sure of, and can do no more here than end a sandbox.
  */
 #include "broker/sandbox/roll_call.h"
 
-#include "broker/host/accounts.h"
+#include "broker/clients/accounts.h"
 #include "broker/host/host.h"
 #include "broker/sandbox/table.h"
-#include "broker/sandbox/watch.h"
+#include "broker/sandbox/watcher.h"
 
 #include <poll.h>
 
@@ -21,17 +21,17 @@ static void call_owner(struct sandbox *sandbox)
 	if (sandbox_describe(sandbox, &info) > SANDBOX_READY)
 		return;
 
-	struct standing standing = { info.owner, info.standing };
+	struct membership membership = { info.owner, info.membership };
 
-	if (!accounts_standing(&arena, &standing))
+	if (!accounts_membership(&arena, &membership))
 		return;
-	sandbox_set_standing(sandbox, standing.known);
+	sandbox_set_membership(sandbox, membership.known);
 
-	info.owner.groups = standing.owner.groups;
-	if (standing.gone ||
-	    (*standing.words && !watch_judge_owner(sandbox, &info.owner, &problem) &&
+	info.owner.groups = membership.owner.groups;
+	if (membership.gone ||
+	    (*membership.words && !watcher_judge_owner(sandbox, &info.owner, &problem) &&
 	     problem.code != ERROR_ACCOUNTS_UNAVAILABLE))
-		sandbox_end(sandbox, END_OWNER_LEFT, standing.words);
+		sandbox_end(sandbox, END_OWNER_LEFT, membership.words);
 }
 
 void roll_call(void)

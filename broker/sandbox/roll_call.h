@@ -1,5 +1,7 @@
-/* Ends the sandboxes of those who have left: whose account, or the group that granted them, is
- * gone. */
+/*
+ * Ends the sandboxes of those who have left: whose account, or the group that granted them, is
+ * gone.
+ */
 #pragma once
 
 void roll_call(void);

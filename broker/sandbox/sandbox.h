@@ -1,14 +1,14 @@
 /* A sandbox, as the broker holds it. docs/architecture.md draws its states. */
 #pragma once
 
-#include "protocol/notice.h"
-#include "protocol/state.h"
+#include "broker/state/state_file.h"
+#include "ipc/notice.h"
 
 #include <pthread.h>
 
 /*
- * One thread at a time owns a sandbox, and only the owner tears it down. Any other thread can only
- * ask for its end, which moves it to SANDBOX_ENDING and wakes the owner.
+ * One thread at a time owns a sandbox, and only the owning thread tears it down. Any other thread
+ * can only ask for its end, which moves it to SANDBOX_ENDING and wakes the owning thread.
  */
 enum sandbox_state {
 	SANDBOX_STARTING, /* owned by the thread of the request that makes it */
@@ -35,7 +35,8 @@ enum sandbox_state {
 	X(END_FAILED, "failed")                                                                    \
 	X(END_STATE_LOST, "state-lost")                                                            \
 	X(END_OWNER_LEFT, "owner-left")                                                            \
-	X(END_ALLOCATION, "allocation-ended")
+	X(END_ALLOCATION, "allocation-ended")                                                      \
+	X(END_GUARD, "guard")
 
 #define END_ENUMERATOR(name, word) name,
 enum end_cause { END_CAUSES(END_ENUMERATOR) };
@@ -54,54 +55,74 @@ struct guest_link {
 	uint32_t known_flags;
 };
 
-struct liaison_link {
+struct proxy_link {
 	pthread_mutex_t mutex; /* for all but `started`, and for sending */
 	int fd;
 	unsigned policy_serial; /* of the last policy that it was told */
 	bool started, ended;
+	char lost[512]; /* the names of LINK_LOST, with spaces between */
+};
+
+struct guard_link {
+	_Atomic int lease; /* our end of its socket; -1 until a guard has taken one */
+	int writes;	   /* LEASE_WRITES, until it goes to the guard; or -1 */
 };
 
 struct sandbox {
 	/* These never change. */
 	char short_id[SHORT_ID_LENGTH + 1];
-	int wake;		      /* an eventfd, by which others wake the owner */
-	pthread_mutex_t saving;	      /* held while this sandbox's file is changed */
+	int wake;		      /* an eventfd, by which others wake the owning thread */
+	pthread_mutex_t persisting;   /* held while this sandbox's file is changed */
 	pthread_cond_t spare_changed; /* so that not every change of state wakes every spare */
 
-	/* Set by the owner. Others read them only after they have seen it ready. */
+	/* Set by the owning thread. Others read them only after they have seen it ready. */
 	struct sandbox_process process;
 	struct guest_link guest;
-	struct liaison_link liaison;
+	struct proxy_link proxy_link;
+	struct guard_link guard;
+	uint8_t restrictions[MAX_MOUNTS]; /* of each mount's source, when it was staged */
 	int64_t born;
 
 	/* Its state is SANDBOX_ENDING or later. */
 	_Atomic bool ending;
-	/* Its start is in the log. Until then no value moves, and its end needs no record. */
+	/*
+	 * Its start is in the log. Until then no value goes to the guest or the proxy, and its end
+	 * needs no record.
+	 */
 	_Atomic bool on_record;
-	/* The engine has taken its disk limit, which is known only after it has entered the table.
+	bool recovered; /* from an earlier broker */
+	/*
+	 * The engine has taken its disk limit, which is known only after it has entered the table.
 	 */
 	_Atomic bool disk_enforced;
 	/* When a command last said that it hit the memory limit, on the wall clock. */
 	_Atomic int64_t last_memory_hit;
-	/* Who has asked it to stop, or NO_UID. The end of its processes is then that user's stop.
+	/*
+	 * Who has asked it to stop, or NO_UID. The end of its processes is then that user's stop.
 	 */
 	_Atomic uint32_t stopper;
-	/* While a save has it paused, and so cannot answer: by when that ends. Afterwards, when it
-	 * did. */
+	/*
+	 * While a save has it paused, and so cannot answer: by when that ends. Afterwards, when it
+	 * did.
+	 */
 	_Atomic int64_t frozen_until;
 
-	/* The owner's alone: the guest's last words, if it has said them. */
-	struct arena farewell_arena;
-	struct exit_report farewell;
+	/* The owning thread's alone: the guest's final report, if it has sent one. */
+	struct arena final_report_arena;
+	struct exit_report final_report;
 
-	/* Under the table's lock: use table.h. Once the state is ENDING, `end` never changes. */
+	/*
+	 * Under the table's lock: use the functions in table.h. Once the state is ENDING, `end`
+	 * never changes.
+	 */
 	struct arena arena;
 	struct sandbox_info info;
 	secrets secrets;
 	enum sandbox_state state;
 	struct sandbox_end end;
-	const char *kind; /* of a spare that has not been taken, as spares.c makes it; else NULL */
-	bool unlisted;	  /* no name leads to it, and it counts for nothing but as a spare */
+	const char *
+		spare_key; /* of a spare that has not been taken, as spares.c makes it; else NULL */
+	bool unlisted;	   /* no name leads to it, and it counts for nothing but as a spare */
 	int64_t last_active;
 	int64_t jobs,
 		jobs_due; /* whose ends the guest has yet to tell, and by when at the latest */

@@ -6,45 +6,45 @@
 
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/mounts.h"
-#include "broker/sandbox/watch.h"
-
-#include <sodium/utils.h>
+#include "broker/sandbox/watcher.h"
+#include "common/hash.h"
 
 /*
- * All of the sandbox but what reaches it only when it is taken, so a new field or a new setting of
- * ours keeps spares apart until it is listed here. It includes the owner's ids and groups, the
- * image's ID, and the inode of each mount.
+ * All of the sandbox but what reaches it only when it is taken, so a new field
+ * keeps spares apart until it is listed here. It includes the owner's ids and groups, the
+ * image's ID, the inode of each mount, and the covers.
  */
-static const char *kind_of(const struct launch *launch)
+static const char *spare_key_of(const struct launch *launch)
 {
-	struct sandbox_info info = launch_design(launch, "");
-	const pairs labels = info.spec.labels;
+	struct sandbox_info info = launch_describe(launch, "");
 
 	info.name = info.spec.workdir = info.spec.image = "";
 	info.context = launch->policy->hash;
 	info.created = info.once = false;
-	info.spec.env.n = info.spec.narrowed.n = 0;
-	info.spec.labels = (pairs){ 0 };
+	info.spec.env.n = info.spec.narrowed.n = info.spec.labels.n = info.spec.options.ports.n = 0;
+	info.spec.options.task_hash = NULL;
 	info.spec.limits[LIMIT_IDLE] = info.spec.limits[LIMIT_LIFETIME] = 0;
-	EACH(label, labels)
-		if (text_after(label->name, SETTING_PREFIX) && !streq(label->name, SETTING_SHAPE) &&
-		    !streq(label->name, SETTING_PORT))
-			*PUSH(launch->arena, info.spec.labels) = *label;
+	info.guard = *info.guard ? "any" : "";
 
-	const struct wire bytes = WIRE_ENCODE(launch->arena, launcher_wire_sandbox, &info);
+	OWNED_ARENA struct arena scratch = { 0 };
+	struct wire bytes = wire_writer(&scratch, KIB);
+	cover_list covered = launch->request->protection.covers;
+	char *spare_key = arena_alloc(launch->arena, HASH_TEXT_SIZE);
 
-	return sodium_bin2hex(arena_alloc(launch->arena, 2 * bytes.at), 2 * bytes.at + 1,
-			      bytes.data, bytes.at);
+	sandbox_wire(&bytes, &info);
+	WIRE_LIST(&bytes, covered, MAX_COVERS, protection_wire_cover);
+	hash_text(bytes.data, bytes.at, spare_key);
+	return spare_key;
 }
 
 bool spares_keep(struct launch *launch)
 {
-	launch->kind = kind_of(launch);
+	launch->spare_key = spare_key_of(launch);
 	if (!launch_run(launch, LAUNCH_AS_A_SPARE))
 		return false;
 	if (!table_offer_spare(launch->sandbox,
 			       clock_after((int64_t)launch->info.spec.limits[LIMIT_IDLE])))
-		watch_tear_down(launch->sandbox);
+		watcher_tear_down(launch->sandbox);
 	return true;
 }
 
@@ -58,24 +58,24 @@ static bool take(struct launch *launch, struct sandbox *spare)
 	struct sandbox_info made;
 
 	sandbox_describe(spare, &made);
-	launch->info = launch_design(launch, made.id);
+	launch->info = launch_describe(launch, made.id);
 	launch->info.owner = made.owner; /* the same, with all groups named */
-	launch->info.standing = made.standing;
+	launch->info.membership = made.membership;
 	launch->info.disk_enforced = made.disk_enforced;
-	launch->entered = mounts_check(launch) && guest_is_sound(spare) &&
-			  table_take_spare(spare, &launch->info, &launch->quotas);
-	if (!launch->entered) {
+	launch->is_in_table = mounts_check(launch, spare) && guest_is_sound(spare) &&
+			      table_take_spare(spare, &launch->info, &launch->quotas);
+	if (!launch->is_in_table) {
 		sandbox_end(spare, END_FAILED, NULL);
 		sandbox_release(spare);
 	}
-	return launch->entered;
+	return launch->is_in_table;
 }
 
 bool spares_take_or_launch(struct launch *launch)
 {
-	struct sandbox *spare = launch->quotas.spares
-					? table_reserve_spare(launch->caller->uid, kind_of(launch))
-					: NULL;
+	struct sandbox *spare = launch->quotas.spares ? table_reserve_spare(launch->caller->uid,
+									    spare_key_of(launch))
+						      : NULL;
 
 	if (!spare || !take(launch, spare))
 		return launch_run(launch, LAUNCH_AFRESH);

@@ -1,4 +1,5 @@
-/* Sandboxes that are made ahead of their request. One has no name and no value, and runs nothing.
+/*
+ * Sandboxes that are made ahead of their request. One has no name and no value, and runs nothing.
  */
 #pragma once
 

@@ -4,12 +4,16 @@
  */
 #include "broker/sandbox/sweep.h"
 
-#include "broker/audit/log.h"
+#include "broker/clients/accounts.h"
+#include "broker/clients/images.h"
+#include "broker/clients/logger.h"
 #include "broker/engine/engine.h"
-#include "broker/host/accounts.h"
-#include "broker/host/helpers.h"
-#include "broker/sandbox/store.h"
+#include "broker/sandbox/endings.h"
+#include "broker/sandbox/persist.h"
 #include "broker/sandbox/table.h"
+#include "broker/sandbox/utility.h"
+#include "broker/state/run_files.h"
+#include "broker/state/states.h"
 #include "common/text.h"
 #include "common/threads.h"
 
@@ -24,38 +28,38 @@ static int64_t interval = SECOND;
  * A container that has run had a state file, which goes only once the stop is on record and the
  * container is removed. So one that is still there without its file has lost it.
  */
-static bool remove_stray(struct arena *arena, struct state_file *stray)
+static bool remove_stray(struct arena *arena, struct listed_container *stray)
 {
-	struct engine_facts state;
+	struct container_state state;
 	struct problem problem;
 
-	if (!stray->complete || !clerk_tell(CLERK_CONFIRM_UNKNOWN, stray->info.id, ""))
-		return engine_remove(stray->process.container);
-	if (!engine_state(stray->process.container, &state, &problem))
+	if (!stray->has_run || !states_lack(stray->sandbox.id))
+		return engine_remove(stray->id);
+	if (!engine_state(stray->id, &state, &problem))
 		return false;
-	if (!*state.id)
+	if (!state.exists)
 		return true; /* an ordinary end, since we listed it */
 
-	accounts_name_all(arena, &stray->info.owner);
+	accounts_name_all(arena, &stray->sandbox.owner);
 
-	bool removed = engine_remove(stray->process.container);
+	bool removed = engine_remove(stray->id);
 
-	audit_notice(&(struct notice){ NOTICE_STOP, stray->info,
+	audit_notice(&(struct notice){ NOTICE_STOP, stray->sandbox,
 				       .cause = end_cause_names[END_STATE_LOST],
 				       .message = "its state file was missing or damaged",
 				       .removed = removed },
 		     false);
-	store_forget(stray->info.id, removed);
+	persist_forget(stray->sandbox.id, removed);
 	return removed;
 }
 
 static bool sweep_containers(struct arena *arena)
 {
-	state_files containers = { 0 };
+	listed_containers containers = { 0 };
 	bool clean = engine_list(arena, &containers);
 
 	EACH(container, containers)
-		if (engine_id_valid(container->process.container) && !table_has(container->info.id))
+		if (!table_has(container->sandbox.id))
 			clean &= remove_stray(arena, container);
 	return clean;
 }
@@ -63,30 +67,39 @@ static bool sweep_containers(struct arena *arena)
 void sweep_images(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	strings trash;
+	const strings trash = images_trash(&arena);
 
-	if (clerk_list(&arena, CLERK_LIST_TRASH, "", &trash))
-		EACH(layers, trash)
-			if (engine_id_valid(*layers) && engine_remove_layers(*layers))
-				clerk_tell(CLERK_EMPTY_TRASH, *layers, "");
+	EACH(layers, trash) {
+		if (engine_remove_layers(*layers)) {
+			utility_forget_surveys(*layers);
+			images_empty_trash(*layers);
+		}
+	}
+}
+
+static void add_strays(struct arena *arena, strings names, strings *strays)
+{
+	EACH(name, names)
+		if (!table_has(*name))
+			strings_add_once(arena, strays, *name);
 }
 
 static bool sweep(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	strings names, left_over = { 0 };
-	bool clean = clerk_list(&arena, CLERK_LIST_ALL, "", &names);
+	strings states, directories = { 0 }, left_over = { 0 };
+	bool clean =
+		states_list(&arena, &states) == 0 && guest_dirs_list(&arena, &directories) == 0;
 
-	EACH(name, names)
-		if (!table_has(*name))
-			strings_add(&arena, &left_over, *name);
+	add_strays(&arena, states, &left_over);
+	add_strays(&arena, directories, &left_over);
 	EACH(name, left_over)
-		clean &= clerk_tell(CLERK_CLEAR, *name, "");
+		clean &= guest_dir_remove(*name);
 	/* Each stop record was handed over before its sandbox left the table. */
 	if (!sweep_containers(&arena) || (left_over.n && !audit_flush()))
 		return false;
 	EACH(name, left_over)
-		store_forget(*name, true);
+		states_forget(*name);
 	sweep_images();
 	return clean;
 }
@@ -111,6 +124,8 @@ void *sweep_forever(void *unused)
 	for (;;) {
 		bool clean = sweep();
 		int64_t swept = clock_now();
+
+		endings_expire();
 
 		HOLD(&mutex);
 		while (thread_wait(&wanted, &mutex, swept + interval))

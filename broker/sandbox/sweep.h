@@ -5,5 +5,7 @@
 void *sweep_forever(void *unused);
 /* For a tear-down that had to leave something behind. */
 void sweep_soon(void);
-/* Has the engine delete the files of users' images that the clerk has dropped. Any thread may. */
+/*
+ * Has the engine delete the files of users' images that gangway-images has dropped. Any thread may.
+ */
 void sweep_images(void);

@@ -5,11 +5,11 @@
 #include "broker/sandbox/table.h"
 
 #include "broker/sandbox/locked.h"
+#include "policy/share.h"
 
-#include <stdio.h>
 #include <sys/eventfd.h>
 
-#define NAME_PATIENCE MINUTE
+#define NAME_TIMEOUT MINUTE
 /* A user keeps spares for this many different settings. */
 #define MOST_KINDS 4
 
@@ -18,7 +18,7 @@ static struct sandbox *table; /* the newest first */
 /* A spare that is ending has given up its room already. */
 static bool is_spare_of(const struct sandbox *sandbox, const uint32_t *uid)
 {
-	return sandbox->kind && sandbox->state < SANDBOX_ENDING &&
+	return sandbox->spare_key && sandbox->state < SANDBOX_ENDING &&
 	       (!uid || sandbox->info.owner.uid == *uid);
 }
 
@@ -47,38 +47,6 @@ struct usage table_usage(uint32_t uid)
 	return usage_of(&uid, false);
 }
 
-/* A bound of 0 is none. */
-static bool fits(const struct sandbox_info *info, struct usage used, const struct usage *quota,
-		 bool own, struct problem *problem)
-{
-	OWNED_ARENA struct arena arena = { 0 };
-	const uint64_t *limits = info->spec.limits;
-	const struct {
-		const char *name;
-		enum limit unit;
-		uint64_t needed, most;
-	} rows[] = {
-		{ "sandboxes", LIMIT_PIDS, used.sandboxes + 1, quota->sandboxes },
-		{ "cpus", LIMIT_CPUS, used.cpus + limits[LIMIT_CPUS], quota->cpus },
-		{ "memory", LIMIT_MEMORY, used.memory + limits[LIMIT_MEMORY], quota->memory },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
-		if (!rows[i].most || rows[i].needed <= rows[i].most)
-			continue;
-		problem_set(problem, own ? ERROR_QUOTA_EXCEEDED : ERROR_HOST_QUOTA_EXCEEDED,
-			    "%s quota of %s is %s, and has no room for this sandbox; %s",
-			    own ? "your" : "the host's", rows[i].name,
-			    limit_format(&arena, rows[i].unit, rows[i].most),
-			    own ? "stop one (see 'gangway ps'), or ask for less"
-				: "try again later, or ask for less");
-		snprintf(problem->rule, sizeof problem->rule, "%s.%s",
-			 own ? "grants.quota" : "host", rows[i].name);
-		return false;
-	}
-	return true;
-}
-
 static struct sandbox *find(uint32_t uid, const char *name, bool by_id)
 {
 	for (struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next)
@@ -89,11 +57,10 @@ static struct sandbox *find(uint32_t uid, const char *name, bool by_id)
 	return NULL;
 }
 
-/* The name of one that is ending is waited for, unless other users' claims would have to wait too.
- */
+/* The name of one that is ending is waited for, but not under share.c's lock, which others need. */
 static bool name_is_free(const struct sandbox_info *info, struct problem *problem)
 {
-	int64_t deadline = clock_after(settings_have_claims(info->spec.labels) ? 0 : NAME_PATIENCE);
+	int64_t deadline = clock_after(options_need_share(&info->spec.options) ? 0 : NAME_TIMEOUT);
 
 	for (const struct sandbox *other; (other = find(info->owner.uid, info->name, false));)
 		if (other->state != SANDBOX_ENDING ||
@@ -105,7 +72,7 @@ static bool name_is_free(const struct sandbox_info *info, struct problem *proble
 	return true;
 }
 
-/* Whether there was one. */
+/* Returns whether there was such a spare. */
 static bool end_oldest_spare(const uint32_t *uid)
 {
 	struct sandbox *oldest = NULL;
@@ -118,17 +85,18 @@ static bool end_oldest_spare(const uint32_t *uid)
 	return oldest != NULL;
 }
 
-/* As if there were no spares. */
+/* Judges the quotas as if there were no spares. */
 static bool may_be_listed(const struct sandbox_info *info, const struct quotas *quotas,
 			  struct problem *problem)
 {
 	return name_is_free(info, problem) &&
-	       fits(info, usage_of(&(uint32_t){ info->owner.uid }, false), quotas->own, true,
-		    problem) &&
-	       fits(info, usage_of(NULL, false), quotas->host, false, problem);
+	       policy_quota_fits(info, usage_of(&(uint32_t){ info->owner.uid }, false), quotas->own,
+				 true, problem) &&
+	       policy_quota_fits(info, usage_of(NULL, false), quotas->host, false, problem);
 }
 
-/* A spare takes room from no one but its owner's oldest. Those on their way out have a bound too.
+/*
+ * A spare takes room from no one but its owner's oldest. Those on their way out have a bound too.
  */
 static bool is_wanted(struct sandbox *spare, const struct quotas *quotas)
 {
@@ -137,15 +105,15 @@ static bool is_wanted(struct sandbox *spare, const struct quotas *quotas)
 
 	for (const struct sandbox *other = table; other; other = other->next) {
 		all += is_spare_of(other, uid);
-		alike += is_spare_of(other, uid) && streq(other->kind, spare->kind);
-		ending += other->kind && other->ending && other->info.owner.uid == *uid;
+		alike += is_spare_of(other, uid) && streq(other->spare_key, spare->spare_key);
+		ending += other->spare_key && other->ending && other->info.owner.uid == *uid;
 	}
 	if (alike >= quotas->spares || ending >= MOST_KINDS * quotas->spares)
 		return false;
 	if (all >= MOST_KINDS * quotas->spares)
 		end_oldest_spare(uid);
-	return fits(&spare->info, usage_of(NULL, true), quotas->host, false,
-		    &(struct problem){ 0 });
+	return policy_quota_fits(&spare->info, usage_of(NULL, true), quotas->host, false,
+				 &(struct problem){ 0 });
 }
 
 /* Checking and entering are one step under the lock, so requests that race cannot both fit. */
@@ -155,16 +123,16 @@ bool table_enter(struct sandbox *sandbox, const struct quotas *quotas, struct pr
 	if (sandbox->wake < 0)
 		return problem_fail(problem, ERROR_BUSY,
 				    "the broker is out of descriptors; try again later");
-	if (sandbox->kind && !is_wanted(sandbox, quotas))
+	if (sandbox->spare_key && !is_wanted(sandbox, quotas))
 		return problem_fail(problem, ERROR_QUOTA_EXCEEDED, "there is no room for a spare");
-	if (quotas && !sandbox->kind && !may_be_listed(&sandbox->info, quotas, problem))
+	if (quotas && !sandbox->spare_key && !may_be_listed(&sandbox->info, quotas, problem))
 		return false;
 	while (quotas &&
-	       !fits(&sandbox->info, usage_of(NULL, true), quotas->host, false,
-		     &(struct problem){ 0 }) &&
+	       !policy_quota_fits(&sandbox->info, usage_of(NULL, true), quotas->host, false,
+				  &(struct problem){ 0 }) &&
 	       end_oldest_spare(NULL))
 		continue;
-	sandbox->unlisted = sandbox->kind != NULL;
+	sandbox->unlisted = sandbox->spare_key != NULL;
 	sandbox->holders++;
 	sandbox->next = table;
 	table = sandbox;
@@ -179,17 +147,17 @@ bool table_offer_spare(struct sandbox *spare, int64_t deadline)
 	while (is_spare_of(spare, NULL) &&
 	       thread_wait(&spare->spare_changed, &table_lock, deadline))
 		continue;
-	if (spare->kind)
+	if (spare->spare_key)
 		locked_end(spare, END_IDLE, NULL);
-	return !spare->kind;
+	return !spare->spare_key;
 }
 
-struct sandbox *table_reserve_spare(uint32_t uid, const char *kind)
+struct sandbox *table_reserve_spare(uint32_t uid, const char *spare_key)
 {
 	HOLD(&table_lock);
 	for (struct sandbox *spare = table; spare; spare = spare->next) {
 		if (is_spare_of(spare, &uid) && spare->state == SANDBOX_SPARE &&
-		    streq(spare->kind, kind)) {
+		    streq(spare->spare_key, spare_key)) {
 			spare->state = SANDBOX_STARTING;
 			spare->holders++;
 			return spare;
@@ -206,7 +174,7 @@ bool table_take_spare(struct sandbox *spare, const struct sandbox_info *info,
 		return false;
 	spare->info = sandbox_copy_info(&spare->arena, info);
 	spare->born = clock_now();
-	spare->kind = NULL;
+	spare->spare_key = NULL;
 	spare->unlisted = false;
 	locked_set_state(spare, SANDBOX_STARTING);
 	return true;
@@ -250,6 +218,19 @@ struct sandbox *table_find(uint32_t uid, const char *name)
 	return sandbox;
 }
 
+struct sandbox *table_find_even_unlisted(uint32_t uid, const char *id)
+{
+	HOLD(&table_lock);
+	for (struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next) {
+		if (!sandbox->spare_key && sandbox->info.owner.uid == uid &&
+		    streq(sandbox->info.id, id)) {
+			sandbox->holders++;
+			return sandbox;
+		}
+	}
+	return NULL;
+}
+
 sandbox_list table_list(struct arena *arena, const uint32_t *uid, bool spares)
 {
 	sandbox_list list = { 0 };
@@ -273,12 +254,29 @@ bool table_has(const char *name)
 	return false;
 }
 
-void table_wire(struct wire *wire, const uint32_t *uid)
+sandbox_infos table_copy(struct arena *arena, const uint32_t *uid)
 {
+	sandbox_infos all = { 0 };
+
 	HOLD(&table_lock);
-	for (struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next)
-		if (is_listed_for(sandbox, uid))
-			state_wire_share(wire, &sandbox->info);
+	for (const struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next) {
+		if (!is_listed_for(sandbox, uid))
+			continue;
+
+		const struct spec *spec = &sandbox->info.spec;
+		struct sandbox_info *copy = PUSH(arena, all);
+
+		copy->owner.uid = sandbox->info.owner.uid;
+		copy->image_id = arena_string(arena, sandbox->info.image_id);
+		memcpy(copy->spec.limits, spec->limits, sizeof spec->limits);
+		if (spec->options.allocation)
+			copy->spec.options.allocation =
+				arena_string(arena, spec->options.allocation);
+		EACH(device, spec->options.devices)
+			strings_add(arena, &copy->spec.options.devices,
+				    arena_string(arena, *device));
+	}
+	return all;
 }
 
 void table_wake(const uint32_t *uid)

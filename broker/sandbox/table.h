@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/sandbox/sandbox.h"
-#include "protocol/problem.h"
+#include "model/problem.h"
 
 typedef LIST(struct sandbox *) sandbox_list;
 
@@ -20,37 +20,40 @@ void sandbox_release(struct sandbox *sandbox);
 
 struct quotas {
 	const struct usage *own, *host;
-	uint64_t spares; /* of each kind */
+	uint64_t spares; /* with the same settings */
 };
 
 /*
  * Under its name, if that is free and the quotas have room; spares make way for it. One that has a
- * `kind` enters as a spare, if more of those are wanted. For one being adopted, `quotas` is NULL.
+ * `spare_key` enters as a spare, if more of those are wanted. For one being adopted, `quotas` is
+ * NULL.
  */
 MUST_USE bool table_enter(struct sandbox *sandbox, const struct quotas *quotas,
 			  struct problem *problem);
 /* Frees its name and its share of the quotas ahead of its removal. It must have no process left. */
 void table_unlist(struct sandbox *sandbox);
-/* For the owner, at the end of the tear-down. */
+/* For the owning thread, at the end of the tear-down. */
 void table_leave(struct sandbox *sandbox, bool surely_ended);
 
 /* By name, or by at least the short form of its id. */
 struct sandbox *table_find(uint32_t uid, const char *name);
+/* By its whole id, until it has been removed. */
+struct sandbox *table_find_even_unlisted(uint32_t uid, const char *id);
 /* One user's, or for NULL everyone's. */
 sandbox_list table_list(struct arena *arena, const uint32_t *uid, bool spares);
 struct usage table_usage(uint32_t uid);
 /* The names of a sandbox's files and containers all start with its short id. */
 bool table_has(const char *name);
-/* Appends one user's, or everyone's, as state_wire_share has each. */
-void table_wire(struct wire *wire, const uint32_t *uid);
+/* Copies of one user's, or of everyone's, with only what sharing devices and images needs. */
+sandbox_infos table_copy(struct arena *arena, const uint32_t *uid);
 /* Has the watchers of one user's, or of everyone's, judge them again. Spares have none, and end. */
 void table_wake(const uint32_t *uid);
 
-/* For its owner, once it is made. True if it was taken, which made the taker its owner. */
+/* For its owning thread, once it is made. True if it was taken, which made the taker its owner. */
 MUST_USE bool table_offer_spare(struct sandbox *spare, int64_t deadline);
 /* One that is ready, and that no other request will get; or NULL. Take it, or end it. */
-struct sandbox *table_reserve_spare(uint32_t uid, const char *kind);
-/* It becomes this sandbox, on the terms of table_enter. `info` has its id. */
+struct sandbox *table_reserve_spare(uint32_t uid, const char *spare_key);
+/* The spare becomes this sandbox, if table_enter would take that. `info` has its id. */
 MUST_USE bool table_take_spare(struct sandbox *spare, const struct sandbox_info *info,
 			       const struct quotas *quotas);
 void table_end_spares(const uint32_t *uid);
@@ -61,20 +64,20 @@ enum sandbox_state sandbox_describe(struct sandbox *sandbox, struct sandbox_info
 enum sandbox_state sandbox_await(struct sandbox *sandbox, enum sandbox_state least,
 				 int64_t deadline);
 
-/* For the owner. An end that was asked for in the meantime stands. */
+/* For the owning thread. An end that was asked for in the meantime stands. */
 void sandbox_set_ready(struct sandbox *sandbox);
 /* At an adoption, by the guest's word: it could keep itself busy anyway. */
 void sandbox_resume(struct sandbox *sandbox, uint32_t jobs, int64_t idle);
 
 /* For any thread. What is known only ever grows. */
-void sandbox_set_standing(struct sandbox *sandbox, const char *standing);
+void sandbox_set_membership(struct sandbox *sandbox, const char *membership);
 /* Any thread may ask. The first cause stands. `detail` may be NULL. */
 void sandbox_end(struct sandbox *sandbox, enum end_cause cause, const char *detail);
 
 /* A command counts as activity from one to the other. False unless the sandbox is ready. */
 MUST_USE bool sandbox_begin_command(struct sandbox *sandbox);
 void sandbox_end_command(struct sandbox *sandbox);
-/* So does a job. False if more have ended than began. */
+/* A job counts as activity too. False if more have ended than began. */
 bool sandbox_count_jobs(struct sandbox *sandbox, int64_t more, uint64_t timeout);
 /* Ends it if a deadline has passed, and otherwise returns when to look again. */
 int64_t sandbox_check_deadlines(struct sandbox *sandbox);
@@ -82,8 +85,8 @@ void sandbox_tighten_deadlines(struct sandbox *sandbox, const uint64_t limits[LI
 
 /* Adds the credentials that it has been given, for redaction. */
 void sandbox_secrets(struct sandbox *sandbox, struct arena *arena, secrets *known);
-/* Notes the credentials among these. Use store_expose, which saves them first. */
-void sandbox_expose(struct sandbox *sandbox, variables judged);
-/* Adds them to these instead, and answers whether any was new. */
+/* Notes the credentials among these. Use persist_remember_credentials, which saves them first. */
+void sandbox_remember_credentials(struct sandbox *sandbox, variables judged);
+/* Adds the credentials to these copies instead, and answers whether any was new. */
 bool sandbox_add_credentials(struct arena *arena, struct sandbox_info *info, secrets *known,
 			     variables judged);

@@ -9,9 +9,14 @@ profiles:
     # As much as the largest node has. Each sandbox's defaults shrink to its job's share.
     limits: {cpus: 128, memory: 1t, pids: 4096, lifetime: 7d}
     network: [proxy, none]
-    egress: [{include: pypi}, {include: huggingface}]
+    egress:
+      - {include: pypi, methods: [GET, HEAD]}
+      - {include: huggingface, methods: [GET, HEAD]}
+      - &sizes {host: huggingface.co, methods: [POST], paths: [
+          "/api/{type}/{owner}/{repo}/paths-info/*"]}   # asks about files, and changes nothing
     env:
-      held: {HF_TOKEN: {hosts: [huggingface.co]}}
+      held:
+        HF_TOKEN: {exclusive: true, rules: [{host: huggingface.co, methods: [GET, HEAD]}, *sizes]}
       credentials: [WANDB_API_KEY]
       plain: [TERM, "LC_*", "SLURM_*"]
     mounts:

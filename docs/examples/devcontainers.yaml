@@ -8,7 +8,13 @@ profiles:
     capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETUID, SETGID]
     own_images: {count: 10, size: 20g}
     network: [proxy, none]
-    egress: [{include: debian}, {include: pypi}, {include: npm}, {include: github}]
+    egress:
+      - {include: debian, methods: [GET, HEAD]}
+      - {include: pypi, methods: [GET, HEAD]}
+      - {include: npm, methods: [GET, HEAD]}
+      - {host: registry.npmjs.org, methods: [POST], paths: ["/-/npm/v1/security/*"]}  # npm audit
+      - {include: github, methods: [GET, HEAD]}
+      - {host: github.com, methods: [POST], paths: ["/{owner}/{repo}/git-upload-pack"]}  # git clone
     env:
       # The CLI reads the container's own environment, and hands all of it to each command.
       plain: [PATH, HOME, SHELL, TERM, LANG, "LC_*", "VSCODE_*"]

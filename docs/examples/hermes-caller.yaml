@@ -6,12 +6,32 @@ profiles:
     pull: missing
     user: [caller]
     network: [proxy, none]
-    egress: [{include: pypi}, {include: npm}, {include: github}]
+    egress:
+      - {include: pypi, methods: [GET, HEAD]}
+      - {include: npm, methods: [GET, HEAD]}
+      - {host: registry.npmjs.org, methods: [POST], paths: ["/-/npm/v1/security/*"]}  # npm audit
+      - {include: github, methods: [GET, HEAD]}
+      - &git {host: github.com, methods: [POST], paths: [
+          "/{owner}/{repo}/git-upload-pack", "/{owner}/{repo}/git-receive-pack",
+          "/{owner}/{repo}/info/lfs/*"]}
+      - &open {host: api.github.com, methods: [POST], paths: [
+          "/repos/{owner}/{repo}/pulls", "/repos/{owner}/{repo}/issues"]}
+      # Git LFS stores a file at an address that GitHub has signed for it, and then confirms it.
+      - {host: github-cloud.s3.amazonaws.com, methods: [PUT], paths: ["/alambic/*"]}
+      - {host: lfs.github.com, methods: [POST], paths: ["/{owner}/{repo}/*/verify"]}
     limits: {cpus: 2, memory: 8g, pids: 2048}
     env:
       held:
-        GITHUB_TOKEN: {hosts: [github.com, api.github.com]}
-      plain: [PAGER, "LC_*", "HERMES_*"]
+        GITHUB_TOKEN:
+          exclusive: true             # no other token passes to these hosts
+          rules:                      # clone, fetch, push, LFS, read the API, open pull requests and issues
+            - {host: github.com, methods: [GET], paths: [
+                "/{owner}/{repo}/info/refs", "/{owner}/{repo}/info/lfs/*"]}
+            - *git
+            - {host: api.github.com, methods: [GET, HEAD]}
+            - *open
+      plain: [PAGER, TERM, LANG, "LC_*", TZ, "HERMES_*"]
+      unlisted: drop                  # Hermes hides a refusal, and then loses its shell's state
     mounts:
       - {path: "{home}/.hermes", access: rw, except: [.env, auth.json, config.yaml]}
       - {path: "/tmp/hermes-skills-safe-*", access: ro}

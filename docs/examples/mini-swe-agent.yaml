@@ -6,7 +6,9 @@ profiles:
     pull: missing
     user: [root, caller]
     network: [proxy, none]
-    egress: [{include: pypi}, {include: debian}]
+    egress:
+      - {include: pypi, methods: [GET, HEAD]}
+      - {include: debian, methods: [GET, HEAD]}
     limits: {cpus: 2, memory: 8g, pids: 1024, timeout: 30m, lifetime: 3h}
     env:
       plain: [PAGER, MANPAGER, LESS, PIP_PROGRESS_BAR, TQDM_DISABLE]

@@ -6,7 +6,9 @@ profiles:
     images: ["python:3.*"]
     pull: missing
     network: [proxy]
-    egress: [{include: pypi}, api.openai.com]
+    egress:
+      - {include: pypi, methods: [GET, HEAD]}
+      - {host: api.openai.com, methods: [POST], paths: ["/v1/chat/*"]}
     env:
       held:
         OPENAI_API_KEY:

@@ -13,10 +13,15 @@ profiles:
   research:
     <<: *course
     network: [proxy, none]
-    egress: [{include: pypi}, {include: huggingface}]
+    egress:
+      - {include: pypi, methods: [GET, HEAD]}
+      - {include: huggingface, methods: [GET, HEAD]}
+      - &sizes {host: huggingface.co, methods: [POST], paths: [
+          "/api/{type}/{owner}/{repo}/paths-info/*"]}   # asks about files, and changes nothing
     limits: {cpus: 8, memory: 32g, pids: 1024, lifetime: 7d}
     env:
-      held: {HF_TOKEN: {hosts: [huggingface.co]}}
+      held:
+        HF_TOKEN: {exclusive: true, rules: [{host: huggingface.co, methods: [GET, HEAD]}, *sizes]}
       plain: [PAGER, TERM, "LC_*"]
 grants:
   - {groups: [researchers], profiles: [research, course], quota: {sandboxes: 8, memory: 64g}}

@@ -5,10 +5,9 @@
  * A directory that is down may answer "not found", so that is never taken to mean "not a member".
  * It also fetches every member of each group that we ask for, so we ask for few.
  */
-#include "helpers/accounts/standing.h"
+#include "helpers/accounts/membership.h"
 #include "helpers/serve.h"
-#include "policy/codec.h"
-#include "protocol/helpers.h"
+#include "ipc/accounts.h"
 #include "seccomp/drop.h"
 #include "seccomp/filter.h"
 
@@ -49,7 +48,7 @@ static void name_groups_until(struct search *search, int64_t deadline)
 }
 
 /* Whether the caller's names now tell if they are in this group. */
-static bool settle(struct search *search, const char *name)
+static bool note_group(struct search *search, const char *name)
 {
 	struct caller *caller = search->caller;
 
@@ -63,7 +62,8 @@ static bool settle(struct search *search, const char *name)
 
 	if (!group) {
 		/*
-		 * Deleted, or out of reach. Only a name for each of the caller's can rule it out.
+		 * The group is deleted, or out of reach. Only naming all the caller's groups can
+		 * rule it out.
 		 */
 		name_groups_until(search, clock_after(TIME_TO_RULE_OUT));
 		return caller_in_group(caller, name) || caller_groups_named(caller);
@@ -71,7 +71,7 @@ static bool settle(struct search *search, const char *name)
 
 	gid_t gid = group->gr_gid;
 
-	/* By its id again, so that a group has one name, whatever the number of the caller's. */
+	/* Look it up by its id again, so that a group has one name however it was found. */
 	EACH(own, caller->groups) {
 		if (own->gid == gid) {
 			name_group(search->arena, own);
@@ -88,7 +88,7 @@ static bool find_grant(struct search *search, const struct policy *policy, struc
 		const char *doubt = NULL;
 
 		EACH(group, grant->groups)
-			if (!grant_matches(grant, search->caller) && !settle(search, *group))
+			if (!grant_matches(grant, search->caller) && !note_group(search, *group))
 				doubt = *group;
 		if (grant_matches(grant, search->caller))
 			return true;
@@ -133,35 +133,45 @@ static bool find_account(struct arena *arena, struct caller *caller, struct prob
 }
 
 /* The names that a question already has are kept, and not looked up again. */
-static bool answer(int channel, struct arena *arena)
+static bool answer_names(int channel, struct arena *arena, struct names_question *question)
 {
-	struct names_question question = { 0 };
-	struct search search = { arena, &question.caller };
-	struct standing standing = { 0 };
+	struct search search = { arena, &question->caller };
 	struct problem problem;
-	struct frame frame;
 
-	if (frame_receive(channel, arena, 4 * POLICY_MAX_SIZE, false, NEVER, &frame) < 0)
-		return false;
-	if (FRAME_READ(&frame, HELPER_VERSION, HELPER_STANDING, policy_wire_standing, &standing)) {
-		standing_review(arena, &standing);
-		return FRAME_SEND(channel, HELPER_VERSION, HELPER_STANDING, policy_wire_standing,
-				  &standing, NEVER) == 0;
-	}
-	if (!FRAME_READ(&frame, HELPER_VERSION, HELPER_CALLER, policy_wire_question, &question))
-		return false;
-	if ((!*question.caller.name && !find_account(arena, &question.caller, &problem)) ||
-	    !find_grant(&search, &question.policy, &problem))
-		return FRAME_SEND(channel, HELPER_VERSION, HELPER_PROBLEM, problem_wire, &problem,
-				  NEVER) == 0;
+	if ((!*question->caller.name && !find_account(arena, &question->caller, &problem)) ||
+	    !find_grant(&search, &question->policy, &problem))
+		return SERVE_REFUSE(channel, &problem);
 
-	/* In doubt they are no auditor, which is the narrower answer. */
-	if (*question.policy.auditors)
-		(void)settle(&search, question.policy.auditors);
-	if (question.all_groups)
+	/* If this look-up fails, the caller is no auditor, which is the narrower answer. */
+	if (*question->policy.auditors)
+		(void)note_group(&search, question->policy.auditors);
+	if (question->all_groups)
 		name_groups_until(&search, clock_after(TIME_FOR_ALL_NAMES));
-	return FRAME_SEND(channel, HELPER_VERSION, HELPER_CALLER, launcher_wire_caller,
-			  &question.caller, NEVER) == 0;
+	return SERVE_ANSWER(channel, ACCOUNTS_NAMES, caller_wire, &question->caller);
+}
+
+static bool answer_group(int channel, const char *name)
+{
+	const struct group *group = getgrnam(name);
+	uint32_t gid = group ? group->gr_gid : 0;
+
+	return SERVE_ANSWER(channel, ACCOUNTS_GROUP, wire_u32, &gid);
+}
+
+static bool answer(int channel, struct arena *arena, struct frame *frame)
+{
+	struct names_question names = { 0 };
+	struct membership membership = { 0 };
+	const char *group = NULL;
+
+	if (SERVE_READ(frame, ACCOUNTS_NAMES, names_question_wire, &names))
+		return answer_names(channel, arena, &names);
+	if (SERVE_READ(frame, ACCOUNTS_GROUP, wire_string, &group))
+		return answer_group(channel, group);
+	if (!SERVE_READ(frame, ACCOUNTS_MEMBERSHIP, membership_wire, &membership))
+		return false;
+	membership_review(arena, &membership);
+	return SERVE_ANSWER(channel, ACCOUNTS_MEMBERSHIP, membership_wire, &membership);
 }
 
 int main(void)
@@ -169,5 +179,5 @@ int main(void)
 	drop_to_nobody();
 	if (filter_accounts() < 0)
 		errx(1, "cannot load the system call filter");
-	serve_forever(answer, ACCOUNTS_SECONDS);
+	serve_questions(answer, ACCOUNTS_SECONDS);
 }

@@ -1,8 +1,5 @@
-/* For standing.c. Each doubt counts as "cannot tell", which stops no sandbox. */
+/* For membership.c. Each doubt counts as "cannot tell", which stops no sandbox. */
 #include "helpers/accounts/sources.h"
-
-#include "common/arena_read.h"
-#include "common/set.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -103,7 +100,8 @@ bool sources_list(struct arena *arena, strings *loaded, strings *absent)
 	EACH(source, sources) {
 		bool loads = module_of(arena, *source) != NULL;
 
-		/* Any other failure, such as a library that it needs, is of one that is installed.
+		/*
+		 * Any other failure, such as a library that it needs, is of one that is installed.
 		 */
 		if (!loads &&
 		    !text_after(dlerror(),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "protocol/spec.h"
+#include "model/spec.h"
 
 /* What /etc/passwd or /etc/group says by itself. */
 enum listing { UNREADABLE, UNLISTED, LISTED };

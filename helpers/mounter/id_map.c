@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -37,11 +38,14 @@ static int make_namespace(const struct mounter_request *request)
 
 	pid_t holder = fork();
 
-	/* Only a process can make a namespace. It lives until we close our end. */
+	/*
+	 * Only a process can make a namespace. It lives until we close our end. A look at a path
+	 * under other ids has left us not dumpable, and /proc would hide such a child's namespace.
+	 */
 	if (holder == 0) {
 		close(pair[0]);
-		_exit(unshare(CLONE_NEWUSER) < 0 || write(pair[1], &byte, 1) < 0 ||
-		      read(pair[1], &byte, 1) < 0);
+		_exit(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 || unshare(CLONE_NEWUSER) < 0 ||
+		      write(pair[1], &byte, 1) < 0 || read(pair[1], &byte, 1) < 0);
 	}
 	close(pair[1]);
 	if (holder > 0 && read(pair[0], &byte, 1) == 1 &&

@@ -7,10 +7,9 @@
  * another program run in our place. The sandbox is hostile: no symlink is followed, and no mount
  * is entered.
  */
-#include "common/arena_read.h"
 #include "common/directory.h"
 #include "helpers/mounter/mounter.h"
-#include "protocol/command.h"
+#include "model/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +19,7 @@
 #include <sys/statfs.h>
 #include <sys/uio.h>
 
-/* The engine keeps what it reads of one in memory. */
+/* The engine keeps all that it reads of an account file in memory. */
 #define LARGEST_ACCOUNT_FILE MIB
 /* What each file, directory or link costs at the least. */
 #define BLOCK (4 * KIB)
@@ -122,7 +121,7 @@ static bool measure(struct measuring *measuring, int parent, const char *name, i
 			continue;
 
 		bool is_new = milliseconds(st.stx_ctime) >= measuring->since;
-		/* Each of a file's names bears its share. */
+		/* Each hard link counts for its share of the file. */
 		uint64_t bytes =
 			S_ISREG(st.stx_mode) && st.stx_nlink ? st.stx_size / st.stx_nlink : 0;
 

@@ -1,12 +1,10 @@
 /*
- * gangway-mounter STAGING_DIR POLICY REGISTRY_AUTH LOG_DIR UID GID, with the broker on stdin.
+ * gangway-mounter STAGING_DIR POLICY LOGINS STATE_DIR LOG_DIR UID GID, with the broker on stdin.
  * It is root-equivalent, so it takes nothing but fixed-size messages and cannot reach the engine.
  * The broker has judged each mount by its name; what lies at that name is the caller's to change.
  */
 #include "common/directory.h"
-#include "common/serving.h"
 #include "common/socket.h"
-#include "common/trusted_path.h"
 #include "helpers/mounter/mounter.h"
 #include "helpers/mounter/request.h"
 #include "helpers/serve.h"
@@ -26,74 +24,54 @@
 
 #define SESSION_GAP (10 * MINUTE) /* the engine creates and starts a container in between */
 
-static const char *staging_root, *policy_path, *registry_auth_path, *log_path;
+static const char *staging_root;
+static struct roots_files files;
 static uid_t broker_uid;
-static gid_t broker_gid;
 
-static enum mounter_step open_trusted(const char *path, char *culprit, struct fds *fds)
+static enum mounter_step cover(int channel, const struct mounter_request *request)
 {
-	if ((errno = -path_check_trusted(path, culprit)))
-		return STEP_OPEN;
-	fds->v[0] = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	fds->n = fds->v[0] >= 0;
-	return fds->n ? STEP_DONE : STEP_OPEN;
-}
+	OWNED_ARENA struct arena arena = { 0 };
+	char *text = arena_alloc(&arena, request->size);
 
-/* So that the policy cannot make a credential of a file that users can read anyway. */
-static enum mounter_step open_secret(const char *path, char *culprit, struct fds *fds)
-{
-	enum mounter_step step = open_trusted(path, culprit, fds);
-	struct stat st;
-
-	if (step || (fstat(fds->v[0], &st) == 0 && secret_file_is_closed(&st, broker_gid)))
-		return step;
-	fds_close(fds);
-	errno = EACCES;
-	return STEP_OPEN;
-}
-
-static enum mounter_step open_logins(char *culprit, struct fds *fds)
-{
-	enum mounter_step step = open_trusted(registry_auth_path, culprit, fds);
-	struct stat st;
-
-	if (step || (fstat(fds->v[0], &st) == 0 && !(st.st_mode & S_IROTH)))
-		return step;
-	fds_close(fds);
-	errno = EACCES;
-	return STEP_OPEN;
-}
-
-/* All that the loader may ask. */
-static enum mounter_step open_file(const struct mounter_request *request,
-				   struct mounter_reply *reply, struct fds *fds)
-{
-	switch (mounter_request_valid(request) ? request->operation : UINT32_MAX) {
-	case MOUNTER_OPEN_POLICY:
-		return open_trusted(policy_path, reply->path, fds);
-	case MOUNTER_OPEN_REGISTRY_AUTH:
-		return open_logins(reply->path, fds);
-	case MOUNTER_OPEN_SECRET:
-		return open_secret(request->source, reply->path, fds);
-	default:
+	if (socket_receive(channel, text, request->size, NULL, NEVER) < 0)
 		return STEP_REQUEST;
-	}
+	return staging_cover(request, text);
+}
+
+/* Replaces the request's descriptor with the reply's. */
+static enum mounter_step observe(const struct mounter_request *request, struct fds *fds)
+{
+	OWNED_FD int mount = fds->n ? fds->v[0] : -1;
+	int group = observing_add(request, mount);
+
+	*fds = (struct fds){ { group }, group >= 0 };
+	return STEP_DONE;
 }
 
 /* All that the broker may ask. */
-static enum mounter_step perform(const struct mounter_request *request, struct mounter_reply *reply)
+static enum mounter_step perform(int channel, const struct mounter_request *request,
+				 struct mounter_reply *reply, struct fds *fds, struct iovec *text)
 {
 	switch (mounter_request_valid(request) ? request->operation : UINT32_MAX) {
 	case MOUNTER_STAGE:
-		return staging_add(staging_root, request, reply->path);
+		return staging_add(staging_root, request, reply);
+	case MOUNTER_COVER:
+		return cover(channel, request);
+	case MOUNTER_OBSERVE:
+		return observe(request, fds);
 	case MOUNTER_REVEAL:
 		return staging_reveal();
 	case MOUNTER_CHECK_SOURCE:
-		return source_check(request);
+		return source_check(request, &reply->restrictions);
 	case MOUNTER_CHECK_FILES:
 		return saving_check(staging_root, request, reply);
 	case MOUNTER_CHECK_HIDDEN:
 		return hiding_check(request, reply->path);
+	case MOUNTER_CHECK_POLICY:
+	case MOUNTER_READ_POLICY:
+	case MOUNTER_READ_LOGINS:
+	case MOUNTER_READ_SECRET:
+		return roots_files_read(&files, request, reply, text);
 	default:
 		return STEP_REQUEST;
 	}
@@ -111,39 +89,26 @@ static void remove_area_of(pid_t child)
 static void serve(int channel)
 {
 	struct mounter_request request;
+	struct fds fds = { 0 };
 
-	while (socket_receive(channel, &request, sizeof request, NULL,
+	while (socket_receive(channel, &request, sizeof request, &fds,
 			      saving_holds() ? NEVER : clock_after(SESSION_GAP)) == 0) {
 		struct mounter_reply reply = { 0 };
+		struct iovec parts[2] = { { &reply, sizeof reply } };
 
 		alarm(STEP_SECONDS);
-		reply.failed_step = perform(&request, &reply);
+		reply.failed_step = perform(channel, &request, &reply, &fds, &parts[1]);
 		reply.error = errno;
 
-		int r = socket_send(channel, (struct iovec[2]){ { &reply, sizeof reply } }, NULL,
-				    NEVER);
+		int r = socket_send(channel, parts, &fds, NEVER);
 
+		fds.n = 0;
 		alarm(0);
 		if (r < 0 || reply.failed_step)
 			break;
 	}
 	saving_release();
 	remove_area_of(getpid());
-}
-
-static void serve_loader(int channel)
-{
-	struct mounter_request request;
-	struct mounter_reply reply = { 0 };
-	struct fds fds = { 0 };
-
-	alarm(STEP_SECONDS);
-	if (socket_receive(channel, &request, sizeof request, NULL, NEVER) < 0)
-		return;
-	reply.failed_step = open_file(&request, &reply, &fds);
-	reply.error = errno;
-	if (socket_send(channel, (struct iovec[2]){ { &reply, sizeof reply } }, &fds, NEVER) < 0)
-		_exit(1);
 }
 
 /*
@@ -156,7 +121,7 @@ static void serve_logger(int channel)
 
 	alarm(STEP_SECONDS);
 	if (socket_receive(channel, &auditors, sizeof auditors, NULL, NEVER) == 0)
-		logs_offer(log_path, broker_uid, auditors);
+		logs_offer(files.log_dir, broker_uid, auditors);
 }
 
 /* In a child, if a channel has come. False once the peer has gone. */
@@ -167,7 +132,6 @@ static bool serve_next(int peer, void (*serve_channel)(int channel))
 	if (channel >= 0 && fork() == 0) {
 		close(STDIN_FILENO);
 		close(SECOND_SOCKET);
-		close(THIRD_SOCKET);
 		serve_channel(channel);
 		_exit(0);
 	}
@@ -199,22 +163,19 @@ int main(int argc, char **argv)
 {
 	sigset_t children;
 
-	if (argc != 7)
+	if (argc != 8)
 		errx(1, "gangwayd starts this program");
 	staging_root = argv[1];
-	policy_path = argv[2];
-	registry_auth_path = argv[3];
-	log_path = argv[4];
-	broker_uid = (uid_t)strtoul(argv[5], NULL, 10);
-	broker_gid = (gid_t)strtoul(argv[6], NULL, 10);
+	files = (struct roots_files){ argv[2], argv[3], argv[4], argv[5],
+				      (gid_t)strtoul(argv[7], NULL, 10) };
+	broker_uid = (uid_t)strtoul(argv[6], NULL, 10);
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &children, NULL);
 
 	struct pollfd watched[] = { { STDIN_FILENO, POLLIN, 0 },
 				    { signalfd(-1, &children, SFD_CLOEXEC), POLLIN, 0 },
-				    { SECOND_SOCKET, POLLIN, 0 },
-				    { THIRD_SOCKET, POLLIN, 0 } };
+				    { SECOND_SOCKET, POLLIN, 0 } };
 
 	drop_privileges(&(struct privileges){
 		.capabilities = 1U << CAP_SYS_ADMIN | 1U << CAP_SETUID | 1U << CAP_SETGID });
@@ -229,8 +190,6 @@ int main(int argc, char **argv)
 
 		if (watched[2].revents && !serve_next(SECOND_SOCKET, serve_logger))
 			watched[2].fd = -1;
-		if (watched[3].revents && !serve_next(THIRD_SOCKET, serve_loader))
-			watched[3].fd = -1;
 		if (!serve_next(STDIN_FILENO, serve))
 			break;
 	}

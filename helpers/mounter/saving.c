@@ -10,7 +10,6 @@
  *
  * Root owns the sandbox's user namespace, and so needs no capability to join it.
  */
-#include "common/arena_read.h"
 #include "helpers/mounter/mount_api.h"
 #include "helpers/mounter/mounter.h"
 
@@ -29,7 +28,7 @@
 /* In /proc/PID/stat, counted from the program's name. */
 #define START_TIME_FIELD 20
 
-/* The one that this process is dealing with. */
+/* The sandbox that this process is dealing with. */
 static struct {
 	int root, users, mounts;
 	char note[PATH_MAX];
@@ -103,7 +102,10 @@ static int hold_read_only(void)
 
 	if (fstatfs(sandbox.root, &fs) < 0)
 		return errno;
-	/* One that was so from the start must stay so. A killed child's hold becomes ours. */
+	/*
+	 * A root that was read-only from the start must stay so. A killed child's hold becomes
+	 * ours.
+	 */
 	if (fs.f_flags & ST_RDONLY) {
 		sandbox.is_held = faccessat(AT_FDCWD, sandbox.note, F_OK, AT_EACCESS) == 0;
 		return 0;

@@ -12,6 +12,7 @@
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 /* Kernel interfaces, wherever they are mounted, and FUSE, whose owner could stall the engine. */
@@ -52,6 +53,12 @@ bool ids_assume_caller(const struct mounter_request *request)
 	       ids_assume(request->uid, request->gid);
 }
 
+bool ids_assume_inside(const struct mounter_request *request)
+{
+	return ids_assume_caller(request) &&
+	       (!request->mapped_uid || ids_assume(request->mapped_uid, request->mapped_gid));
+}
+
 void ids_resume_root(void)
 {
 	if (!ids_assume(0, 0))
@@ -68,7 +75,7 @@ int source_open_exactly(int directory, const char *path, uint32_t type, uint64_t
 }
 
 /* That what was opened is what the launcher saw and the policy judged. */
-static enum mounter_step check(int fd, const struct mounter_request *request)
+static enum mounter_step check(int fd, const struct mounter_request *request, uint8_t *restrictions)
 {
 	static const mode_t modes[TYPE_COUNT] = { S_IFDIR, S_IFREG, S_IFSOCK };
 	struct statfs fs;
@@ -79,6 +86,7 @@ static enum mounter_step check(int fd, const struct mounter_request *request)
 	for (size_t i = 0; i < ARRAY_LEN(forbidden_file_systems); i++)
 		if ((uint32_t)fs.f_type == forbidden_file_systems[i])
 			return STEP_FILE_SYSTEM;
+	*restrictions = (uint8_t)(fs.f_flags & (ST_RDONLY | ST_NOEXEC));
 	if (fstat(fd, &st) < 0)
 		return STEP_OPEN;
 	if (st.st_dev != request->device || st.st_ino != request->inode ||
@@ -87,10 +95,11 @@ static enum mounter_step check(int fd, const struct mounter_request *request)
 	return request->must_own && st.st_uid != request->uid ? STEP_OWNER : STEP_DONE;
 }
 
-static enum mounter_step open_and_clone(const struct mounter_request *request, int *tree)
+static enum mounter_step open_and_clone(const struct mounter_request *request, int *tree,
+					uint8_t *restrictions)
 {
 	OWNED_FD int fd = source_open_exactly(AT_FDCWD, request->source, request->type, 0);
-	enum mounter_step failed = fd < 0 ? STEP_OPEN : check(fd, request);
+	enum mounter_step failed = fd < 0 ? STEP_OPEN : check(fd, request, restrictions);
 
 	if (failed || !tree)
 		return failed;
@@ -101,32 +110,33 @@ static enum mounter_step open_and_clone(const struct mounter_request *request, i
 }
 
 /* With no `tree`, it is only opened. */
-static enum mounter_step open_as_caller(const struct mounter_request *request, int *tree)
+static enum mounter_step open_as_caller(const struct mounter_request *request, int *tree,
+					uint8_t *restrictions)
 {
 	enum mounter_step failed = path_is_canonical(request->source) && ids_assume_caller(request)
-					   ? open_and_clone(request, tree)
+					   ? open_and_clone(request, tree, restrictions)
 					   : STEP_REQUEST;
 
 	ids_resume_root();
 	return failed;
 }
 
-enum mounter_step source_check(const struct mounter_request *request)
+enum mounter_step source_check(const struct mounter_request *request, uint8_t *restrictions)
 {
-	enum mounter_step failed = open_as_caller(request, NULL);
+	enum mounter_step failed = open_as_caller(request, NULL, restrictions);
 
 	return !failed && source_has_submounts(request->source, -1) ? STEP_SUBMOUNTS : failed;
 }
 
-enum mounter_step source_clone(const struct mounter_request *request, int *tree)
+enum mounter_step source_clone(const struct mounter_request *request, int *tree,
+			       uint8_t *restrictions)
 {
 	/* Private, or what is nested in the clone would show up in the user's real directory. */
 	struct mount_attr flags = { .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
 						(request->read_only ? MOUNT_ATTR_RDONLY : 0U),
 				    .propagation = MS_PRIVATE };
-	/* First: once we have changed ids, /proc no longer gives us a child's namespace. */
 	int userns = request->mapped_uid ? id_map_for(request) : -1;
-	enum mounter_step failed = open_as_caller(request, tree);
+	enum mounter_step failed = open_as_caller(request, tree, restrictions);
 
 	if (failed)
 		return failed;
@@ -179,9 +189,7 @@ int source_open_mount_point(const struct mounter_request *request, int parent_tr
 	OWNED_ARENA struct arena arena = { 0 };
 	char *rest = arena_string(&arena, below_parent);
 	OWNED_FD int point = -1;
-	/* Through an ID-mapped parent, the caller is known by the mapped ids. */
-	bool ok = ids_assume_caller(request) &&
-		  (!request->mapped_uid || ids_assume(request->mapped_uid, request->mapped_gid));
+	bool ok = ids_assume_inside(request);
 
 	while (ok && rest) {
 		const char *name = strsep(&rest, "/");

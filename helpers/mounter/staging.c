@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -30,7 +31,7 @@ static bool enter_area(const char *root)
 	return *area ||
 	       ((size_t)snprintf(area, sizeof area, "%s/%d", root, getpid()) < sizeof area &&
 		mkdirat(AT_FDCWD, area, 0700) == 0 &&
-		mount("gangway", area, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700,size=64k") == 0 &&
+		mount("gangway", area, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700,size=2m") == 0 &&
 		mount(NULL, area, NULL, MS_SHARED, NULL) == 0 && chdir(area) == 0);
 }
 
@@ -75,7 +76,7 @@ static const struct staged *parent_of(const char *target)
 	const struct staged *parent = NULL;
 
 	for (uint32_t i = 0; i < count; i++)
-		if (path_below(target, staged[i].target))
+		if (path_within(target, staged[i].target))
 			parent = &staged[i];
 	return parent;
 }
@@ -95,7 +96,8 @@ static enum mounter_step nest(const struct mounter_request *request, const struc
 	return *tree >= 0 && attach(*tree, point, "") ? STEP_DONE : STEP_MOUNT_POINT;
 }
 
-enum mounter_step staging_add(const char *root, const struct mounter_request *request, char *path)
+enum mounter_step staging_add(const char *root, const struct mounter_request *request,
+			      struct mounter_reply *reply)
 {
 	const struct staged *parent = parent_of(request->target);
 	OWNED_FD int tree = -1;
@@ -105,7 +107,7 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 	errno = EINVAL;
 	if (count == MAX_MOUNTS || !path_is_canonical(request->target))
 		return STEP_REQUEST;
-	if ((failed = source_clone(request, &tree)))
+	if ((failed = source_clone(request, &tree, &reply->restrictions)))
 		return failed;
 	snprintf(name, sizeof name, "%u", count);
 	if (!enter_area(root) || !make_point(name, request->type) || !attach(tree, AT_FDCWD, name))
@@ -121,10 +123,72 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 		memcpy(staged[count].stand_in, name, sizeof name);
 	}
 	if (!parent)
-		snprintf(path, PATH_MAX, "%s/%s", area, name);
+		snprintf(reply->path, PATH_MAX, "%s/%s", area, name);
 	memcpy(staged[count].target, request->target, PATH_MAX);
 	staged[count++].tree = fd_move(&tree);
 	return STEP_DONE;
+}
+
+/* As the caller, and never out of the mount that it lies in. */
+static int open_covered(const struct mounter_request *request, const struct staged *parent)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	const char *below = path_within(request->target, parent->target);
+	int point = -1;
+
+	if (!*below)
+		return openat(AT_FDCWD, arena_format(&scratch, "/proc/self/fd/%d", parent->tree),
+			      O_PATH | O_CLOEXEC);
+	if (ids_assume_inside(request))
+		point = source_open_exactly(parent->tree, below, request->type,
+					    RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+	ids_resume_root();
+	return point;
+}
+
+/*
+ * The caller chose the text, so the file must not be root's. It has no name but the cover's once
+ * the area has gone, and is freed with the sandbox.
+ */
+static int clone_text(const struct mounter_request *request, const char *text)
+{
+	static uint32_t texts;
+	char name[NAME_SIZE];
+
+	snprintf(name, sizeof name, "text-%u", texts++);
+
+	/* Open to the caller only through this descriptor, since the area is closed. */
+	OWNED_FD int directory = make_point(name, TYPE_DIRECTORY)
+					 ? openat(AT_FDCWD, name, O_RDONLY | O_CLOEXEC)
+					 : -1;
+	OWNED_FD int file = fchmod(directory, 0777) == 0 && ids_assume_inside(request)
+				    ? openat(directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0)
+				    : -1;
+	bool written = fchmod(file, 0444) == 0 && fd_write_all(file, text, request->size) == 0;
+
+	ids_resume_root();
+	return written ? clone_tree(directory, name) : -1;
+}
+
+enum mounter_step staging_cover(const struct mounter_request *request, const char *text)
+{
+	const struct staged *parent = parent_of(request->target);
+	struct mount_attr flags = { .attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE };
+	struct stat st;
+
+	if (!parent || !path_is_canonical(request->target))
+		return STEP_REQUEST;
+
+	OWNED_FD int point = open_covered(request, parent);
+
+	if (point < 0 || fstat(point, &st) < 0 || st.st_ino != request->inode)
+		return STEP_SAME_FILE;
+
+	OWNED_FD int cover = request->has_text ? clone_text(request, text) : clone_tree(point, "");
+
+	if (cover < 0 || mount_setattr(cover, "", AT_EMPTY_PATH, &flags, sizeof flags) < 0)
+		return STEP_ATTACH;
+	return attach(cover, point, "") ? STEP_DONE : STEP_ATTACH;
 }
 
 enum mounter_step staging_reveal(void)

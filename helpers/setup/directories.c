@@ -1,10 +1,10 @@
 /* The broker's directories. The engine is given paths in these, and the keys lie in one. */
 #include "common/directory.h"
 #include "common/trusted_path.h"
-#include "helpers/claim.h"
 #include "helpers/key_files.h"
+#include "helpers/own_directory.h"
 #include "helpers/setup/setup.h"
-#include "policy/allocation.h"
+#include "model/allocation.h"
 
 #include <err.h>
 #include <errno.h>
@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 
 /* Makes it and its parents, and makes its path canonical. */
-static void settle(struct arena *arena, char directory[PATH_MAX], bool root_only)
+static void make_canonical(struct arena *arena, char directory[PATH_MAX], bool root_only)
 {
 	const char *parent = dirname(arena_string(arena, directory));
 	char path[PATH_MAX];
@@ -42,24 +42,24 @@ void setup_directories(struct setup *setup)
 	const uid_t uid = host->uid;
 	const gid_t gid = host->gid;
 
-	settle(&setup->arena, host->run_dir, true);
-	settle(&setup->arena, host->state_dir, true);
+	make_canonical(&setup->arena, host->run_dir, true);
+	make_canonical(&setup->arena, host->state_dir, true);
 	/* The logger takes this one over. Ubuntu's /var/log is syslog's too. */
-	settle(&setup->arena, host->log_dir, false);
+	make_canonical(&setup->arena, host->log_dir, false);
 
 	/* Root's, so that the broker cannot replace the keys. */
-	setup->state = claim_directory(AT_FDCWD, host->state_dir, uid, 0, gid, 0750);
-	claim_lock(setup->state, host->state_dir, 0);
-	setup->sandboxes = claim_directory(setup->state, "sandboxes", uid, uid, gid, 0700);
-	close(claim_directory(setup->state, "images", uid, uid, gid, 0700));
-	setup->key_requests = claim_directory(setup->state, KEY_REQUESTS_DIR, uid, uid, gid, 0700);
+	setup->state = own_directory(AT_FDCWD, host->state_dir, uid, 0, gid, 0750);
+	own_directory_lock(setup->state, host->state_dir, 0);
+	setup->host.sandboxes = own_directory(setup->state, SANDBOXES_DIR, uid, uid, gid, 0700);
+	close(own_directory(setup->state, IMAGES_DIR, uid, uid, gid, 0700));
+	setup->key_requests = own_directory(setup->state, KEY_REQUESTS_DIR, uid, uid, gid, 0700);
 
-	setup->run = claim_directory(AT_FDCWD, host->run_dir, uid, uid, gid, 0755);
-	claim_lock(setup->run, host->run_dir, 0);
-	close(claim_directory(setup->run, GUESTS_DIR, uid, uid, gid, 0700));
-	close(claim_directory(setup->run, ALLOCATIONS_DIR, uid, uid, gid, 0700));
-	close(claim_directory(setup->run, PROXY_DIR, uid, uid, gid, 0700));
-	close(claim_directory(setup->run, STAGING_DIR, uid, 0, 0, 0700));
+	setup->run = own_directory(AT_FDCWD, host->run_dir, uid, uid, gid, 0755);
+	own_directory_lock(setup->run, host->run_dir, 0);
+	close(own_directory(setup->run, GUESTS_DIR, uid, uid, gid, 0700));
+	close(own_directory(setup->run, ALLOCATIONS_DIR, uid, uid, gid, 0700));
+	close(own_directory(setup->run, PROXY_DIR, uid, uid, gid, 0700));
+	close(own_directory(setup->run, STAGING_DIR, uid, 0, 0, 0700));
 	if (fchdir(setup->run) < 0)
 		err(1, "%s", host->run_dir);
 }

@@ -74,30 +74,28 @@ static void describe_fingerprint_key(struct setup *setup, const uint8_t *before,
 	if (before)
 		keyring_add(arena, &keys, before);
 	setup->key_id = keys.v->id;
-	setup->key_news = arena_format(
-		arena, "\"event\":\"%s\"%s%s", shared ? "key-shared" : "key-replaced",
-		before ? arena_format(arena, ",\"previous_key\":\"%s\"", keys.v[keys.n - 1].id)
-		       : "",
-		shared ? arena_format(arena, ",\"count\":%zu", shared) : "");
+	setup->previous_key_id = before ? keys.v[keys.n - 1].id : "";
+	setup->shared_keys = shared;
 }
 
 /*
  * Under a new redaction key, the broker would not recognise a live sandbox's credentials, and would
  * log them in clear. With its state file emptied, each is ended instead, on record.
  */
-static void doom_sandboxes(struct setup *setup)
+static void end_live_sandboxes(struct setup *setup)
 {
 	strings names;
 
-	if ((errno = -directory_list(&setup->arena, setup->sandboxes, &names)))
+	if ((errno = -directory_list(&setup->arena, setup->host.sandboxes, &names)))
 		err(1, "cannot list the sandboxes in %s", setup->host.state_dir);
 	EACH(name, names)
 		if (!strchr(*name, '.') &&
-		    (errno = -directory_replace_file(setup->sandboxes, *name, "", 0, 0600, true)))
+		    (errno = -directory_replace_file(setup->host.sandboxes, *name, "", 0, 0600,
+						     true)))
 			err(1, "cannot write in %s", setup->host.state_dir);
 }
 
-/* Then a start that failed has replaced it already, and what came before is no longer known. */
+/* A start that failed has replaced this key already, so the previous one is no longer known. */
 static bool is_newer_than_its_request(const struct setup *setup, enum key key)
 {
 	struct stat file, request;
@@ -139,7 +137,7 @@ void setup_keys(struct setup *setup)
 	if (sodium_init() < 0)
 		errx(1, "libsodium cannot start; check its installation");
 	if (key_file_requested(setup->key_requests, KEY_REDACTION))
-		doom_sandboxes(setup);
+		end_live_sandboxes(setup);
 
 	const keyring shared = setup_shared_keys(setup);
 	bool knows_before =

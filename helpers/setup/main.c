@@ -3,17 +3,16 @@
  * and it ends by becoming gangwayd again, without root. It reads only what root wrote, and has gone
  * before anything from a user is read.
  */
-#include "common/starting.h"
 #include "helpers/setup/setup.h"
-#include "protocol/launcher.h"
+#include "model/engine.h"
 #include "seccomp/drop.h"
 #include "seccomp/filter.h"
+#include "seccomp/landlock.h"
 
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/landlock.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,14 +20,11 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
-static void survey(struct setup *setup)
+static void inspect_host(struct setup *setup)
 {
 	struct host *host = &setup->host;
 	const struct passwd *account = getpwnam(setup->user);
-	long landlock =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 	char self[PATH_MAX];
 	struct stat engine;
 
@@ -43,7 +39,9 @@ static void survey(struct setup *setup)
 	    stat(host->engine_socket, &engine) < 0 || !S_ISSOCK(engine.st_mode))
 		errx(1, "there is no engine socket at %s; start Docker, or use --engine",
 		     host->engine_socket);
-	/* Some sockets will be closed to the broker because of what they are. */
+	/*
+	 * The broker cannot open these engines' sockets, so note now what they are, for its errors.
+	 */
 	if (strstr(host->engine_socket_resolved, "/podman"))
 		snprintf(host->engine_misfit, sizeof host->engine_misfit, ENGINE_IS_PODMAN);
 	else if (text_after(host->engine_socket_resolved, "/run/user/"))
@@ -54,7 +52,7 @@ static void survey(struct setup *setup)
 	host->uid = account->pw_uid;
 	host->gid = account->pw_gid;
 	host->engine_gid = engine.st_gid;
-	host->landlock_abi = landlock < 0 ? 0 : (uint32_t)landlock;
+	host->landlock_abi = landlock_abi();
 }
 
 /* The helpers and the broker inherit all of this. */
@@ -98,9 +96,10 @@ static _Noreturn void become_broker(struct setup *setup, char **argv)
 {
 	const struct host *host = &setup->host;
 	/* The broker makes no use of the last two, but their locks must last. */
-	const int kept[] = { host->listener, host->notices, host->clerk,  host->mounter,
-			     host->accounts, host->loader,  host->logger, host->liaison,
-			     host->scribe,   host->signals, setup->state, setup->run };
+	const int kept[] = { host->listener, host->notices,   host->signals,	host->sandboxes,
+			     host->mounter,  host->accounts,  host->config,	host->images,
+			     host->logger,   host->formatter, host->proxy_link, setup->state,
+			     setup->run };
 	const char *path = arena_format(&setup->arena, "%s/gangwayd", setup->programs);
 	/*
 	 * Opened as root, since a developer's build may lie where the broker's account cannot go.
@@ -130,7 +129,7 @@ int main(int argc, char **argv)
 		setup_request_key(&setup);
 	if (setup.export_to || setup.share_from || setup.key_to_replace)
 		return 0;
-	survey(&setup);
+	inspect_host(&setup);
 	shape_process(&setup.host);
 	setup_directories(&setup);
 	setup_keys(&setup);

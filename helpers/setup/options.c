@@ -1,8 +1,7 @@
 /* gangwayd's command line, which is root's. */
 #include "helpers/setup/setup.h"
+#include "model/limits.h"
 #include "policy/names.h"
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
 
 #include <err.h>
 #include <getopt.h>

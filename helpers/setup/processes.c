@@ -1,5 +1,4 @@
 /* Starts the helpers, which become the broker's children. Each gives up its own privileges. */
-#include "common/arena_read.h"
 #include "common/directory.h"
 #include "common/socket.h"
 #include "common/trusted_path.h"
@@ -80,35 +79,29 @@ void setup_helpers(struct setup *setup)
 	char *uid = arena_format(arena, "%u", host->uid),
 	     *gid = arena_format(arena, "%u", host->gid);
 	const struct fds none = { 0 };
-	int for_logger[2], for_loader[2];
+	int to_mounter[2], to_formatter[2];
 
-	open_pair(for_logger);
-	open_pair(for_loader);
+	open_pair(to_mounter);
+	open_pair(to_formatter);
 	setup_set_path(host->guest_program, secure_guest_program(setup));
 	host->accounts = start(setup, none, (char *[]){ "gangway-accounts", NULL });
-	host->loader = start(setup, (struct fds){ { for_loader[1] }, 1 },
-			     (char *[]){ "gangway-loader", host->policy_path,
-					 host->registry_auth_path, host->run_dir, host->state_dir,
-					 host->log_dir, host->engine_socket_resolved, NULL });
-	host->mounter = start(setup, (struct fds){ { for_logger[0], for_loader[0] }, 2 },
+	host->config = start(setup, none, (char *[]){ "gangway-config", NULL });
+	host->proxy_link = start(setup, none, (char *[]){ "gangway-proxy-link", NULL });
+	host->images = start(setup, none,
+			     (char *[]){ "gangway-images",
+					 arena_format(arena, "%s/" IMAGES_DIR, host->state_dir),
+					 uid, gid, NULL });
+	host->mounter = start(setup, (struct fds){ { to_mounter[0] }, 1 },
 			      (char *[]){ "gangway-mounter",
 					  arena_format(arena, "%s/" STAGING_DIR, host->run_dir),
 					  host->policy_path, host->registry_auth_path,
-					  host->log_dir, uid, gid, NULL });
-	host->liaison = start(setup, none,
-			      (char *[]){ "gangway-liaison", host->state_dir, uid, gid, NULL });
-	host->scribe =
-		start(setup, none, (char *[]){ "gangway-scribe", host->state_dir, uid, gid, NULL });
-	host->clerk = start(
-		setup, none,
-		(char *[]){ "gangway-clerk", host->state_dir, host->run_dir, uid, gid, NULL });
-	host->logger = start(
-		setup, (struct fds){ { for_logger[1] }, 1 },
-		(char *[]){ "gangway-logger", host->log_dir, host->state_dir,
-			    arena_format(arena, "%" PRIu64, setup->log_max_size), uid, gid,
-			    arena_format(arena, "\"machine\":\"%s\",\"fingerprint_key\":\"%s\"",
-					 setup->machine, setup->key_id),
-			    (char *)setup->key_news, NULL });
-	fds_close(
-		&(struct fds){ { for_logger[0], for_logger[1], for_loader[0], for_loader[1] }, 4 });
+					  host->state_dir, host->log_dir, uid, gid, NULL });
+	host->logger = start(setup, (struct fds){ { to_mounter[1], to_formatter[1] }, 2 },
+			     (char *[]){ "gangway-logger", host->log_dir, host->state_dir,
+					 arena_format(arena, "%" PRIu64, setup->log_max_size), uid,
+					 gid, (char *)setup->machine, (char *)setup->key_id,
+					 (char *)setup->previous_key_id,
+					 arena_format(arena, "%zu", setup->shared_keys), NULL });
+	host->formatter = to_formatter[0];
+	fds_close(&(struct fds){ { to_mounter[0], to_mounter[1], to_formatter[1] }, 3 });
 }

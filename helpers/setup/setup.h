@@ -3,10 +3,12 @@
 
 #include "common/arena.h"
 #include "helpers/key_files.h"
-#include "protocol/handover.h"
+#include "ipc/handover.h"
 
 /* In the run directory: the mounter's. */
 #define STAGING_DIR "mounts"
+/* In the state directory: the catalogue of gangway-images. */
+#define IMAGES_DIR "images"
 
 struct setup {
 	struct arena arena;
@@ -14,12 +16,14 @@ struct setup {
 	struct broker_keys keys;
 	const char *user, *machine;
 	const char *key_to_replace, *export_to,
-		*share_from;  /* each is NULL unless it was asked for */
-	const char *key_id;   /* of the fingerprint key */
-	const char *key_news; /* the members of the record of a change to that, if there is one */
+		*share_from; /* each is NULL unless it was asked for */
+	const char *key_id;  /* of the fingerprint key */
+	/* For the record, if that key has just changed. The id is empty if the old key was lost. */
+	const char *previous_key_id;
+	size_t shared_keys;
 	uint64_t log_max_size;
-	int state, run, sandboxes, key_requests; /* directories */
-	const char *programs;			 /* the directory of gangwayd and its helpers */
+	int state, run, key_requests; /* directories */
+	const char *programs;	      /* the directory of gangwayd and its helpers */
 };
 
 /* options.c */

@@ -2,7 +2,6 @@
  * One fingerprint key for several machines. Root carries the keys between them as lines of
  * hexadecimal, and the next start takes them in.
  */
-#include "common/arena_read.h"
 #include "common/directory.h"
 #include "helpers/key_files.h"
 #include "helpers/setup/setup.h"

@@ -1,6 +1,5 @@
 /* The socket that launchers reach, and systemd's. The environment that this reads is root's. */
 #include "common/notices.h"
-#include "common/serving.h"
 #include "common/socket.h"
 #include "helpers/setup/setup.h"
 

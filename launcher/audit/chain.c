@@ -2,7 +2,7 @@
 #include "launcher/audit/chain.h"
 
 #include "common/hash.h"
-#include "protocol/checkpoint.h"
+#include "ipc/checkpoint.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -10,12 +10,13 @@
 
 #define MOST_NOTES 20
 
-/* Whole files that are absent. That is a fault, unless a signed record says that root pruned them.
+/*
+ * Whole files that are absent. That is a fault, unless a signed record says that root pruned them.
  */
 struct absence {
 	struct fault fault;
 	uint64_t last_seq;
-	bool is_first;
+	bool is_first, precedes_archived;
 };
 
 /* Records that a prune moved to an archive. */
@@ -30,7 +31,7 @@ struct verifier {
 	const uint8_t *key;
 	links outside;
 	size_t outside_met;
-	struct link last, before_last;
+	struct chain_link last, before_last;
 	bool undecided; /* the next record tells which of two lines was changed */
 
 	/*
@@ -49,13 +50,13 @@ struct verifier {
 	/* The run of lines since `last` that are no records. */
 	struct {
 		uint64_t count;
-		struct link first, latest;
+		struct chain_link first, latest;
 		crypto_hash_sha256_state hash;
 		bool unterminated;
 	} damaged;
 };
 
-static struct fault fault_at(const char *kind, uint64_t seq, const struct link *at,
+static struct fault fault_at(const char *kind, uint64_t seq, const struct chain_link *at,
 			     const char *message)
 {
 	return (struct fault){ kind, seq, at->line, at->file,
@@ -63,7 +64,7 @@ static struct fault fault_at(const char *kind, uint64_t seq, const struct link *
 }
 
 static void set_fault(struct verifier *verifier, const char *kind, uint64_t seq,
-		      const struct link *at, const char *message)
+		      const struct chain_link *at, const char *message)
 {
 	verifier->result.fault = fault_at(kind, seq, at, message);
 }
@@ -74,12 +75,13 @@ static bool first_break(struct verifier *verifier)
 	return verifier->result.breaks++ == 0;
 }
 
-static void blame(struct verifier *verifier, const char *kind, uint64_t seq, const struct link *at)
+static void blame(struct verifier *verifier, const char *kind, uint64_t seq,
+		  const struct chain_link *at)
 {
 	set_fault(verifier, kind, seq, at, format("record %" PRIu64 " was %s", seq, kind));
 }
 
-static void note(struct verifier *verifier, const struct link *at, const char *text)
+static void note(struct verifier *verifier, const struct chain_link *at, const char *text)
 {
 	if (verifier->result.notes.n < MOST_NOTES)
 		strings_add(memory, &verifier->result.notes,
@@ -99,7 +101,7 @@ bool signature_holds(const uint8_t *key, const char *statement, const char *hex)
 }
 
 static void add_damaged(struct verifier *verifier, const struct record *record,
-			const struct link *here)
+			const struct chain_link *here)
 {
 	if (verifier->damaged.count++) {
 		crypto_hash_sha256_update(&verifier->damaged.hash, (const uint8_t *)"\n", 1);
@@ -115,7 +117,7 @@ static void add_damaged(struct verifier *verifier, const struct record *record,
 
 /* After a crash, the broker's next record vouches for exactly what it found. */
 static bool vouches_for_damage(struct verifier *verifier, const struct record *record,
-			       const struct link *here)
+			       const struct chain_link *here)
 {
 	uint8_t hash[crypto_hash_sha256_BYTES];
 	char hex[2 * sizeof hash + 1];
@@ -130,9 +132,9 @@ static bool vouches_for_damage(struct verifier *verifier, const struct record *r
 }
 
 static void account_for_damage(struct verifier *verifier, const struct record *record,
-			       const struct link *here)
+			       const struct chain_link *here)
 {
-	const struct link *at = &verifier->damaged.first;
+	const struct chain_link *at = &verifier->damaged.first;
 
 	if (vouches_for_damage(verifier, record, here))
 		note(verifier, at, "torn by a crash, and accounted for by the next record");
@@ -147,7 +149,7 @@ static void account_for_damage(struct verifier *verifier, const struct record *r
 }
 
 static bool follows_missing_file(const struct verifier *verifier, const struct record *record,
-				 const struct link *here)
+				 const struct chain_link *here)
 {
 	return here->seq > verifier->last.seq + 1 && here->line == 1 &&
 	       !RECORD_IS(record, R_PREV, verifier->last.hash) &&
@@ -155,7 +157,8 @@ static bool follows_missing_file(const struct verifier *verifier, const struct r
 		RECORD_IS(record, R_EVENT, "log-replaced"));
 }
 
-static void meet_absence(struct verifier *verifier, const struct link *here)
+static void meet_absence(struct verifier *verifier, const struct record *record,
+			 const struct chain_link *here)
 {
 	uint64_t expected = verifier->last.seq + 1;
 	const struct fault fault = fault_at(
@@ -171,13 +174,14 @@ static void meet_absence(struct verifier *verifier, const struct link *here)
 	verifier->archived.n = verifier->archived_signed;
 	if (!verifier->result.unsigned_records && verifier->absences.n < MOST_NOTES)
 		*PUSH(memory, verifier->absences) =
-			(struct absence){ fault, here->seq - 1, !verifier->result.breaks };
+			(struct absence){ fault, here->seq - 1, !verifier->result.breaks,
+					  record->is_archived };
 	else if (first_break(verifier))
 		verifier->result.fault = fault;
 }
 
 static void meet_prune(struct verifier *verifier, const struct record *record,
-		       const struct link *here)
+		       const struct chain_link *here)
 {
 	uint64_t last_seq = record_number_of(record, "last_seq");
 	const char *archive = record_text_of(record, "archive");
@@ -205,14 +209,18 @@ static bool is_read_in_place(const struct machine *machine, const char *archive)
 
 /*
  * Whether an archive that is being read should hold some of these records. One that was copied or
- * moved shows only by its records around the gap, and so not at the log's start, where a prune that
- * was interrupted leaves a gap too.
+ * moved shows only by its records around the gap. Those after it must have been read from an
+ * archive, since a prune that was interrupted leaves a gap before files that are still in place.
  */
 static bool is_lost_from_archive(const struct verifier *verifier, const struct absence *absence)
 {
 	const uint64_t from = absence->fault.seq, to = absence->last_seq;
-	const char *before = ""; /* the archive of the record before them */
+	const char *before = "", *after = ""; /* the archives of the records around them */
 
+	for (size_t i = 0; i < verifier->archived_signed && absence->precedes_archived; i++)
+		if (verifier->archived.v[i].first_seq <= to + 1 &&
+		    to < verifier->archived.v[i].last_seq)
+			after = verifier->archived.v[i].archive;
 	for (size_t i = 0; i < verifier->archived_signed; i++) {
 		const struct archived *range = &verifier->archived.v[i];
 
@@ -221,6 +229,7 @@ static bool is_lost_from_archive(const struct verifier *verifier, const struct a
 		if (range->first_seq > to || range->last_seq < from)
 			continue;
 		if ((from > 1 && to < range->last_seq) || streq(before, range->archive) ||
+		    streq(after, range->archive) ||
 		    is_read_in_place(verifier->result.machine, range->archive))
 			return true;
 	}
@@ -250,9 +259,9 @@ static void judge_absences(struct verifier *verifier)
 }
 
 static void explain_break(struct verifier *verifier, const struct record *record,
-			  const struct link *here)
+			  const struct chain_link *here)
 {
-	const struct link *last = &verifier->last;
+	const struct chain_link *last = &verifier->last;
 	uint64_t expected = last->seq + 1;
 
 	if (RECORD_IS(record, R_PREV, last->hash)) {
@@ -278,10 +287,10 @@ static void explain_break(struct verifier *verifier, const struct record *record
 
 /* What comes later can show that the first break had another cause. */
 static void reconsider(struct verifier *verifier, const struct record *record,
-		       const struct link *here)
+		       const struct chain_link *here)
 {
 	const struct fault *fault = &verifier->result.fault;
-	const struct link *last = &verifier->last;
+	const struct chain_link *last = &verifier->last;
 
 	if (verifier->undecided && here->seq == last->seq)
 		blame(verifier, "inserted", last->seq, last);
@@ -293,7 +302,7 @@ static void reconsider(struct verifier *verifier, const struct record *record,
 	verifier->undecided = false;
 }
 
-static struct fault bad_signature(const struct verifier *verifier, const struct link *here)
+static struct fault bad_signature(const struct verifier *verifier, const struct chain_link *here)
 {
 	uint64_t from = verifier->result.signed_seq + 1;
 
@@ -309,7 +318,7 @@ static struct fault bad_signature(const struct verifier *verifier, const struct 
  * unsigned until a later checkpoint, under our key, covers the whole chain.
  */
 static void meet_new_key(struct verifier *verifier, const struct record *record,
-			 const struct link *here)
+			 const struct chain_link *here)
 {
 	const char *key = slice_text(record->arena, slice_member(record->line, "key"));
 
@@ -337,7 +346,7 @@ static bool is_bare_checkpoint(const struct record *record, const char *signatur
 }
 
 static void meet_checkpoint(struct verifier *verifier, const struct record *record,
-			    const struct link *here)
+			    const struct chain_link *here)
 {
 	struct verification *result = &verifier->result;
 	const char *signature = record_text_of(record, "signature");
@@ -363,7 +372,7 @@ static void meet_checkpoint(struct verifier *verifier, const struct record *reco
 }
 
 static void check_signatures(struct verifier *verifier, const struct record *record,
-			     const struct link *here)
+			     const struct chain_link *here)
 {
 	struct verification *result = &verifier->result;
 	bool holds = true;
@@ -374,7 +383,7 @@ static void check_signatures(struct verifier *verifier, const struct record *rec
 	for (; verifier->outside_met < verifier->outside.n &&
 	       verifier->outside.v[verifier->outside_met].seq <= here->seq;
 	     verifier->outside_met++) {
-		const struct link *outside = &verifier->outside.v[verifier->outside_met];
+		const struct chain_link *outside = &verifier->outside.v[verifier->outside_met];
 
 		holds &= outside->seq < here->seq || streq(outside->hash, here->hash);
 	}
@@ -385,8 +394,8 @@ static void check_signatures(struct verifier *verifier, const struct record *rec
 static void visit(void *context, const struct record *record)
 {
 	struct verifier *verifier = context;
-	struct link here = { slice_number(record->members[R_SEQ]), record->line_number,
-			     record->file };
+	struct chain_link here = { slice_number(record->members[R_SEQ]), record->line_number,
+				   record->file };
 
 	hash_text(record->line.at, record->line.size, here.hash);
 	if (record->damaged) {
@@ -400,7 +409,7 @@ static void visit(void *context, const struct record *record)
 	if (verifier->damaged.count)
 		account_for_damage(verifier, record, &here);
 	else if (!begins_anywhere && follows_missing_file(verifier, record, &here))
-		meet_absence(verifier, &here);
+		meet_absence(verifier, record, &here);
 	else if (!begins_anywhere &&
 		 (here.seq != verifier->last.seq + 1 ||
 		  !RECORD_IS(record, R_PREV, verifier->last.hash)) &&
@@ -426,7 +435,7 @@ static void visit(void *context, const struct record *record)
 
 static void check_end(struct verifier *verifier, bool has_live_file)
 {
-	const struct link *last = &verifier->last;
+	const struct chain_link *last = &verifier->last;
 
 	if (verifier->foreign.kind && (first_break(verifier) || verifier->foreign_is_first))
 		verifier->result.fault = verifier->foreign;

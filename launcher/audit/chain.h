@@ -7,12 +7,12 @@
 #include <sodium.h>
 
 /* A line of the chain. */
-struct link {
+struct chain_link {
 	uint64_t seq, line;
 	const char *file;
 	char hash[HASH_TEXT_SIZE];
 };
-typedef LIST(struct link) links;
+typedef LIST(struct chain_link) links;
 
 /* What the log is held against. */
 struct anchors {

@@ -15,6 +15,7 @@ struct sighting {
 	const struct live_sandbox *sandbox;
 	const char *kind, *name;
 	struct slice fingerprint;
+	const char *path; /* of the file that it was found in, or NULL */
 };
 
 struct counting {
@@ -58,8 +59,11 @@ static json *entry_for(struct tally *tally, const struct sighting *seen)
 		json_add_text(entry, "first", time);
 	}
 	json_add_text(entry, "last", time);
-	add_to_set(entry, "networks", seen->sandbox->network);
+	if (seen->sandbox)
+		add_to_set(entry, "networks", seen->sandbox->network);
 	add_to_set(entry, "machines", record->machine->name);
+	if (seen->path)
+		add_to_set(entry, "paths", seen->path);
 	if (!seen->fingerprint.size)
 		return entry;
 
@@ -96,6 +100,16 @@ static size_t count(struct tally *tally, struct sighting seen, const char *kind,
 	return 1;
 }
 
+static size_t count_secret(struct tally *tally, struct sighting seen, struct slice secret)
+{
+	struct arena *arena = seen.record->arena;
+
+	seen.path = slice_text(arena, slice_member(secret, "path"));
+	return count(tally, seen, secret_is_held(secret) ? "held" : "in-file",
+		     slice_text(arena, slice_member(secret, "name")),
+		     slice_member(secret, "fingerprint"));
+}
+
 static void count_use(struct tally *tally, const struct record *record,
 		      const struct live_sandbox *sandbox)
 {
@@ -107,6 +121,30 @@ static void count_use(struct tally *tally, const struct record *record,
 	add_to_set(entry, "hosts", RECORD_TEXT(record, R_HOST));
 }
 
+static void count_image(struct tally *tally, const struct record *record)
+{
+	const strings names = record_image_credentials(record);
+
+	EACH(name, names) {
+		if ((tally->filter->variable && !streq(*name, tally->filter->variable)) ||
+		    !filter_passes(tally->filter, record))
+			continue;
+
+		json *entry = entry_for(tally, &(struct sighting){ record, NULL, "image", *name });
+
+		map_count(entry, "count", 1);
+		add_to_set(entry, "images", RECORD_TEXT(record, R_IMAGE));
+	}
+}
+
+void tally_inherit(struct tally *tally, const struct live_sandbox *sandbox,
+		   const struct record *record, enum inheritance how, const char *name)
+{
+	if (filter_passes_inherited(tally->filter, record, sandbox, name))
+		count(tally, (struct sighting){ record, sandbox },
+		      how == BY_LINK ? "by-link" : "from-image", name, (struct slice){ 0 });
+}
+
 size_t tally_add(struct tally *tally, const struct record *record,
 		 const struct live_sandbox *sandbox)
 {
@@ -115,9 +153,13 @@ size_t tally_add(struct tally *tally, const struct record *record,
 	struct arena *arena = record->arena;
 	size_t counted = 0;
 
-	if (!sandbox || !RECORD_IS(record, R_DECISION, "allow") ||
+	count_image(tally, record);
+	if (!sandbox ||
+	    !(RECORD_IS(record, R_DECISION, "allow") || RECORD_HAS(record, R_SECRETS)) ||
 	    !filter_passes(tally->filter, record))
 		return 0;
+	EACH_SLICE(secret, record->members[R_SECRETS])
+		counted += count_secret(tally, seen, secret);
 	if (RECORD_IS(record, R_EVENT, "use"))
 		count_use(tally, record, sandbox);
 	EACH_SLICE(variable, record->members[R_ENV]) {
@@ -165,6 +207,9 @@ static void add_row(json *rows, const char *name, const char *user, const char *
 	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
 		json_add_texts(row, sets[i],
 			       map_keys(&arena, json_object_object_get(entry, sets[i])));
+	if (json_object_object_get(entry, "paths"))
+		json_add_texts(row, "paths",
+			       map_keys(&arena, json_object_object_get(entry, "paths")));
 	if (!streq(kind, "held"))
 		return;
 	json_add_number(row, "uses", (uint64_t)json_member_number(entry, "uses"));
@@ -174,7 +219,8 @@ static void add_row(json *rows, const char *name, const char *user, const char *
 /* Where it was exposed comes before where it was held. */
 json *tally_rows(struct tally *tally)
 {
-	static const char *const kinds[] = { "variable", "file", "socket", "typed", "held" };
+	static const char *const kinds[] = { "variable", "in-file",    "file",	  "socket", "typed",
+					     "image",	 "from-image", "by-link", "held" };
 	OWNED_ARENA struct arena arena = { 0 };
 	json *rows = json_object_new_array();
 	const strings names = map_keys(&arena, tally->entries);
@@ -206,6 +252,12 @@ static void visit(void *context, const struct record *record)
 	live_update(&counting->live, sandbox, record);
 }
 
+static void inherit(void *context, struct live_sandbox *sandbox, const struct record *record,
+		    enum inheritance how, const char *name)
+{
+	tally_inherit(&((struct counting *)context)->tally, sandbox, record, how, name);
+}
+
 static const char *values_in(json *row, const char *otherwise)
 {
 	return json_object_object_get(row, "values")
@@ -217,9 +269,18 @@ static const char *values_in(json *row, const char *otherwise)
 static const char *whereabouts(json *row)
 {
 	json *hosts = json_object_object_get(row, "hosts");
+	const char *kind = json_member_text(row, "kind");
 
+	if (streq(kind, "image"))
+		return "may be in the image's files";
+	if (streq(kind, "from-image") || streq(kind, "by-link"))
+		return format("may have reached the sandbox %s; network: %s",
+			      streq(kind, "by-link") ? "through a link" : "in its image",
+			      json_joined(memory, row, "networks"));
 	if (!hosts)
-		return format("exposed to the sandbox; network: %s",
+		return format("exposed to the sandbox%s%s; network: %s",
+			      json_object_object_get(row, "paths") ? " in " : "",
+			      json_joined(memory, row, "paths"),
 			      json_joined(memory, row, "networks"));
 	return json_length(hosts)
 		       ? format("held, and sent only to %s", json_joined(memory, row, "hosts"))
@@ -246,14 +307,14 @@ static void print_table(json *rows, bool several)
 	table_print(&table);
 	fflush(stdout);
 	if (!json_length(rows))
-		text_say("no record that was read, and fits, shows a credential; stdin and the "
-			 "contents of files are not on record");
+		text_say("no record that was read, and fits, shows a credential; stdin is not "
+			 "on record, nor any file but those that are searched for secrets");
 }
 
 static void print_csv(json *rows)
 {
 	puts("credential,kind,user,times,with_network,values,first,last,images,networks,uses,hosts,"
-	     "machines");
+	     "machines,paths");
 	for (size_t i = 0; i < json_length(rows); i++) {
 		json *row = json_object_array_get_idx(rows, i);
 
@@ -263,7 +324,7 @@ static void print_csv(json *rows)
 			json_member_text(row, "first"), json_member_text(row, "last"),
 			json_joined(memory, row, "images"), json_joined(memory, row, "networks"),
 			json_count(memory, row, "uses"), json_joined(memory, row, "hosts"),
-			json_joined(memory, row, "machines"));
+			json_joined(memory, row, "machines"), json_joined(memory, row, "paths"));
 	}
 }
 
@@ -279,6 +340,7 @@ int audit_credentials_main(struct args *args)
 	const machines all = review_machines(args, &review);
 	struct counting counting = { tally_new(&filter, MOST_ROWS) };
 
+	counting.live = (struct live_table){ .context = &counting, .inherit = inherit };
 	log_read(&(struct reading){ all, visit, &counting });
 	live_finish(&counting.live);
 

@@ -14,5 +14,8 @@ struct tally tally_new(const struct filter *filter, size_t most_rows);
 /* Give it every record: it applies the filter itself. Returns how many forwards it counted. */
 size_t tally_add(struct tally *tally, const struct record *record,
 		 const struct live_sandbox *sandbox);
+/* For a live table's `inherit`. */
+void tally_inherit(struct tally *tally, const struct live_sandbox *sandbox,
+		   const struct record *record, enum inheritance how, const char *name);
 /* One row for each credential, user and kind, sorted. Frees the tally. */
 json *tally_rows(struct tally *tally);

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #define MOST_ROWS 100000
+#define MOST_UNCOUNTED 100
+#define MOST_REFUSED_PORTS 100
 
 static const char *const counts[] = { "connections", "refused", "uses", "sent", "received", NULL };
 
@@ -41,6 +43,31 @@ static json *entry_for(struct reach *reach, const struct record *record)
 	return map_entry(map_entry(reach->entries, host), user);
 }
 
+static const char *port_key(const struct record *record)
+{
+	return arena_format(record->arena, "%05" PRIu64, record_number_of(record, "port"));
+}
+
+/*
+ * Only what an entry under `egress` would allow. A look-up has no port, and stands for the usual
+ * two.
+ */
+static void add_refused_port(json *entry, const struct record *record)
+{
+	json *ports = map_entry(entry, "refused_ports");
+
+	if ((!RECORD_IS(record, R_REASON, "host-not-allowed") &&
+	     !RECORD_IS(record, R_REASON, "port-not-allowed")) ||
+	    json_object_object_length(ports) >= MOST_REFUSED_PORTS)
+		return;
+	if (record_number_of(record, "port")) {
+		map_count(ports, port_key(record), 1);
+	} else {
+		map_count(ports, "00080", 1);
+		map_count(ports, "00443", 1);
+	}
+}
+
 static void add_traffic(json *entry, const struct record *record)
 {
 	const char *time = RECORD_TEXT(record, R_TIME);
@@ -52,16 +79,20 @@ static void add_traffic(json *entry, const struct record *record)
 	if (RECORD_IS(record, R_DECISION, "deny")) {
 		map_count(entry, "refused", 1);
 		map_count(map_entry(entry, "reasons"), RECORD_TEXT(record, R_REASON), 1);
+		add_refused_port(entry, record);
 	} else if (RECORD_IS(record, R_EVENT, "connect")) {
 		map_count(entry, "connections", 1);
-		map_count(
-			map_entry(entry, "ports"),
-			arena_format(record->arena, "%05" PRIu64, record_number_of(record, "port")),
-			1);
+		map_count(map_entry(entry, "ports"), port_key(record), 1);
+		if (json_object_object_length(map_entry(entry, "uncounted")) < MOST_UNCOUNTED)
+			map_count(map_entry(entry, "uncounted"), RECORD_TEXT(record, R_SANDBOX_ID),
+				  1);
 	} else if (RECORD_IS(record, R_EVENT, "use")) {
 		map_count(entry, "uses", 1);
 		map_count(map_entry(entry, "credentials"), RECORD_TEXT(record, R_NAME), 1);
 	} else {
+		if (RECORD_IS(record, R_EVENT, "traffic"))
+			json_object_object_del(map_entry(entry, "uncounted"),
+					       RECORD_TEXT(record, R_SANDBOX_ID));
 		map_count(entry, "sent", (int64_t)record_number_of(record, "sent"));
 		map_count(entry, "received", (int64_t)record_number_of(record, "received"));
 	}
@@ -89,18 +120,26 @@ void reach_add(struct reach *reach, const struct record *record)
 	}
 }
 
-static void add_row(json *rows, const char *host, const char *user, json *entry)
+static void add_ports(json *row, json *entry, const char *key)
 {
-	json *row = json_add_object(rows, NULL);
-	const strings ports = map_keys(memory, map_entry(entry, "ports"));
-
-	json_add_text(row, "host", host);
-	json_add_text(row, "user", user);
-
-	json *numbers = json_add_array(row, "ports");
+	const strings ports = map_keys(memory, map_entry(entry, key));
+	json *numbers = json_add_array(row, key);
 
 	EACH(port, ports)
 		json_add_number(numbers, NULL, strtoull(*port, NULL, 10));
+}
+
+static void add_row(json *rows, const char *host, const char *user, json *entry)
+{
+	json *row = json_add_object(rows, NULL);
+
+	json_add_text(row, "host", host);
+	json_add_text(row, "user", user);
+	add_ports(row, entry, "ports");
+	if (json_object_object_length(map_entry(entry, "refused_ports")))
+		add_ports(row, entry, "refused_ports");
+	if (json_object_object_length(map_entry(entry, "uncounted")))
+		json_add_bool(row, "uncounted", true);
 	for (const char *const *key = counts; *key; key++)
 		json_add_number(row, *key, (uint64_t)json_member_number(entry, *key));
 	json_add_texts(row, "reasons", map_keys(memory, map_entry(entry, "reasons")));
@@ -147,6 +186,15 @@ static const char *list_in(json *row, const char *key)
 	return *items ? items : "-";
 }
 
+/* Bytes go on record a while after their connection. */
+static const char *bytes_in(json *row, const char *key)
+{
+	if (!json_member_bool(row, "uncounted"))
+		return json_count(memory, row, key);
+	return json_member_number(row, key) ? format("%s or more", json_count(memory, row, key))
+					    : "not yet counted";
+}
+
 static void print_table(json *rows, bool several)
 {
 	struct table table = { 0 };
@@ -159,7 +207,7 @@ static void print_table(json *rows, bool several)
 
 		TABLE_ROW(&table, *host ? host : "(none named)", json_member_text(row, "user"),
 			  list_in(row, "ports"), json_count(memory, row, "connections"),
-			  json_count(memory, row, "sent"), json_count(memory, row, "received"),
+			  bytes_in(row, "sent"), bytes_in(row, "received"),
 			  list_in(row, "credentials"),
 			  short_time(memory, json_member_text(row, "last")),
 			  json_member_number(row, "refused")
@@ -177,14 +225,14 @@ static void print_table(json *rows, bool several)
 /*
  * A log can be anyone's file, and this goes into a policy: only what is a host's name is written.
  */
-static void print_entries(json *rows)
+static void print_entries(json *rows, const char *key)
 {
 	OWNED_JSON json *reached = json_object_new_object();
 	char host[MAX_HOST_LENGTH + 1];
 
 	for (size_t i = 0; i < json_length(rows); i++) {
 		json *row = json_object_array_get_idx(rows, i),
-		     *ports = json_object_object_get(row, "ports");
+		     *ports = json_member(row, key, json_type_array);
 		const char *named = json_member_text(row, "host");
 
 		for (size_t j = 0;
@@ -252,7 +300,7 @@ int audit_egress_main(struct args *args)
 		return 0;
 	}
 	if (as_policy)
-		print_entries(rows);
+		print_entries(rows, filter.denied || filter.reason ? "refused_ports" : "ports");
 	else if (review.csv)
 		print_csv(rows);
 	else

@@ -8,12 +8,13 @@
 #include <strings.h>
 
 static const char *events[] = {
-	"run",		"start",       "exec",	       "pull",	     "survey",	   "spare",
-	"save",		"tag",	       "rmi",	       "trace",	     "prune",	   "request",
-	"exit",		"stop",	       "adopt",	       "lookup",     "connect",	   "use",
-	"traffic",	"proxy-lost",  "suppressed",   "state-lost", "policy",	   "policy-refused",
-	"broker-start", "broker-stop", "key-replaced", "key-shared", "checkpoint", "log-rotated",
-	"log-replaced", "log-torn",    "log-lost",     "allocation",
+	"run",		"start",	"exec",		"pull",	      "survey",
+	"spare",	"guard",	"save",		"tag",	      "rmi",
+	"trace",	"prune",	"request",	"exit",	      "stop",
+	"adopt",	"lookup",	"connect",	"use",	      "traffic",
+	"proxy-lost",	"suppressed",	"state-lost",	"policy",     "policy-refused",
+	"broker-start", "broker-stop",	"key-replaced", "key-shared", "checkpoint",
+	"log-rotated",	"log-replaced", "log-torn",	"log-lost",   "allocation",
 };
 
 static const char *narrowing(struct args *args, struct filter *filter, const char *name,
@@ -92,10 +93,14 @@ static bool names_variable(const struct record *record, const char *name)
 	EACH_SLICE(variable, record->members[R_ENV])
 		if (slice_is(slice_member(variable, "name"), name))
 			return true;
+	EACH_SLICE(secret, record->members[R_SECRETS])
+		if (slice_is(slice_member(secret, "name"), name))
+			return true;
 	EACH_SLICE(hidden, record->members[R_HIDDEN])
 		if (slice_is(slice_member(hidden, "name"), name))
 			return true;
-	return RECORD_IS(record, R_NAME, name);
+	return RECORD_IS(record, R_NAME, name) ||
+	       strings_have(record_image_credentials(record), name);
 }
 
 static bool names_device(const struct record *record, const char *name)
@@ -138,4 +143,16 @@ bool filter_passes(const struct filter *filter, const struct record *record)
 	       (!filter->image.path ||
 		(image_parse(record->arena, RECORD_TEXT(record, R_IMAGE), false, &image) &&
 		 image_match(&filter->image, &image)));
+}
+
+bool filter_passes_inherited(const struct filter *filter, const struct record *record,
+			     const struct live_sandbox *heir, const char *name)
+{
+	struct filter wider = *filter;
+
+	wider.variable = wider.sandbox = NULL;
+	return (!filter->variable || streq(filter->variable, name)) &&
+	       (!filter->sandbox || streq(filter->sandbox, heir->name) ||
+		streq(filter->sandbox, heir->id)) &&
+	       filter_passes(&wider, record);
 }

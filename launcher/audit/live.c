@@ -12,6 +12,8 @@
 #define MOST_RUNNING_IN_ONE 200
 #define LONGEST_COMMAND 1000
 #define MOST_LINKED 100
+#define MOST_WITHIN 100
+#define MOST_IMAGES 20000
 
 static void forget_command(struct live_table *table, struct live_sandbox *sandbox,
 			   const struct running *command)
@@ -81,9 +83,13 @@ struct live_sandbox *live_find(struct live_table *table, const struct record *re
 
 	struct live_sandbox *sandbox = index_find(&table->index, key);
 
+	/* The id on a guard's record may be only its caller's word. */
+	if (sandbox && RECORD_IS(record, R_EVENT, "guard") &&
+	    !streq(sandbox->user, record_user(record)))
+		return NULL;
 	/* A command's exit may follow its sandbox's stop. */
-	if (sandbox ||
-	    !(RECORD_IS(record, R_DECISION, "allow") || RECORD_IS(record, R_EVENT, "adopt")))
+	if (sandbox || !(RECORD_IS(record, R_DECISION, "allow") || RECORD_HAS(record, R_SECRETS) ||
+			 RECORD_IS(record, R_EVENT, "adopt")))
 		return sandbox;
 	if (table->index.count == MOST_SANDBOXES) {
 		table->dropped++;
@@ -188,6 +194,74 @@ static void join(struct live_table *table, struct live_sandbox *sandbox, const c
 				add_linked(member, *other);
 }
 
+/* Whether it is news. */
+static bool add_within(struct live_sandbox *sandbox, const char *name)
+{
+	if (sandbox->within.n == MOST_WITHIN || strings_have(sandbox->within, name))
+		return false;
+	strings_add(&sandbox->arena, &sandbox->within, arena_string(&sandbox->arena, name));
+	return true;
+}
+
+static const char *image_key(const struct record *record)
+{
+	return arena_format(record->arena, "%zu %s", record->machine->number,
+			    record_text_of(record, "image_id"));
+}
+
+static void note_image(struct live_table *table, const struct record *record)
+{
+	const strings names = record_image_credentials(record);
+
+	if (!names.n)
+		return;
+	if (!table->images)
+		table->images = json_object_new_object();
+	if (json_object_object_length(table->images) < MOST_IMAGES)
+		json_add_texts(table->images, image_key(record), names);
+}
+
+static void inherit_from_image(struct live_table *table, struct live_sandbox *sandbox,
+			       const struct record *start)
+{
+	json *names = json_member(table->images, image_key(start), json_type_array);
+
+	for (size_t i = 0; i < json_length(names); i++) {
+		const char *name = json_object_get_string(json_object_array_get_idx(names, i));
+
+		add_within(sandbox, name);
+		table->inherit(table->context, sandbox, start, FROM_IMAGE, name);
+	}
+}
+
+static void pass_on(struct live_table *table, const struct live_sandbox *from,
+		    struct live_sandbox *to, const struct record *record)
+{
+	EACH(name, from->within)
+		if (add_within(to, *name))
+			table->inherit(table->context, to, record, BY_LINK, *name);
+}
+
+static void follow_credentials(struct live_table *table, struct live_sandbox *sandbox,
+			       const struct record *record)
+{
+	const strings given = record_exposed(record);
+	bool is_news = RECORD_HAS(record, R_LINKS);
+
+	EACH(name, given)
+		is_news |= add_within(sandbox, *name);
+	if (table->images && RECORD_HAS(record, R_NETWORK) &&
+	    RECORD_IS(record, R_DECISION, "allow"))
+		inherit_from_image(table, sandbox, record);
+	/* First it gathers what the others have, and then it hands all of that round. */
+	for (int round = 0; round < 2 && is_news && sandbox->linked.n; round++)
+		for (struct live_sandbox *other = table->oldest; other; other = other->newer)
+			if (other != sandbox && other->machine == sandbox->machine &&
+			    is_linked(sandbox, other->id))
+				pass_on(table, round ? sandbox : other, round ? other : sandbox,
+					record);
+}
+
 strings live_links(struct arena *arena, const struct live_sandbox *sandbox)
 {
 	strings words = { 0 };
@@ -204,6 +278,8 @@ struct running *live_update(struct live_table *table, struct live_sandbox *sandb
 {
 	const struct running *ended = live_command_of(sandbox, record);
 
+	if (table->inherit)
+		note_image(table, record);
 	if (!sandbox)
 		return NULL;
 	EACH_SLICE(link, record->members[R_LINKS]) {
@@ -211,9 +287,18 @@ struct running *live_update(struct live_table *table, struct live_sandbox *sandb
 
 		join(table, sandbox, arena_copy(record->arena, text, strcspn(text, ":")));
 	}
+	if (table->inherit)
+		follow_credentials(table, sandbox, record);
+
+	/* A guard's last look may come after the stop, and then has an entry to itself. */
+	bool is_last =
+		RECORD_IS(record, R_EVENT, "guard")
+			? !*sandbox->image
+			: RECORD_IS(record, R_EVENT, "stop") && !RECORD_HAS(record, R_DECISION);
+
 	if (ended)
 		forget_command(table, sandbox, ended);
-	else if (RECORD_IS(record, R_EVENT, "stop") && !RECORD_HAS(record, R_DECISION))
+	else if (is_last)
 		retire(table, sandbox, record);
 	else if (RECORD_IS(record, R_DECISION, "allow") && RECORD_HAS(record, R_ARGV))
 		return begin_command(table, sandbox, record);
@@ -224,4 +309,6 @@ void live_finish(struct live_table *table)
 {
 	while (table->oldest)
 		retire(table, table->oldest, NULL);
+	json_object_put(table->images);
+	table->images = NULL;
 }

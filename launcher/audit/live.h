@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/json.h"
 #include "launcher/audit/log/record.h"
 #include "launcher/base/index.h"
 
@@ -27,6 +28,7 @@ struct live_sandbox {
 	const char *network, *from; /* "unknown" and empty, if its start is not in the log */
 	const char *allocation;	    /* or empty */
 	strings writable_mounts;
+	strings within; /* the credentials that may be in it, if the table follows those */
 	LIST(struct linked)
 	linked; /* every sandbox that links have joined it to, by way of others too */
 	struct running *running; /* the oldest first */
@@ -36,12 +38,18 @@ struct live_sandbox {
 	struct live_sandbox *older, *newer;
 };
 
+enum inheritance { FROM_IMAGE, BY_LINK };
+
 struct live_table {
 	/* Optional. `stop` is NULL if the log shows no end. */
 	void (*retire)(void *context, struct live_sandbox *sandbox, const struct record *stop);
 	void *context;
 	bool keeps_commands;
+	/* Optional. A credential that it was not given may be in a sandbox from this record on. */
+	void (*inherit)(void *context, struct live_sandbox *sandbox, const struct record *record,
+			enum inheritance how, const char *name);
 
+	json *images; /* by machine and ID, the credentials that each may hold */
 	struct index index;
 	struct live_sandbox *oldest, *newest;
 	size_t running_count;

@@ -1,6 +1,5 @@
 #include "launcher/audit/verify.h"
 
-#include "common/arena_read.h"
 #include "common/hash.h"
 #include "launcher/output/csv.h"
 
@@ -68,7 +67,7 @@ static void load_checkpoints(struct anchors *all, size_t count, const char *give
 						  "its whole line from the journal, check the key, "
 						  "and leave out those from before a new one");
 
-		struct link *link = PUSH(memory, signer->outside);
+		struct chain_link *link = PUSH(memory, signer->outside);
 
 		link->seq = strtoull(at + strlen(start), NULL, 10);
 		memcpy(link->hash, head, HASH_TEXT_SIZE - 1);
@@ -80,7 +79,7 @@ static void load_checkpoints(struct anchors *all, size_t count, const char *give
 
 static int by_seq(const void *a, const void *b)
 {
-	const struct link *x = a, *y = b;
+	const struct chain_link *x = a, *y = b;
 
 	return (x->seq > y->seq) - (x->seq < y->seq);
 }
@@ -109,7 +108,7 @@ verifications log_verify(machines all, const struct verify_options *options)
 		load_checkpoints(anchors, all.n, *given);
 	for (size_t i = 0; i < all.n; i++) {
 		if (anchors[i].outside.n > 1)
-			qsort(anchors[i].outside.v, anchors[i].outside.n, sizeof(struct link),
+			qsort(anchors[i].outside.v, anchors[i].outside.n, sizeof(struct chain_link),
 			      by_seq);
 		if (anchors[i].key_text)
 			results.v[i] = chain_verify(&all.v[i], &anchors[i]);

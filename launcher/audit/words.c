@@ -1,7 +1,7 @@
 #include "launcher/audit/words.h"
 
 #include "launcher/output/table.h"
-#include "protocol/limits.h"
+#include "model/limits.h"
 
 #include <inttypes.h>
 
@@ -143,6 +143,12 @@ static void add_setting_notes(const struct record *record, strings *notes)
 
 	if (RECORD_HAS(record, R_BUILTIN))
 		strings_add(arena, notes, "builtin");
+	if (RECORD_HAS(record, R_UNGUARDED))
+		strings_add(arena, notes, "UNGUARDED");
+	if (RECORD_HAS(record, R_GUARD_STOPPED_SHORT))
+		strings_add(arena, notes, "a mount is only partly guarded");
+	if (RECORD_HAS(record, R_SEARCH_STOPPED_SHORT))
+		strings_add(arena, notes, "the search for secrets stopped short");
 	if (RECORD_HAS(record, R_AS_USER))
 		strings_add(arena, notes,
 			    arena_format(arena, "as %.64s", RECORD_TEXT(record, R_AS_USER)));
@@ -198,6 +204,17 @@ const char *record_noted_command(const struct record *record)
 		      : command;
 }
 
+const char *secret_place(struct arena *arena, struct slice secret)
+{
+	return arena_format(arena, "%s in %s", slice_text(arena, slice_member(secret, "name")),
+			    slice_text(arena, slice_member(secret, "path")));
+}
+
+bool secret_is_held(struct slice secret)
+{
+	return slice_is(slice_member(secret, "kind"), "held");
+}
+
 static const char *named_in(const struct record *record)
 {
 	struct arena *arena = record->arena;
@@ -211,6 +228,10 @@ static const char *named_in(const struct record *record)
 			arena_format(
 				arena, "%s%s", slice_text(arena, slice_member(variable, "name")),
 				slice_is(slice_member(variable, "kind"), "held") ? " (held)" : ""));
+	EACH_SLICE(secret, record->members[R_SECRETS])
+		strings_add(arena, &given,
+			    arena_format(arena, "%s%s", secret_place(arena, secret),
+					 secret_is_held(secret) ? " (held)" : ""));
 	EACH_SLICE(mount, record->members[R_MOUNTS]) {
 		struct slice kind = slice_member(mount, "kind");
 
@@ -323,6 +344,23 @@ static const char *allocation_words(const struct record *record)
 		slice_member(record->line, "late").size ? record_text_of(record, "at") : "");
 }
 
+static const char *guard_words(const struct record *record)
+{
+	struct arena *arena = record->arena;
+	const struct slice actions = slice_member(record->line, "actions");
+	strings words = { 0 };
+
+	EACH_SLICE(action, actions)
+		strings_add(arena, &words,
+			    arena_format(arena, "%s %s",
+					 slice_member(action, "to").size ? "set aside"
+									 : "took setuid off",
+					 slice_text(arena, slice_member(action, "path"))));
+	if (RECORD_HAS(record, R_SECRETS))
+		strings_add(arena, &words, "a secret came into a mount");
+	return strings_join(arena, words, "; ");
+}
+
 static bool record_is_about_an_image(const struct record *record)
 {
 	return RECORD_IS(record, R_EVENT, "save") || RECORD_IS(record, R_EVENT, "tag") ||
@@ -339,6 +377,8 @@ const char *record_message(const struct record *record)
 		return image_words(record);
 	if (RECORD_IS(record, R_EVENT, "allocation") && !RECORD_IS(record, R_DECISION, "deny"))
 		return allocation_words(record);
+	if (RECORD_IS(record, R_EVENT, "guard") && !RECORD_HAS(record, R_DECISION))
+		return guard_words(record);
 	if (RECORD_IS(record, R_EVENT, "spare") && RECORD_HAS(record, R_SANDBOX_ID))
 		return arena_format(record->arena, "%s, of %s", RECORD_TEXT(record, R_SANDBOX_ID),
 				    RECORD_TEXT(record, R_IMAGE));
@@ -368,4 +408,58 @@ const char *shortened(struct arena *arena, const char *text, size_t most)
 		tail++;
 	return arena_format(arena, "%.*s[%zu bytes not shown]%s", (int)head, text, tail - head,
 			    text + tail);
+}
+
+strings record_credential_paths(const struct record *record)
+{
+	struct arena *arena = record->arena;
+	strings paths = { 0 };
+
+	EACH_SLICE(mount, record->members[R_MOUNTS]) {
+		const struct slice kind = slice_member(mount, "kind"),
+				   holds = slice_member(mount, "holds");
+
+		if (slice_is(kind, "credential-file") || slice_is(kind, "socket"))
+			strings_add(arena, &paths,
+				    slice_text(arena, slice_member(mount, "source")));
+		EACH_SLICE(path, holds)
+			strings_add(arena, &paths, slice_text(arena, path));
+	}
+	return paths;
+}
+
+strings record_exposed(const struct record *record)
+{
+	struct arena *arena = record->arena;
+	strings names = { 0 };
+
+	EACH_SLICE(secret, record->members[R_SECRETS])
+		if (!secret_is_held(secret))
+			strings_add(arena, &names, slice_text(arena, slice_member(secret, "name")));
+	if (!RECORD_IS(record, R_DECISION, "allow"))
+		return names;
+	EACH_SLICE(variable, record->members[R_ENV])
+		if (slice_is(slice_member(variable, "kind"), "credential"))
+			strings_add(arena, &names,
+				    slice_text(arena, slice_member(variable, "name")));
+
+	const strings paths = record_credential_paths(record);
+
+	EACH(path, paths)
+		strings_add(arena, &names, *path);
+	return names;
+}
+
+strings record_image_credentials(const struct record *record)
+{
+	strings names = { 0 };
+
+	if (!RECORD_IS(record, R_EVENT, "save") && !RECORD_IS(record, R_EVENT, "tag"))
+		return names;
+
+	const struct slice listed = slice_member(record->line, "credentials");
+
+	EACH_SLICE(name, listed)
+		strings_add(record->arena, &names, slice_text(record->arena, name));
+	return names;
 }

@@ -27,3 +27,13 @@ const char *record_message(const struct record *record);
 const char *short_time(struct arena *arena, const char *time);
 /* Its start and its end, with a mark that says how much lies between. */
 const char *shortened(struct arena *arena, const char *text, size_t most);
+
+/* For an entry of a record's `secrets`. The first is "NAME in PATH". */
+const char *secret_place(struct arena *arena, struct slice secret);
+bool secret_is_held(struct slice secret);
+/* Of its mounts: the credential files and sockets, and such files inside the others. */
+strings record_credential_paths(const struct record *record);
+/* The credentials whose values it lets into its sandbox, by name or by path. */
+strings record_exposed(const struct record *record);
+/* Of a save or a tag: those that the image may hold. */
+strings record_image_credentials(const struct record *record);

@@ -1,4 +1,5 @@
-/* A file of the source tree as a string. The Makefile must list it for the object that does this.
+/*
+ * A file of the source tree as a string. The Makefile must list it for the object that does this.
  */
 #pragma once
 

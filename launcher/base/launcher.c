@@ -1,7 +1,5 @@
 #include "launcher/base/launcher.h"
 
-#include "common/arena_read.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
@@ -14,6 +12,8 @@ int failure_status = STATUS_REFUSED;
 bool json_output;
 void (*shape_failure)(json *result, const char *message);
 void (*take_failure)(const struct problem *problem);
+
+strings problem_advice;
 
 const char *problem_text(const struct problem *problem)
 {
@@ -30,6 +30,8 @@ json *json_add_problem(json *object, const char *key, const struct problem *prob
 	json_add_text(added, "message", problem->message);
 	if (*problem->rule)
 		json_add_text(added, "rule", problem->rule);
+	if (problem_advice.n)
+		json_add_texts(added, "more", problem_advice);
 	return added;
 }
 
@@ -38,6 +40,8 @@ void die_of(const struct problem *problem)
 	if (take_failure)
 		take_failure(problem);
 	text_say("%s", problem_text(problem));
+	EACH(line, problem_advice)
+		text_say("%s", *line);
 	if (json_output) {
 		json *result = json_object_new_object();
 

@@ -3,8 +3,8 @@
 
 #include "common/json_line.h"
 #include "common/text.h"
-#include "launcher/base/errors.h"
-#include "protocol/problem.h"
+#include "launcher/client/errors.h"
+#include "model/problem.h"
 
 /* Lasts as long as the process. */
 extern struct arena *const memory;
@@ -17,8 +17,11 @@ extern int failure_status;
 /* --json was given. A failure then also prints an object, which `shape_failure` may add to. */
 extern bool json_output;
 extern void (*shape_failure)(json *result, const char *message);
-/* In place of all that, for a process with another way to report. It does not return. */
+/* Before all that. A process with another way to report does not return from it. */
 extern void (*take_failure)(const struct problem *problem);
+
+/* What more there is to say of the problem that `die_of` is about to get, a line each. */
+extern strings problem_advice;
 
 const char *problem_text(const struct problem *problem);
 json *json_add_problem(json *object, const char *key, const struct problem *problem);

@@ -2,7 +2,6 @@
 
 #include "launcher/base/launcher.h"
 #include "policy/names.h"
-#include "protocol/labels.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,51 +43,31 @@ struct route route_parse(const char *text)
 	return route;
 }
 
-const char *route_text(const struct route *route)
-{
-	return route->path ? format("%s:%u", route->path, route->port)
-			   : format("%u:%u", route->local, route->port);
-}
-
 const char *route_address(const struct route *route)
 {
 	return route->path ? route->path : format("127.0.0.1:%u", route->local);
 }
 
-/* Another user's launcher may have written anything there, so this never fails. */
-routes routes_of(const struct spec *spec)
+void options_check_room(size_t count, const char *what)
 {
-	const strings texts = spec_labels(spec, SETTING_PORT);
-	routes all = { 0 };
-
-	EACH(text, texts) {
-		const char *colon = strrchr(*text, ':');
-		const char *local = arena_copy(memory, *text, colon ? (size_t)(colon - *text) : 0);
-
-		*PUSH(memory, all) =
-			(struct route){ *local == '/' ? local : NULL, port_number(local),
-					colon ? port_number(colon + 1) : 0 };
-	}
-	return all;
+	if (count >= MAX_LIST_ITEMS)
+		die(ERROR_TOO_LARGE, "too many %s; give at most %d", what, MAX_LIST_ITEMS);
 }
 
-void spec_add_label(struct spec *spec, const char *name, const char *value)
+void options_add_port(struct spec_options *options, struct route route)
 {
-	if (spec->labels.n >= MAX_LABELS - 1)
-		die(ERROR_TOO_LARGE,
-		    "too many labels, ports, links and hosts; give fewer than %d in all",
-		    MAX_LABELS - 1);
-	*PUSH(memory, spec->labels) = (struct pair){ name, value };
+	options_check_room(options->ports.n, "ports");
+	*PUSH(memory, options->ports) = route;
 }
 
-strings spec_labels(const struct spec *spec, const char *name)
+void options_add_host(struct spec_options *options, const char *name, const char *address)
 {
-	return labels_named(memory, spec->labels, name);
+	options_check_room(options->hosts.n, "hosts and linked sandboxes");
+	*PUSH(memory, options->hosts) = (struct pair){ name, address };
 }
 
-void spec_add_link(struct spec *spec, const char *text)
+void options_add_link(struct spec_options *options, const char *text)
 {
-	const strings links = spec_labels(spec, SETTING_LINK);
 	char *port = arena_string(memory, text);
 	const char *name = strsep(&port, ":");
 	bool has_address = false;
@@ -96,14 +75,22 @@ void spec_add_link(struct spec *spec, const char *text)
 	if (!port || !port_number(port) || !name_fits_sandbox(name))
 		die(ERROR_BAD_USAGE,
 		    "cannot read the link '%.200s'; write SANDBOX:PORT, such as db:5432", text);
-
-	const char *link = format("%s:%u", name, port_number(port));
-
-	EACH(other, links)
-		has_address |= text_after(*other, format("%s:", name)) != NULL;
-	if (!strings_have(links, link))
-		spec_add_label(spec, SETTING_LINK, link);
+	EACH(other, options->links) {
+		has_address |= streq(other->sandbox, name);
+		if (streq(other->sandbox, name) && other->port == port_number(port))
+			return;
+	}
+	options_check_room(options->links.n, "links");
+	*PUSH(memory, options->links) = (struct link){ name, port_number(port) };
 	if (!has_address)
-		spec_add_label(spec, SETTING_HOST,
-			       format("%s:" LINK_ADDRESSES "%zu", name, links.n + 1));
+		options_add_host(options, name, format(LINK_ADDRESSES "%zu", options->links.n));
+}
+
+strings link_texts(link_list links)
+{
+	strings texts = { 0 };
+
+	EACH(link, links)
+		strings_add(memory, &texts, link_text(memory, link));
+	return texts;
 }

@@ -1,26 +1,19 @@
-/* Ports and links as people write them, and as a sandbox's labels keep them. */
+/* Ports, links and hosts as people write them. Whatever reads one ends the process if it cannot. */
 #pragma once
 
-#include "protocol/launcher.h"
-
-struct route {
-	const char *path; /* of a Unix socket on the host, or NULL */
-	uint16_t local;	  /* otherwise a port of its loopback; 0 for any that is free */
-	uint16_t port;	  /* the sandbox's */
-};
-typedef LIST(struct route) routes;
+#include "model/spec.h"
 
 /* 1 to 65535, or 0. */
 uint16_t port_number(const char *text);
-/* [LOCAL:]PORT. Ends the process if it is not. */
+/* [LOCAL:]PORT */
 struct route route_parse(const char *text);
-/* LOCAL:PORT */
-const char *route_text(const struct route *route);
 /* Where it is on the host, for people. */
 const char *route_address(const struct route *route);
-routes routes_of(const struct spec *spec);
 
-void spec_add_label(struct spec *spec, const char *name, const char *value);
-strings spec_labels(const struct spec *spec, const char *name);
-/* SANDBOX:PORT. Ends the process if it is not. */
-void spec_add_link(struct spec *spec, const char *text);
+/* Before an item is added to one of the lists in a sandbox's options, which has `count` so far. */
+void options_check_room(size_t count, const char *what);
+void options_add_port(struct spec_options *options, struct route route);
+void options_add_host(struct spec_options *options, const char *name, const char *address);
+/* SANDBOX:PORT */
+void options_add_link(struct spec_options *options, const char *text);
+strings link_texts(link_list links);

@@ -1,7 +1,7 @@
 /* ADD of a tar archive, plain or compressed. */
 #pragma once
 
-#include "protocol/layer.h"
+#include "transfer/layer.h"
 
 /* For `struct gathering`. It leaves a file that is no archive at its start. */
 int archive_unpack(const struct layer_writer *writer, int fd, const char *name);

@@ -1,18 +1,18 @@
 #include "launcher/build/build.h"
 
-#include "common/arena_read.h"
 #include "common/hash.h"
-#include "common/set.h"
+#include "ipc/builtin.h"
 #include "launcher/base/routes.h"
 #include "launcher/build/context.h"
+#include "launcher/build/runner.h"
 #include "launcher/build/settings.h"
-#include "launcher/build/workshop.h"
-#include "launcher/requests/client.h"
 #include "launcher/requests/images.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/requests/submit.h"
+#include "launcher/secrets/own.h"
 #include "policy/judge.h"
-#include "protocol/builtin.h"
-#include "protocol/layer.h"
+#include "policy/names.h"
+#include "transfer/layer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,11 +22,12 @@
 #define SHOWN_OF_A_STEP 200
 
 static const struct build *asked;
-static struct workshop workshop;
+static struct runner runner;
 static own_images cache;
 static size_t steps_done, steps_in_all;
 /* Of each COPY, by its line: read once to refuse early, and used again for its key. */
 static pairs digests;
+static pairs plain_arguments;
 
 /* The value is wiped from our command line, in case it is a credential. */
 static bool argument_option(struct args *args, struct build *build)
@@ -51,37 +52,39 @@ bool build_option(struct args *args, struct build *build)
 	       args_text(args, "file", 'f', &build->file) ||
 	       args_text(args, "target", 0, &build->target) ||
 	       args_list(args, "label", 0, &build->labels) ||
-	       args_text(args, "network", 0, &build->like.network) ||
+	       args_text(args, "network", 0, &build->like.spec.network) ||
 	       args_flag(args, "quiet", 'q', &build->quiet) ||
 	       args_flag(args, "no-cache", 0, &build->without_cache);
 }
 
-static struct footing look_up(const char *name, size_t line)
+static struct start_image look_up(const char *name, size_t line)
 {
-	struct footing footing = { { workshop.like.spec.profile, name } };
+	struct start_image start_image = { { runner.like.spec.profile, name } };
 	struct image_facts facts;
 	struct problem problem;
 
-	own_image_claim(&footing.spec, &workshop.view);
-	if (!image_ask(OP_PULL, &footing.spec, &facts, &problem)) {
+	start_image.image = own_image_prefer(start_image.image, &runner.view);
+	if (!image_ask(start_image.image, true, &facts, &problem)) {
 		size_t used = strlen(problem.message);
 
 		/* It may be a slip for the name of one. */
 		if (!strpbrk(name, ":/@"))
 			snprintf(problem.message + used, sizeof problem.message - used,
 				 "; nor is '%.64s' an earlier stage", name);
-		workshop_refuse(line, &problem);
+		runner_refuse(line, &problem);
 	}
-	footing.id = hash_digits(facts.info.id);
-	footing.settings = json_member(facts.description, "Config", json_type_object);
-	footing.volumes = facts.info.volumes;
-	footing.tidy = *setting_of(footing.spec.labels, SETTING_BASE) != 0;
-	EACH(volume, footing.volumes)
+	/* The first image that is known to be allowed lets a request be judged by its values. */
+	runner_check_values(&runner, &start_image, plain_arguments);
+	start_image.id = hash_digits(facts.info.id);
+	start_image.settings = json_member(facts.description, "Config", json_type_object);
+	start_image.volumes = facts.info.volumes;
+	start_image.tidy = start_image.image.base != NULL;
+	EACH(volume, start_image.volumes)
 		if (!asked->quiet)
 			text_say("warning: %s has a VOLUME at %s, so what steps write there is not "
 				 "kept",
 				 name, *volume);
-	return footing;
+	return start_image;
 }
 
 static void check_sources(const struct step *step)
@@ -90,15 +93,15 @@ static void check_sources(const struct step *step)
 }
 
 /* All that could make the step's result another. A credential's value cannot, as in Docker. */
-static const char *key_of(const struct step *step, const struct footing *footing)
+static const char *key_of(const struct step *step, const struct start_image *start_image)
 {
 	struct wire all = wire_writer(memory, KIB);
-	const char *words[] = { footing->id,
+	const char *words[] = { start_image->id,
 				format("%d %d %d %d", step->kind, step->is_script, step->unpacks,
 				       step->offline),
 				json_line(memory, step->settings),
-				step->from ? step->from->footing.id : "",
-				setting_of(digests, format("%zu", step->line)),
+				step->from ? step->from->start_image.id : "",
+				pairs_value(digests, format("%zu", step->line)),
 				step->destination,
 				step->owner,
 				step->mode };
@@ -111,9 +114,9 @@ static const char *key_of(const struct step *step, const struct footing *footing
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		wire_strings(&all, &lists[i]);
-	EACH(variable, workshop.forwarded) {
+	EACH(variable, runner.forwarded) {
 		bool is_plain =
-			profile_variable_kind(workshop.profile, variable->name) == VARIABLE_PLAIN;
+			profile_variable_kind(runner.profile, variable->name) == VARIABLE_PLAIN;
 
 		if (step->kind == STEP_RUN)
 			wire_pair(&all, &(struct pair){ variable->name,
@@ -136,17 +139,17 @@ static struct command guest_command(const char *word, strings more)
 
 static bool is_forwarded(const char *entry)
 {
-	EACH(variable, workshop.forwarded)
+	EACH(variable, runner.forwarded)
 		if (text_after(entry, format("%s=", variable->name)))
 			return true;
 	return false;
 }
 
 /* The sandbox has its image's variables already, but for those that the broker sets itself. */
-static strings variables_to_add(const struct step *step, const struct footing *footing)
+static strings variables_to_add(const struct step *step, const struct start_image *start_image)
 {
 	const strings wanted = settings_list(step->settings, "Env"),
-		      present = settings_list(footing->settings, "Env");
+		      present = settings_list(start_image->settings, "Env");
 	strings words = { 0 };
 
 	EACH(entry, step->arguments)
@@ -160,10 +163,10 @@ static strings variables_to_add(const struct step *step, const struct footing *f
 	return words;
 }
 
-static struct command run_command(const struct step *step, const struct footing *footing)
+static struct command run_command(const struct step *step, const struct start_image *start_image)
 {
 	const char *user = json_member_text(step->settings, "User");
-	strings words = variables_to_add(step, footing);
+	strings words = variables_to_add(step, start_image);
 	struct command command = { step->argv };
 
 	if (words.n || step->is_script) {
@@ -174,9 +177,9 @@ static struct command run_command(const struct step *step, const struct footing 
 	}
 	command.workdir = settings_path(step->settings, "");
 	if (*user)
-		command_add_setting(&command, SETTING_USER, user);
-	EACH(variable, workshop.forwarded)
-		if (!step->offline || !held_named(workshop.profile->held, variable->name))
+		command.user = user;
+	EACH(variable, runner.forwarded)
+		if (!step->offline || !held_named(runner.profile->held, variable->name))
 			*PUSH(memory, command.env) = *variable;
 	return command;
 }
@@ -186,16 +189,16 @@ static int gather_files(const struct step *step)
 {
 	int spool = context_spool();
 
+	runner.copied = (struct protection){ 0 };
 	if (step->from) {
-		workshop_start(&workshop, step, &step->from->footing, false);
-		workshop_run(&workshop, step, guest_command(GUEST_GATHER, step->sources), -1,
-			     spool);
-		workshop_stop(&workshop);
+		runner_start(&runner, step, &step->from->start_image, false);
+		runner_run(&runner, step, guest_command(GUEST_GATHER, step->sources), -1, spool);
+		runner_stop(&runner);
 		return spool;
 	}
-	context_write(step, spool);
+	runner.copied = context_write(step, spool);
 	/* Otherwise the cache would have these files under the key of others. */
-	if (!streq(context_digest(step), setting_of(digests, format("%zu", step->line))))
+	if (!streq(context_digest(step), pairs_value(digests, format("%zu", step->line))))
 		die(ERROR_BUILD_FAILED,
 		    "%.200s: line %zu: its files have changed since the build began; build again, "
 		    "with those that keep changing in .dockerignore",
@@ -204,35 +207,34 @@ static int gather_files(const struct step *step)
 }
 
 /* Returns the ID of the result. */
-static const char *carry_out(const struct step *step, const struct footing *footing,
+static const char *carry_out(const struct step *step, const struct start_image *start_image,
 			     const char *key, bool tidy)
 {
 	OWNED_FD int files = step->kind == STEP_COPY ? gather_files(step) : -1;
 	const char *placing[] = { step->destination, step->owner, step->mode };
-	bool from_own = step->from && *setting_of(step->from->footing.spec.labels, SETTING_BASE);
-	const char *words[SAVE_FIRST_NAME] = {
-		[SAVE_SETTINGS] = json_line(memory, step->settings),
-		[SAVE_CACHE_KEY] = key,
-		[SAVE_AS_IT_IS] = tidy ? "" : "yes",
-		[SAVE_SOURCES] = from_own ? step->from->footing.id : "",
-	};
+	bool from_own = step->from && step->from->start_image.image.base;
+	struct save_request save = { runner.names[0], json_line(memory, step->settings),
+				     .cache_key = key, .keeps_mount_points = !tidy };
 
-	workshop_start(&workshop, step, footing, step->kind == STEP_RUN && !step->offline);
+	if (from_own)
+		strings_add(memory, &save.sources, step->from->start_image.id);
+
+	runner_start(&runner, step, start_image, step->kind == STEP_RUN && !step->offline);
 	if (step->directories.n)
-		workshop_run(&workshop, step, guest_command(GUEST_DIRECTORIES, step->directories),
-			     -1, -1);
+		runner_run(&runner, step, guest_command(GUEST_DIRECTORIES, step->directories), -1,
+			   -1);
 	if (step->kind == STEP_CLEAR)
-		workshop_run(&workshop, step, guest_command(GUEST_CLEAR, (strings){ 0 }), -1, -1);
+		runner_run(&runner, step, guest_command(GUEST_CLEAR, (strings){ 0 }), -1, -1);
 	if (step->kind == STEP_RUN)
-		workshop_run(&workshop, step, run_command(step, footing), -1, -1);
+		runner_run(&runner, step, run_command(step, start_image), -1, -1);
 	if (step->kind == STEP_COPY)
-		workshop_run(&workshop, step,
-			     guest_command(GUEST_PLACE, (strings){ placing, ARRAY_LEN(placing) }),
-			     files, -1);
+		runner_run(&runner, step,
+			   guest_command(GUEST_PLACE, (strings){ placing, ARRAY_LEN(placing) }),
+			   files, -1);
 
-	const char *id = own_image_save(workshop.names[0], (strings){ words, ARRAY_LEN(words) });
+	const char *id = own_image_save(save);
 
-	workshop_stop(&workshop);
+	runner_stop(&runner);
 	return id;
 }
 
@@ -248,28 +250,27 @@ static void show_progress(const struct step *step, bool is_cached)
 		strlen(step->shown) > SHOWN_OF_A_STEP ? "..." : "", is_cached ? " (cached)" : "");
 }
 
-/* Moves `footing` on to the step's result. */
-static void take_step(const struct step *step, struct footing *footing, bool is_last)
+/* Moves `start_image` on to the step's result. */
+static void take_step(const struct step *step, struct start_image *start_image, bool is_last)
 {
-	const char *key = key_of(step, footing),
-		   *base = setting_of(footing->spec.labels, SETTING_BASE);
-	struct footing result = { { footing->spec.profile },
-				  .settings = step->settings,
-				  .tidy = is_last };
+	const char *key = key_of(step, start_image), *base = text_or_empty(start_image->image.base);
+	struct start_image result = { { start_image->image.profile },
+				      .settings = step->settings,
+				      .tidy = is_last };
 
 	EACH(image, cache) {
 		if (streq(image->key, key) && !asked->without_cache &&
-		    streq(image->base, *base ? base : image_in_full(footing->spec.image))) {
+		    streq(image->base, *base ? base : image_in_full(start_image->image.name))) {
 			result.id = image->id;
 			result.tidy = image->tidy;
 		}
 	}
 	show_progress(step, result.id != NULL);
 	if (!result.id)
-		result.id = carry_out(step, footing, key, is_last);
-	own_image_choose(&result.spec, format(UNTAGGED "%s", result.id),
-			 *base ? base : image_in_full(footing->spec.image));
-	*footing = result;
+		result.id = carry_out(step, start_image, key, is_last);
+	result.image.name = format(UNTAGGED "%s", result.id);
+	result.image.base = *base ? base : image_in_full(start_image->image.name);
+	*start_image = result;
 }
 
 static void build_stage(struct stage *stage, bool is_target)
@@ -279,12 +280,12 @@ static void build_stage(struct stage *stage, bool is_target)
 	stage->is_built = true;
 	if (stage->parent) {
 		build_stage(stage->parent, is_target && !stage->steps.n);
-		stage->footing = stage->parent->footing;
+		stage->start_image = stage->parent->start_image;
 	}
 	EACH(step, stage->steps) {
 		if (step->from)
 			build_stage(step->from, false);
-		take_step(step, &stage->footing,
+		take_step(step, &stage->start_image,
 			  is_target && step == stage->steps.v + stage->steps.n - 1);
 	}
 }
@@ -329,31 +330,43 @@ static struct dockerfile read_dockerfile(const struct build *build)
 		die(ERROR_BAD_DOCKERFILE, "stdin must be a Dockerfile of at most 4 MiB; unpack an "
 					  "archive, and give its directory");
 	if (!text)
-		die(ERROR_BAD_DOCKERFILE, "cannot read %.300s: %s; name the Dockerfile with -f",
-		    path, strerror(errno));
+		die(ERROR_BAD_DOCKERFILE, "cannot read %.300s: %s; %s", path, strerror(errno),
+		    build->file ? "check the path" : "name the Dockerfile with -f");
 	return dockerfile_parse(text, size);
 }
 
-/* A --build-arg that the profile lists as a credential is forwarded as one, and so is in no key. */
-static void sort_arguments(struct build *build, struct kitchen *kitchen)
+static bool is_credential(const char *name)
+{
+	enum variable_kind kind = profile_variable_kind(runner.profile, name);
+
+	return variable_is_secret(kind) ||
+	       (kind == VARIABLE_DROPPED &&
+		(name_is_of_a_secret(name) || name_ends_in_password(name)));
+}
+
+/*
+ * A --build-arg that is a credential, or is named like one, is judged as -e is, and is in no key.
+ */
+static void sort_arguments(struct build *build, struct recipe_inputs *inputs)
 {
 	EACH(argument, build->arguments) {
-		if (variable_is_secret(profile_variable_kind(workshop.profile, argument->name)))
+		if (is_credential(argument->name))
 			forward_add(&build->forwarding, argument->name, argument->value,
 				    SOURCE_ARGUMENT);
 		else if (argument->value)
-			*PUSH(memory, kitchen->arguments) = *argument;
+			*PUSH(memory, inputs->arguments) = *argument;
 	}
-	workshop.forwarded = forward_resolve(&build->forwarding);
-	EACH(variable, workshop.forwarded)
-		if (variable_is_secret(profile_variable_kind(workshop.profile, variable->name)))
-			strings_add(memory, &kitchen->credentials, variable->name);
+	plain_arguments = inputs->arguments;
+	runner.forwarded = forward_resolve(&build->forwarding);
+	EACH(variable, runner.forwarded)
+		if (is_credential(variable->name))
+			strings_add(memory, &inputs->credentials, variable->name);
 }
 
 /* The broker would say the same, but only at the end or in other words. */
 static void check_wishes(struct build *build)
 {
-	const struct profile *profile = workshop.profile;
+	const struct profile *profile = runner.profile;
 
 	EACH(name, build->names)
 		if (!image_in_full(*name) || strchr(*name, '@'))
@@ -367,25 +380,25 @@ static void check_wishes(struct build *build)
 		die(ERROR_ROOT_NOT_WRITABLE,
 		    "profile '%s' has a read-only root, so nothing can be built; choose another",
 		    profile->name);
-	if (!*build->like.network && profile_way_out(profile))
-		build->like.network = profile_way_out(profile);
+	if (!*build->like.spec.network && profile_way_out(profile))
+		build->like.spec.network = profile_way_out(profile);
 }
 
 static void choose_profile(const struct build *build)
 {
 	struct problem problem;
 
-	if (!broker_view("", &workshop.view, &problem))
+	if (!client_view(own_client(), "", &runner.view, &problem))
 		die_of(&problem);
-	workshop.profile = view_profile(&workshop.view, build->like.spec.profile);
-	if (workshop.profile && workshop.profile->own_images.count)
+	runner.profile = view_profile(&runner.view, build->like.spec.profile);
+	if (runner.profile && runner.profile->own_images.count)
 		return;
 
 	/* It names no image, and is sent for the broker's own words and its record. */
 	struct request request = build->like;
 	struct outcome outcome;
 
-	spec_add_label(&request.spec, SETTING_BUILD, "1");
+	request.spec.options.is_build_step = true;
 	if (!submit_request(&request, NULL, NULL, &outcome))
 		die_of(&outcome.problem);
 	die(ERROR_POLICY_CHANGED, "the policy has just changed; try again");
@@ -396,22 +409,27 @@ const struct own_image *build_image(struct build *build)
 	choose_profile(build);
 
 	const struct dockerfile file = read_dockerfile(build);
-	struct kitchen kitchen = { build->target, .look_up = look_up,
-				   .check_sources = check_sources,
-				   .has_context = build->context && !streq(build->context, "-") };
+	struct recipe_inputs inputs = { build->target, .look_up = look_up,
+					.check_sources = check_sources,
+					.has_context =
+						build->context && !streq(build->context, "-") };
 
 	asked = build;
 	check_wishes(build);
-	workshop.like = build->like;
-	workshop.log = build->quiet ? context_spool() : -1;
-	sort_arguments(build, &kitchen);
-	kitchen.has_other_users = spec_has_other_users(
-		&(struct spec){ .capabilities = workshop.profile->capabilities });
-	EACH(image, workshop.profile->images)
-		if (!kitchen.any_image && !strchr(*image, '*'))
-			kitchen.any_image = *image;
+	runner.like = build->like;
+	runner.log = build->quiet ? context_spool() : -1;
+	sort_arguments(build, &inputs);
+	inputs.has_other_users = capabilities_allow_other_users(runner.profile->capabilities);
+	EACH(image, runner.profile->images)
+		if (!inputs.any_image && !strchr(*image, '*'))
+			inputs.any_image = *image;
 
-	struct stage *target = recipe_make(&file, &kitchen);
+	context_search_with(&(struct secret_search){
+		memory, runner.profile, runner.view.placeholder_key,
+		secrets_of_caller(runner.profile,
+				  &(struct request){ .command.env = runner.forwarded }) });
+
+	struct stage *target = recipe_make(&file, &inputs);
 
 	EACH(label, build->labels)
 		settings_add_label(target->scope.settings,
@@ -419,19 +437,20 @@ const struct own_image *build_image(struct build *build)
 				   strchr(*label, '=') ? strchr(*label, '=') + 1 : "");
 	count_steps(target, &(strings){ 0 });
 	cache = own_images_list(true).images;
-	workshop_open(&workshop);
+	runner_open(&runner);
 	build_stage(target, true);
 	/* An image has files of its own, with none of our mount points among them. */
-	if (!target->footing.tidy)
+	if (!target->start_image.tidy)
 		take_step(&(struct step){ STEP_NOTHING, target->first->line,
-					  .settings = settings_copy(target->footing.settings) },
-			  &target->footing, true);
+					  .settings = settings_copy(target->start_image.settings) },
+			  &target->start_image, true);
 
 	const struct own_image *image = own_image_tag(
-		&target->footing.spec, json_line(memory, target->scope.settings), build->names);
+		(struct tag_request){ target->start_image.image,
+				      json_line(memory, target->scope.settings), build->names });
 
 	settings_free_all();
-	workshop_await_stop(&workshop);
+	runner_await_stop(&runner);
 	own_image_warn(image);
 	return image;
 }

@@ -1,10 +1,9 @@
 /* Builds an image of the caller's own from a Dockerfile, in sandboxes, one step at a time. */
 #pragma once
 
+#include "ipc/launcher.h"
 #include "launcher/options/args.h"
 #include "launcher/options/forward.h"
-#include "protocol/launcher.h"
-#include "protocol/own_images.h"
 
 struct build {
 	struct request like; /* the profile, the network and the limits of each sandbox */

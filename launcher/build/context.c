@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "launcher/build/archive.h"
 #include "launcher/build/ignore.h"
+#include "launcher/secrets/formats.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@ static int root = -1;
 static strings root_names; /* as it was given, and without symlinks */
 static ignore_rules rules;
 static crypto_generichash_state digest;
+static struct secret_search blank_search, search;
 
 /* By its words alone, with no look at symlinks. */
 static const char *absolute(const char *path)
@@ -83,6 +85,21 @@ static enum verdict judge(const char *path)
 	return ignore_judge(rules, path);
 }
 
+void context_search_with(const struct secret_search *given)
+{
+	blank_search = *given;
+}
+
+static const char *without_held_values(const char *path, int fd)
+{
+	if (!secret_file_has_name(basename(path)))
+		return NULL;
+
+	const char *whole = format("%s/%s", root_names.v[root_names.n - 1], path);
+
+	return secret_file_is(whole) ? secrets_examine_file(&search, whole, fd) : NULL;
+}
+
 static void write_all(const struct step *step, struct gathering gathering)
 {
 	struct problem problem;
@@ -91,6 +108,8 @@ static void write_all(const struct step *step, struct gathering gathering)
 	gathering.writer.problem = &problem;
 	gathering.root = root;
 	gathering.judge = judge;
+	gathering.replace = without_held_values;
+	search = blank_search;
 	EACH(source, step->sources)
 		ok = ok && layer_gather(&gathering, *source);
 	EACH(text, step->texts)
@@ -128,10 +147,17 @@ const char *context_digest(const struct step *step)
 			      sizeof hash);
 }
 
-void context_write(const struct step *step, int fd)
+struct protection context_write(const struct step *step, int fd)
 {
 	write_all(step,
 		  (struct gathering){ { fd }, .unpack = step->unpacks ? archive_unpack : NULL });
+	if (search.not_held.n)
+		text_say("the image gets a placeholder for %s; that works in a sandbox to which "
+			 "the same credential is forwarded with -e",
+			 strings_join(memory, search.not_held, ", "));
+	return (struct protection){ .secrets = search.found,
+				    .search = search.stopped_short ? SEARCH_STOPPED_SHORT
+								   : SEARCH_WHOLE };
 }
 
 int context_spool(void)

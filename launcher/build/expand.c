@@ -124,7 +124,9 @@ static const char *modified(struct expansion *expansion, const char *name, const
 
 	if (operation == '?' && !is_set)
 		dockerfile_refuse(expansion->scope->line, "%.64s: %.300s", name,
-				  *word ? word : "it needs a value; give one with --build-arg");
+				  *word ? word
+					: "it needs a value; declare it with ARG, and give one "
+					  "with --build-arg");
 	if (operation == '+')
 		return is_set ? word : "";
 	return is_set ? value : word;

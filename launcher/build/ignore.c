@@ -49,7 +49,8 @@ ignore_rules ignore_parse(const char *name, const char *text, size_t size)
 	return rules;
 }
 
-/* Whether it names the path or a directory above that. Otherwise, whether it could name one below.
+/*
+ * Whether it names the path or a directory above that. Otherwise, whether it could name one below.
  */
 static bool matches(strings pattern, strings path, bool *could_match_below)
 {

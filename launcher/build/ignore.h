@@ -1,7 +1,7 @@
 /* .dockerignore: which of the context's files a build does not see. */
 #pragma once
 
-#include "protocol/layer.h"
+#include "transfer/layer.h"
 
 struct ignore_rule {
 	strings parts;

@@ -1,11 +1,10 @@
 #include "launcher/build/recipe.h"
 
 #include "common/path.h"
-#include "common/set.h"
 #include "launcher/build/settings.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 #include "policy/names.h"
-#include "protocol/layer.h"
+#include "transfer/layer.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -14,7 +13,7 @@
 #define MOST_STAGES 256
 
 struct recipe {
-	const struct kitchen *kitchen;
+	const struct recipe_inputs *inputs;
 	struct scope global; /* the ARGs before the first FROM */
 	LIST(struct stage) stages;
 	strings declared;
@@ -53,7 +52,7 @@ bool recipe_is_own_platform(const char *platform)
 static const char *flag_of(const struct scope *scope, const struct instruction *instruction,
 			   const char *name)
 {
-	return expand_word(scope, setting_of(instruction->flags, name));
+	return expand_word(scope, pairs_value(instruction->flags, name));
 }
 
 /* The caller's value comes first, then the default, then the one from before the first FROM. */
@@ -73,7 +72,7 @@ static void declare(struct recipe *recipe, struct scope *scope,
 			continue;
 
 		const char *value = scope_value(
-			&(struct scope){ .arguments = recipe->kitchen->arguments }, name);
+			&(struct scope){ .arguments = recipe->inputs->arguments }, name);
 
 		if (!value)
 			value = fallback ? expand_word(scope, fallback)
@@ -113,11 +112,11 @@ static void plan_mount(const struct scope *scope, const char *options, struct st
 			     mount_option(padded, "dst", mount_option(padded, "destination", "")));
 
 	if (!strstr(padded, ",type=cache,"))
-		dockerfile_refuse(
-			scope->line, "this RUN --mount is not supported; %s",
-			strstr(padded, ",type=secret,") || strstr(padded, ",type=ssh,")
-				? "forward a credential with -e NAME, and read it as a variable"
-				: "COPY the files first");
+		dockerfile_refuse(scope->line, "this RUN --mount is not supported; %s",
+				  strstr(padded, ",type=secret,") || strstr(padded, ",type=ssh,")
+					  ? "forward a credential with --build-arg NAME, and read "
+					    "it as a variable"
+					  : "COPY the files first");
 	if (strstr(padded, ",from="))
 		dockerfile_refuse(scope->line,
 				  "a cache starts empty here; COPY --from what it needs");
@@ -145,7 +144,7 @@ static strings arguments_of(const struct planning *planning)
 {
 	strings all = { 0 };
 
-	EACH(argument, planning->recipe->kitchen->arguments)
+	EACH(argument, planning->recipe->inputs->arguments)
 		if (is_proxy_setting(argument->name))
 			strings_add(memory, &all, format("%s=%s", argument->name, argument->value));
 	EACH(argument, planning->scope->arguments)
@@ -174,7 +173,7 @@ static void plan_run(struct planning *planning, const struct instruction *instru
 			plan_mount(scope, expand_word(scope, flag->value), step);
 	if (*network && !streq(network, "default") && !streq(network, "none"))
 		dockerfile_refuse(scope->line, "a step has the build's network, or none");
-	if (!is_root(user) && !planning->recipe->kitchen->has_other_users)
+	if (!is_root(user) && !planning->recipe->inputs->has_other_users)
 		dockerfile_refuse(scope->line,
 				  "this would run as '%.64s', and " NO_OTHER_USERS
 				  "; ask the administrator, or put USER root before it",
@@ -222,7 +221,7 @@ static struct stage *source_of(struct planning *planning, const char *name)
 			dockerfile_refuse(planning->scope->line,
 					  "'%.64s' is no earlier stage; move that one up", name);
 	stage = arena_alloc(memory, sizeof *stage);
-	stage->footing = recipe->kitchen->look_up(name, planning->scope->line);
+	stage->start_image = recipe->inputs->look_up(name, planning->scope->line);
 	return stage;
 }
 
@@ -267,7 +266,7 @@ static void plan_copy(struct planning *planning, const struct instruction *instr
 			    text_ends_with(format("/%s", destination), "/.");
 
 	step->destination = settings_path(scope->settings, destination);
-	EACH(volume, planning->stage->footing.volumes)
+	EACH(volume, planning->stage->start_image.volumes)
 		if (path_within(step->destination, settings_path(NULL, *volume)))
 			dockerfile_refuse(scope->line,
 					  "the base has a VOLUME at %.300s, where nothing is kept; "
@@ -285,15 +284,15 @@ static void plan_copy(struct planning *planning, const struct instruction *instr
 	if (source && step->texts.n)
 		dockerfile_refuse(scope->line,
 				  "a here-document comes from no stage; leave out --from");
-	if (!source && step->sources.n && !planning->recipe->kitchen->has_context)
+	if (!source && step->sources.n && !planning->recipe->inputs->has_context)
 		dockerfile_refuse(scope->line,
 				  "there is no context to copy from; use -f - and a directory");
 	if (!source)
-		planning->recipe->kitchen->check_sources(step);
+		planning->recipe->inputs->check_sources(step);
 }
 
 /* The policy knows no empty image, so this one is emptied. It is then the base. */
-static struct footing footing_to_clear(const struct planning *planning)
+static struct start_image start_image_to_clear(const struct planning *planning)
 {
 	const struct recipe *recipe = planning->recipe;
 
@@ -301,13 +300,13 @@ static struct footing footing_to_clear(const struct planning *planning)
 		const char *name = expand_word(&recipe->global, dockerfile_list(stage->first).v[0]);
 
 		if (!streq(name, "scratch"))
-			return recipe->kitchen->look_up(name, stage->first->line);
+			return recipe->inputs->look_up(name, stage->first->line);
 	}
-	if (!recipe->kitchen->any_image)
+	if (!recipe->inputs->any_image)
 		dockerfile_refuse(planning->scope->line,
 				  "FROM scratch empties an image that the profile allows, and that "
 				  "names only patterns; put a FROM of one before this");
-	return recipe->kitchen->look_up(recipe->kitchen->any_image, planning->scope->line);
+	return recipe->inputs->look_up(recipe->inputs->any_image, planning->scope->line);
 }
 
 static void plan_from(struct planning *planning, const struct instruction *instruction)
@@ -330,17 +329,17 @@ static void plan_from(struct planning *planning, const struct instruction *instr
 			"the image's name is empty; put its ARG before the first FROM, and "
 			"give it a value");
 	if ((stage->parent = earlier_stage(recipe, stage, name))) {
-		stage->footing.volumes = stage->parent->footing.volumes;
+		stage->start_image.volumes = stage->parent->start_image.volumes;
 		stage->scope.settings = settings_copy(stage->parent->scope.settings);
 		EACH(argument, stage->parent->scope.arguments)
 			*PUSH(memory, stage->scope.arguments) = *argument;
 	} else if (streq(name, "scratch")) {
-		stage->footing = footing_to_clear(planning);
+		stage->start_image = start_image_to_clear(planning);
 		stage->scope.settings = settings_copy(NULL);
 		add_step(planning, STEP_CLEAR, instruction->shown);
 	} else {
-		stage->footing = recipe->kitchen->look_up(name, instruction->line);
-		stage->scope.settings = settings_copy(stage->footing.settings);
+		stage->start_image = recipe->inputs->look_up(name, instruction->line);
+		stage->scope.settings = settings_copy(stage->start_image.settings);
 	}
 	if (settings_list(stage->scope.settings, "OnBuild").n)
 		dockerfile_refuse(instruction->line,
@@ -421,9 +420,9 @@ static void add_platform(struct scope *global)
 	}
 }
 
-struct stage *recipe_make(const struct dockerfile *file, const struct kitchen *kitchen)
+struct stage *recipe_make(const struct dockerfile *file, const struct recipe_inputs *inputs)
 {
-	struct recipe recipe = { kitchen, { file->escape, .withheld = kitchen->credentials } };
+	struct recipe recipe = { inputs, { file->escape, .withheld = inputs->credentials } };
 	struct stage *target = NULL;
 
 	add_platform(&recipe.global);
@@ -440,14 +439,14 @@ struct stage *recipe_make(const struct dockerfile *file, const struct kitchen *k
 					  "only ARG may come before the first FROM");
 	}
 	EACH(stage, recipe.stages)
-		if (!kitchen->target || strcasecmp(stage->name, kitchen->target) == 0)
+		if (!inputs->target || strcasecmp(stage->name, inputs->target) == 0)
 			target = stage;
 	if (!target)
 		die(ERROR_BAD_DOCKERFILE, "%.200s has no %s", dockerfile_name,
-		    recipe.stages.n ? format("stage '%.64s'; check --target", kitchen->target)
+		    recipe.stages.n ? format("stage '%.64s'; check --target", inputs->target)
 				    : "FROM; begin it with one");
 	plan_stage(&recipe, target);
-	EACH(argument, kitchen->arguments)
+	EACH(argument, inputs->arguments)
 		if (!strings_have(recipe.declared, argument->name) &&
 		    !is_proxy_setting(argument->name))
 			text_say("warning: no ARG takes --build-arg %s", argument->name);

@@ -6,12 +6,13 @@
 
 #include "launcher/build/dockerfile.h"
 #include "launcher/build/expand.h"
-#include "protocol/spec.h"
+#include "model/request.h"
+#include "model/spec.h"
 
 /* An image that a sandbox can start from. */
-struct footing {
-	struct spec spec; /* its name, and its base if it is the caller's own */
-	const char *id;	  /* 64 hex digits */
+struct start_image {
+	struct image_request image;
+	const char *id; /* 64 hex digits */
 	json *settings;
 	strings volumes; /* the engine's, in which nothing is kept */
 	bool tidy;	 /* the caller's own, and with nothing of ours in it */
@@ -43,25 +44,25 @@ struct stage {
 	const struct instruction *first, *end; /* NULL for an image that is only copied from */
 	bool is_planned, is_built;
 
-	struct stage *parent;	/* or NULL, and then: */
-	struct footing footing; /* once it is built, its result */
+	struct stage *parent;		/* or NULL, and then: */
+	struct start_image start_image; /* once it is built, its result */
 	struct scope scope;
 	LIST(struct step) steps;
 };
 
-struct kitchen {
+struct recipe_inputs {
 	const char *target; /* or NULL for the last stage */
 	pairs arguments;    /* from --build-arg */
 	strings credentials;
 	const char *any_image; /* to start from nothing with; or NULL */
 	bool has_other_users, has_context;
 	/* These two end the process if they object. */
-	struct footing (*look_up)(const char *name, size_t line);
+	struct start_image (*look_up)(const char *name, size_t line);
 	void (*check_sources)(const struct step *step);
 };
 
 /* The target. Only the stages that it needs are planned. */
-struct stage *recipe_make(const struct dockerfile *file, const struct kitchen *kitchen);
+struct stage *recipe_make(const struct dockerfile *file, const struct recipe_inputs *inputs);
 /* Docker's name for this machine's processor. */
 const char *recipe_architecture(void);
 /* Whether it is this machine's, or empty. */

@@ -1,28 +1,27 @@
 #include "launcher/build/saving.h"
 
 #include "common/hash.h"
-#include "common/set.h"
 #include "launcher/build/settings.h"
 #include "launcher/requests/builtins.h"
-#include "launcher/requests/client.h"
 #include "launcher/requests/images.h"
+#include "launcher/requests/own_client.h"
 
 static const char *changed_settings(const struct sandbox_info *sandbox, strings changes)
 {
 	const char *text = strings_join(memory, changes, "\n");
-	struct spec spec = sandbox->spec;
+	struct image_request image = image_of_spec(&sandbox->spec);
 	struct image_facts facts;
 	struct problem problem;
 	bool has_command = false;
 
-	if (*setting_of(spec.labels, SETTING_BASE))
-		spec.image = format(UNTAGGED "%s", hash_digits(sandbox->image_id));
-	if (!image_ask(OP_IMAGE, &spec, &facts, &problem))
+	if (image.base)
+		image.name = format(UNTAGGED "%s", hash_digits(sandbox->image_id));
+	if (!image_ask(image, false, &facts, &problem))
 		die_of(&problem);
 	if (!streq(facts.info.id, sandbox->image_id))
 		die(ERROR_IMAGE_MISSING,
 		    "%.300s is another image by now; save with no change, and build on that",
-		    spec.image);
+		    image.name);
 	dockerfile_name = "--change";
 
 	const struct dockerfile file = dockerfile_parse(text, strlen(text));
@@ -62,20 +61,16 @@ static strings what_is_left_out(const struct sandbox_info *sandbox)
 const struct own_image *saving_save(const char *sandbox, const char *name, strings changes,
 				    strings *left_out)
 {
-	const char *words[] = { [SAVE_SETTINGS] = "",
-				[SAVE_CACHE_KEY] = "",
-				[SAVE_AS_IT_IS] = "",
-				[SAVE_SOURCES] = "",
-				[SAVE_FIRST_NAME] = name };
+	struct save_request request = { sandbox, .names = { &name, 1 } };
 	struct problem problem;
 	struct view view;
 
-	if (!broker_view(sandbox, &view, &problem))
+	if (!client_view(own_client(), sandbox, &view, &problem))
 		die_of(&problem);
 	if (changes.n && view.has_sandbox)
-		words[SAVE_SETTINGS] = changed_settings(&view.sandbox, changes);
+		request.settings = changed_settings(&view.sandbox, changes);
 
-	const char *id = own_image_save(sandbox, (strings){ words, ARRAY_LEN(words) });
+	const char *id = own_image_save(request);
 	const struct own_image *image = own_image_named(own_images_list(false).images, id);
 
 	if (!image)
@@ -117,13 +112,12 @@ static bool choose(struct removal how, own_images all, const char *word, strings
 
 strings saving_remove(struct removal how, strings names, bool *failed)
 {
-	struct request request = request_new(OP_OWN_IMAGES);
 	strings chosen = { 0 }, words = { 0 };
 	struct problem problem;
 	struct own_list list;
 
-	request.owner = how.owner;
-	if (!own_images_ask(&request, &list, &problem))
+	if (!client_own_images(own_client(), (struct own_images_request){ how.owner }, &list,
+			       &problem))
 		die_of(&problem);
 	EACH(image, list.images)
 		if (how.all)
@@ -136,10 +130,10 @@ strings saving_remove(struct removal how, strings names, bool *failed)
 		text_say("%s", problem_text(&problem));
 		*failed = true;
 	}
-	request.operation = OP_RMI;
-	request.command.argv = chosen;
-	request.all = how.cache || how.all;
-	if ((chosen.n || request.all) && !own_images_ask(&request, &list, &problem))
+
+	const struct rmi_request request = { how.owner, chosen, how.cache || how.all };
+
+	if ((chosen.n || request.cache) && !client_rmi(own_client(), request, &problem))
 		die_of(&problem);
 	return chosen;
 }

@@ -1,7 +1,7 @@
 /* Saving a sandbox, and removing images, as both command lines do it. */
 #pragma once
 
-#include "protocol/own_images.h"
+#include "model/own_image.h"
 
 /*
  * `name` may be empty, and `changes` are a Dockerfile's instructions. `left_out` gets the mounts

@@ -2,7 +2,7 @@
 
 #include "launcher/base/routes.h"
 #include "policy/path_pattern.h"
-#include "protocol/layer.h"
+#include "transfer/layer.h"
 
 #include <ctype.h>
 #include <stdio.h>

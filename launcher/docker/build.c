@@ -36,7 +36,7 @@ static const char *network_for(const char *asked)
 
 	if (!streq(asked, "bridge"))
 		return streq(asked, "default") ? "" : asked;
-	if (!broker_view("", &view, &problem))
+	if (!client_view(own_client(), "", &view, &problem))
 		die_of(&problem);
 	return profile_in_place_of_bridge(docker_profile(&view));
 }
@@ -64,7 +64,7 @@ int docker_build(struct args *args)
 	if (cache_sources.n)
 		text_say("leaving out --cache-from: the only cache is that of your own builds");
 	build.context = args->operands.v[0];
-	build.like.network = network_for(build.like.network);
+	build.like.spec.network = network_for(build.like.spec.network);
 
 	const struct own_image *image = build_image(&build);
 
@@ -99,11 +99,11 @@ int docker_commit(struct args *args)
 	if (remark)
 		text_say("leaving out --message and --author; keep them with --change 'LABEL ...'");
 
-	const struct sandbox_info *info = container_named(container_list(), args->operands.v[0]);
+	const struct sandbox_info *info = container_named(own_sandboxes(), args->operands.v[0]);
 
 	if (!info) {
 		text_say("only a container that still runs can be committed; start one with 'run "
-			 "-d IMAGE sleep infinity', and use 'exec'");
+			 "-d --user root IMAGE sleep infinity', and use 'exec'");
 		return container_missing(args->operands.v[0]);
 	}
 	return printf(HASH_PREFIX "%s\n",
@@ -121,22 +121,23 @@ int docker_tag(struct args *args)
 	if (args_at_option(args))
 		docker_reject(args);
 	args_expect(args, 2, 2, "an image, and another name for it");
-	if (!broker_view("", &view, &problem))
+	if (!client_view(own_client(), "", &view, &problem))
 		die_of(&problem);
 
-	struct spec source = { build.like.spec.profile, args->operands.v[0] };
+	const struct image_request source = own_image_prefer(
+		(struct image_request){ own_profile(), args->operands.v[0] }, &view);
 
 	strings_add(memory, &build.names, args->operands.v[1]);
-	own_image_claim(&source, &view);
-	if (*setting_of(source.labels, SETTING_BASE)) {
-		own_image_tag(&source, "", build.names);
+	if (source.base) {
+		own_image_tag((struct tag_request){ source, .names = build.names });
 		return 0;
 	}
-	/* The administrator's names are not ours to add to, so it becomes an image of the caller's.
+	/*
+	 * The administrator's names are not ours to add to, so it becomes an image of the caller's.
 	 */
-	if (!image_ask(OP_IMAGE, &source, &(struct image_facts){ 0 }, &problem))
+	if (!image_ask(source, false, &(struct image_facts){ 0 }, &problem))
 		die_of(&problem);
-	build.text = format("FROM %s", source.image);
+	build.text = format("FROM %s", source.name);
 	build_image(&build);
 	return 0;
 }

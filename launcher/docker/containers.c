@@ -7,17 +7,6 @@
 
 enum action { ACTION_STOP, ACTION_REMOVE, ACTION_FORCE_REMOVE };
 
-sandbox_infos container_list(void)
-{
-	struct request request = request_new(OP_LIST);
-	sandbox_infos all = { 0 };
-	struct problem problem;
-
-	if (!broker_sandboxes(&request, &all, &problem))
-		die_of(&problem);
-	return all;
-}
-
 const struct sandbox_info *container_named(sandbox_infos all, const char *name)
 {
 	const struct sandbox_info *found = NULL;
@@ -39,7 +28,7 @@ const char *container_id(const char *typed)
 {
 	const struct sandbox_info *info =
 		text_made_of(typed, HEX_DIGITS) && strlen(typed) < SHORT_ID_LENGTH
-			? container_named(container_list(), typed)
+			? container_named(own_sandboxes(), typed)
 			: NULL;
 
 	return info ? info->id : typed + (*typed == '/');
@@ -48,7 +37,7 @@ const char *container_id(const char *typed)
 /* Programs match on Docker's words, so ours follow them. */
 int container_missing(const char *name)
 {
-	const char *why = broker_why_ended(name + (*name == '/'), false);
+	const char *why = client_ending(own_client(), name + (*name == '/')).why;
 
 	text_say("Error: No such container: %.128s%s%s [%s]", name, *why ? "; " : "", why,
 		 error_word(ERROR_NO_SUCH_SANDBOX));
@@ -57,13 +46,10 @@ int container_missing(const char *name)
 
 static void stop(const char *name, uint64_t grace)
 {
-	struct request request = request_new(OP_STOP);
-	sandbox_infos stopped = { 0 };
 	struct problem problem;
 
-	request.name = name;
-	request.command.timeout = grace;
-	if (broker_sandboxes(&request, &stopped, &problem))
+	if (sandboxes_stop((struct stop_request){ getuid(), name, .grace = grace },
+			   &(sandbox_infos){ 0 }, &problem))
 		return;
 	if (!grace || problem.code != ERROR_GUEST_OUTDATED)
 		die_of(&problem);
@@ -74,11 +60,11 @@ static void stop(const char *name, uint64_t grace)
 
 static int act(enum action action, const char *name, uint64_t grace)
 {
-	const struct sandbox_info *info = container_named(container_list(), name);
+	const struct sandbox_info *info = container_named(own_sandboxes(), name);
 
 	if (!info && action == ACTION_STOP)
 		return container_missing(name);
-	if (info && action == ACTION_REMOVE && !created_is_held(&info->spec)) {
+	if (info && action == ACTION_REMOVE && !created_is_held(&info->spec.options)) {
 		text_say("%.128s is running; stop it first, or use 'rm -f' [%s]", name,
 			 error_word(ERROR_STILL_RUNNING));
 		return 1;
@@ -87,7 +73,7 @@ static int act(enum action action, const char *name, uint64_t grace)
 	if (info || action != ACTION_REMOVE)
 		stop(info ? info->id : name, grace);
 	if (info)
-		created_forget(&info->spec);
+		created_forget(&info->spec.options);
 	puts(printable(name));
 	return 0;
 }

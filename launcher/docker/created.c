@@ -1,11 +1,11 @@
 /*
  * `docker create` starts a sandbox whose guest holds the command back, so that its values lie in no
  * file. Asking the guest whether it has begun would be a command on record, for every `ps`. So an
- * empty file of the owner's, named by a label, says that it has not.
+ * empty file of the owner's, named by the sandbox's `create_token`, says that it has not.
  */
 #include "common/directory.h"
+#include "launcher/base/state.h"
 #include "launcher/docker/docker.h"
-#include "launcher/terminal/memo.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -14,16 +14,16 @@
 #define PREFIX "created-"
 #define SLOWEST_START (10 * MINUTE)
 
-static const char *file_of(const struct spec *spec)
+static const char *file_of(const struct spec_options *options)
 {
-	const char *token = setting_of(spec->labels, SETTING_HOLD);
+	const char *token = text_or_empty(options->create_token);
 
 	return text_made_of(token, HEX_DIGITS) ? format(PREFIX "%.16s", token) : NULL;
 }
 
 static int open_folder(void)
 {
-	return memo_open(".", O_RDONLY | O_DIRECTORY);
+	return state_open(".", O_RDONLY | O_DIRECTORY);
 }
 
 /* Those of sandboxes that ended before they were started. Another machine may share the folder. */
@@ -48,25 +48,25 @@ void created_hold(struct request *request, const struct profile *profile)
 	const struct timespec end = { (clock_wall() + lifetime + SLOWEST_START) / SECOND };
 
 	remove_old_files();
-	spec_add_label(&request->spec, SETTING_HOLD, token);
-	command_add_setting(&request->command, SETTING_HOLD, token);
+	request->spec.options.create_token = token;
+	request->command.held_back = true;
 
-	OWNED_FD int file = memo_open(file_of(&request->spec), O_WRONLY | O_CREAT);
+	OWNED_FD int file = state_open(file_of(&request->spec.options), O_WRONLY | O_CREAT);
 
 	futimens(file, (struct timespec[]){ end, end });
 }
 
-bool created_is_held(const struct spec *spec)
+bool created_is_held(const struct spec_options *options)
 {
-	OWNED_FD int file = file_of(spec) ? memo_open(file_of(spec), O_RDONLY) : -1;
+	OWNED_FD int file = file_of(options) ? state_open(file_of(options), O_RDONLY) : -1;
 
 	return file >= 0;
 }
 
-void created_forget(const struct spec *spec)
+void created_forget(const struct spec_options *options)
 {
-	OWNED_FD int folder = file_of(spec) ? open_folder() : -1;
+	OWNED_FD int folder = file_of(options) ? open_folder() : -1;
 
 	if (folder >= 0)
-		unlinkat(folder, file_of(spec), 0);
+		unlinkat(folder, file_of(options), 0);
 }

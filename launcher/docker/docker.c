@@ -32,7 +32,7 @@ static void give_up(int unused)
 
 const struct profile *docker_profile(const struct view *view)
 {
-	const struct profile *profile = view_profile(view, request_new(OP_VIEW).spec.profile);
+	const struct profile *profile = view_profile(view, own_profile());
 
 	if (!profile)
 		die(ERROR_NO_GRANT,
@@ -50,11 +50,11 @@ static const struct profile *reach_engine(struct view *view, struct broker_statu
 		  "[broker-unavailable]\n";
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 4, 500000 } }, NULL);
-	if (!broker_view("", view, &problem))
+	if (!client_view(own_client(), "", view, &problem))
 		die_of(&problem);
 	overdue = "gangway: the Docker engine does not answer; ask the administrator to check it "
 		  "[engine-unavailable]\n";
-	if (!broker_status(status, &problem))
+	if (!client_status(own_client(), status, &problem))
 		die_of(&problem);
 	alarm(0);
 	if (status->engine_problem.code)
@@ -182,7 +182,10 @@ int docker_main(char **words)
 
 	/* As in Docker, only run and exec keep 125 apart from a command's own status. */
 	failure_status = 1;
+	pids_option = "--pids-limit";
 	words += *words && streq(*words, "container");
+	if (*words && streq(*words, "system"))
+		docker_check_command(words[1]);
 	docker_check_command(*words);
 	return args_dispatch(&(struct args){ words, "gangway-docker", help }, table);
 }

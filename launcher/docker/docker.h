@@ -6,7 +6,7 @@
 #include "launcher/docker/template.h"
 #include "launcher/options/args.h"
 #include "launcher/requests/builtins.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 
 int docker_main(char **words);
 
@@ -29,7 +29,6 @@ const char *docker_time(int64_t milliseconds);
 /* False with `problem` set, if it is not on this machine or not allowed. */
 bool docker_has_image(const char *name, struct problem *problem);
 
-sandbox_infos container_list(void);
 /* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
 const struct sandbox_info *container_named(sandbox_infos all, const char *name);
 /* Harnesses run a command again when they see these words, so they mean this and nothing else. */
@@ -46,11 +45,13 @@ uint64_t container_grace(struct args *args);
 
 /* created.c */
 void created_hold(struct request *request, const struct profile *profile);
-bool created_is_held(const struct spec *spec);
-void created_forget(const struct spec *spec);
+bool created_is_held(const struct spec_options *options);
+void created_forget(const struct spec_options *options);
 
-/* filters.c. Each key ends with '='. As in Docker, every label must match, and of each other kind
- * any one. */
+/*
+ * filters.c. Each key ends with '='. As in Docker, every label must match, and of each other kind
+ * any one.
+ */
 typedef bool filter_test(const void *context, size_t kind, const char *value);
 
 void filters_check(strings filters, const char *const *keys, const char *advice);

@@ -1,22 +1,20 @@
-/* docker events. The broker tells nobody of a change, so this looks at the list again and again. */
+/* docker events. The broker tells each change, and this puts it in Docker's words. */
 #include "launcher/docker/docker.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 
-#define PAUSE 100
-
 struct seen {
-	struct sandbox_info info;
+	char id[CONTAINER_ID_SIZE]; /* empty in a free place */
 	bool has_started;
 };
-typedef LIST(struct seen) seen_list;
 
 struct watch {
 	strings filters;
 	const char *template;
 	int64_t began;
+	struct arena arena;
+	LIST(struct seen) seen;
 };
 
 static const char *const filter_keys[] = {
@@ -40,8 +38,10 @@ static bool meets(const void *context, size_t kind, const char *value)
 			   : streq(value, info->spec.image);
 }
 
-static void tell(const struct watch *watch, const struct sandbox_info *info, const char *action)
+static void tell(const struct watch *watch, const struct sandbox_change *change, const char *action)
 {
+	const struct sandbox_info *info = &change->sandbox;
+
 	if (!filters_pass(watch->filters, filter_keys, meets, &(struct event){ info, action }))
 		return;
 
@@ -59,10 +59,9 @@ static void tell(const struct watch *watch, const struct sandbox_info *info, con
 	json_add_text(actor, "ID", info->id);
 
 	json *attributes = json_add(actor, "Attributes", container_labels(info));
-	int status = streq(action, "die") ? job_last_status(info->id) : -1;
 
-	if (status >= 0)
-		json_add_text(attributes, "exitCode", format("%d", status));
+	if (streq(action, "die") && change->has_status)
+		json_add_text(attributes, "exitCode", format("%u", change->status));
 	json_add_text(attributes, "image", info->spec.image);
 	json_add_text(attributes, "name", info->name);
 	json_add_text(event, "scope", "local");
@@ -90,45 +89,55 @@ static void tell(const struct watch *watch, const struct sandbox_info *info, con
 			      strings_join(memory, keys, ", "))));
 }
 
-static const struct seen *find(seen_list list, const char *id)
+static struct seen *find(const struct watch *watch, const char *id)
 {
-	EACH(seen, list)
-		if (streq(seen->info.id, id))
+	EACH(seen, watch->seen)
+		if (streq(seen->id, id))
 			return seen;
 	return NULL;
 }
 
-static seen_list look(const struct watch *watch, seen_list before, bool is_first)
+static struct seen *add(struct watch *watch, const char *id)
 {
-	const sandbox_infos all = container_list();
-	seen_list now = { 0 };
+	struct seen *place = find(watch, "");
 
-	EACH(info, all) {
-		const struct seen *known = find(before, info->id);
-		bool started = (known && known->has_started) || !created_is_held(&info->spec);
-		bool is_new = !known && (!is_first || info->created >= watch->began);
+	if (!place)
+		place = PUSH(&watch->arena, watch->seen);
+	*place = (struct seen){ 0 };
+	snprintf(place->id, sizeof place->id, "%s", id);
+	return place;
+}
 
-		*PUSH(memory, now) = (struct seen){ *info, started };
-		if (is_new)
-			tell(watch, info, "create");
-		if (started && (is_new || (known && !known->has_started)))
-			tell(watch, info, "start");
-	}
-	EACH(seen, before) {
-		if (find(now, seen->info.id))
-			continue;
+static void take(struct watch *watch, const struct sandbox_change *change)
+{
+	const struct sandbox_info *info = &change->sandbox;
+	struct seen *seen = find(watch, info->id);
+	const bool is_news = change->kind != CHANGE_EXISTS || info->created >= watch->began;
+
+	if (change->kind == CHANGE_GONE) {
+		if (!seen)
+			return;
 		if (seen->has_started)
-			tell(watch, &seen->info, "die");
-		tell(watch, &seen->info, "destroy");
+			tell(watch, change, "die");
+		tell(watch, change, "destroy");
+		*seen->id = 0;
+		return;
 	}
-	return now;
+	if (!seen && is_news)
+		tell(watch, change, "create");
+	if (!seen)
+		seen = add(watch, info->id);
+	if (seen->has_started || created_is_held(&info->spec.options))
+		return;
+	seen->has_started = true;
+	if (is_news)
+		tell(watch, change, "start");
 }
 
 int docker_events(struct args *args)
 {
 	struct watch watch = { .began = clock_wall() };
-	struct arena last = { 0 };
-	seen_list seen = { 0 };
+	struct problem problem;
 
 	while (args_at_option(args))
 		if (!args_list(args, "filter", 'f', &watch.filters) &&
@@ -137,17 +146,23 @@ int docker_events(struct args *args)
 	args_expect(args, 0, 0, "");
 	filters_check(watch.filters, filter_keys,
 		      "filter by event, type, container, image or label");
-	/* A reader that has gone shows as an error on stdout. */
-	for (bool is_first = true;
-	     is_first || poll(&(struct pollfd){ STDOUT_FILENO }, 1, PAUSE) == 0; is_first = false) {
-		const struct arena lasting = launcher_set_memory_aside();
 
-		seen = look(&watch, seen, is_first);
+	OWNED_FD int connection = client_watch(own_client(), &problem);
+	/* A reader that has gone shows as an error on stdout. */
+	struct pollfd watched[] = { { STDOUT_FILENO }, { connection, POLLIN } };
+
+	if (connection < 0)
+		die_of(&problem);
+	while (poll(watched, ARRAY_LEN(watched), -1) < 0 || !watched[0].revents) {
+		const struct arena lasting = launcher_set_memory_aside();
+		struct sandbox_change change;
+
+		if (!client_next_change(own_client(), connection, &change, &problem))
+			die_of(&problem);
+		take(&watch, &change);
 		fflush(stdout);
-		/* Each list is kept until the next has been compared with it. */
-		arena_free(&last);
-		last = launcher_set_memory_aside();
 		launcher_restore_memory(lasting);
 	}
+	arena_free(&watch.arena);
 	return 0;
 }

@@ -5,19 +5,26 @@ json *container_labels(const struct sandbox_info *info)
 {
 	json *labels = json_object_new_object();
 
-	/* A task's has always shown. */
 	EACH(label, info->spec.labels)
-		if (!text_after(label->name, "gangway.") || streq(label->name, "gangway.shape"))
-			json_add_text(labels, label->name, label->value);
+		json_add_text(labels, label->name, label->value);
+	/* Scripts find a task's sandbox by this one. */
+	if (info->spec.options.task_hash)
+		json_add_text(labels, "gangway.shape", info->spec.options.task_hash);
 	return labels;
 }
 
 bool container_has_label(const struct sandbox_info *info, const char *wanted)
 {
-	EACH(label, info->spec.labels)
-		if (streq(wanted, label->name) ||
-		    streq(wanted, format("%s=%s", label->name, label->value)))
+	OWNED_JSON json *labels = container_labels(info);
+
+	for (const struct lh_entry *entry = json_object_get_object(labels)->head; entry;
+	     entry = entry->next) {
+		const char *name = entry->k;
+
+		if (streq(wanted, name) ||
+		    streq(wanted, format("%s=%s", name, json_member_text(labels, name))))
 			return true;
+	}
 	return false;
 }
 

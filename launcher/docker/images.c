@@ -4,14 +4,10 @@
 #include "launcher/docker/docker.h"
 #include "launcher/output/table.h"
 
-#include <stdlib.h>
-
-enum { TAG, ID, CREATED, SIZE, FIELD_COUNT };
-
-static const char *decimal_size(const char *digits)
+static const char *decimal_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "kB", "MB", "GB", "TB" };
-	double size = strtod(digits, NULL);
+	double size = (double)bytes;
 	size_t unit = 0;
 
 	for (; size >= 999.5 && unit + 1 < ARRAY_LEN(units); unit++)
@@ -32,21 +28,21 @@ static bool is_asked_for(const char *tag, strings asked)
 	return !asked.n || image_is_allowed(tag, patterns);
 }
 
-static void add_image(struct listing *listing, const char *const *fields, bool whole_ids)
+static void add_image(struct listing *listing, const struct listed_image *image, bool whole_ids)
 {
 	OWNED_JSON json *object = json_object_new_object();
-	const char *colon = strrchr(fields[TAG], ':'), *digits = text_after(fields[ID], "sha256:");
-	int64_t created = strtoll(fields[CREATED], NULL, 10) * SECOND;
+	const char *colon = strrchr(image->tag, ':'), *digits = text_after(image->id, HASH_PREFIX);
+	int64_t created = image->created * SECOND;
 
 	json_add_text(object, "CreatedAt", docker_time(created));
 	json_add_text(object, "CreatedSince",
 		      format("%s ago", duration_text(clock_wall() - created)));
-	json_add_text(object, "ID", whole_ids || !digits ? fields[ID] : format("%.12s", digits));
+	json_add_text(object, "ID", whole_ids || !digits ? image->id : format("%.12s", digits));
 	json_add_text(object, "Repository",
-		      colon ? arena_copy(memory, fields[TAG], (size_t)(colon - fields[TAG]))
-			    : fields[TAG]);
-	json_add_text(object, "Size", decimal_size(fields[SIZE]));
-	json_add_text(object, "Tag", colon ? colon + 1 : fields[TAG]);
+		      colon ? arena_copy(memory, image->tag, (size_t)(colon - image->tag))
+			    : image->tag);
+	json_add_text(object, "Size", decimal_size(image->size));
+	json_add_text(object, "Tag", colon ? colon + 1 : image->tag);
 	listing_add(listing, object);
 }
 
@@ -57,12 +53,11 @@ int docker_images(struct args *args)
 		"IMAGE ID",   "CreatedSince", "CREATED", "CreatedAt", "CREATED AT",
 		"Size",	      "SIZE",	      NULL
 	};
-	struct request request = request_new(OP_IMAGES);
 	bool quiet = false, whole_ids = false, all_are_shown;
-	strings filters = { 0 }, found = { 0 };
+	strings filters = { 0 };
+	listed_images found;
 	const char *template = NULL;
 	struct problem problem;
-	struct frame frame;
 	struct view view;
 
 	args->anywhere = true;
@@ -77,10 +72,8 @@ int docker_images(struct args *args)
 	filters_check(filters, WORDS("reference="), "filter by reference");
 	EACH(filter, filters)
 		strings_add(memory, &args->operands, strchr(*filter, '=') + 1);
-	if (!broker_view("", &view, &problem) ||
-	    !broker_ask(&request, FRAME_IMAGES, &frame, &problem) ||
-	    !(LAUNCHER_READ(&frame, FRAME_IMAGES, wire_strings, &found) ||
-	      broker_garbled(&problem)))
+	if (!client_view(own_client(), "", &view, &problem) ||
+	    !client_images(own_client(), &found, &problem))
 		die_of(&problem);
 
 	const struct profile *profile = docker_profile(&view);
@@ -96,16 +89,15 @@ int docker_images(struct args *args)
 		EACH(name, image->names)
 			if (is_asked_for(*name, args->operands))
 				add_image(&listing,
-					  WORDS(image_in_short(*name),
-						format(HASH_PREFIX "%s", image->id),
-						format("%jd", (intmax_t)(image->created / SECOND)),
-						format("%ju", (uintmax_t)image->whole_size)),
+					  &(struct listed_image){
+						  image_in_short(*name),
+						  format(HASH_PREFIX "%s", image->id),
+						  image->created / SECOND, image->whole_size },
 					  whole_ids);
-	for (size_t at = 0; at + FIELD_COUNT <= found.n; at += FIELD_COUNT)
-		if (image_is_allowed(found.v[at + TAG], profile->images) &&
-		    is_asked_for(found.v[at + TAG], args->operands) &&
-		    !own_image_named(own, found.v[at + TAG]))
-			add_image(&listing, found.v + at, whole_ids);
+	EACH(image, found)
+		if (image_is_allowed(image->tag, profile->images) &&
+		    is_asked_for(image->tag, args->operands) && !own_image_named(own, image->tag))
+			add_image(&listing, image, whole_ids);
 	listing_end(&listing);
 	return 0;
 }

@@ -32,16 +32,16 @@ int container_attach(const char *name, struct attachment how)
 
 static int start(const char *name, struct attachment how)
 {
-	const struct sandbox_info *info = container_named(container_list(), name);
+	const struct sandbox_info *info = container_named(own_sandboxes(), name);
 	struct outcome outcome = { 0 };
 
 	if (!info)
 		return container_missing(name);
-	created_forget(&info->spec);
+	created_forget(&info->spec.options);
 
 	if (how.begin)
 		return container_attach(info->id, how);
-	if (*setting_of(info->spec.labels, SETTING_HOLD) &&
+	if (info->spec.options.create_token &&
 	    !builtin_run(info->id, WORDS(BUILTIN_BEGIN, MAIN_JOB), NULL, &outcome))
 		return fail(name, &outcome.problem);
 	if (outcome.report.failure)
@@ -74,14 +74,14 @@ int docker_restart(struct args *args)
 
 	args_expect(args, 1, SIZE_MAX, "a container");
 	EACH(name, args->operands) {
-		const struct sandbox_info *info = container_named(container_list(), *name);
+		const struct sandbox_info *info = container_named(own_sandboxes(), *name);
 		struct outcome outcome;
 
 		if (!info) {
 			status = container_missing(*name);
 			continue;
 		}
-		created_forget(&info->spec);
+		created_forget(&info->spec.options);
 		if (!builtin_run(info->id, WORDS(BUILTIN_RESTART, MAIN_JOB, grace), NULL, &outcome))
 			status = fail(*name, &outcome.problem);
 		else if (container_conclude(&outcome))
@@ -111,11 +111,12 @@ int docker_logs(struct args *args)
 {
 	const char *tail = "all";
 	struct outcome outcome;
-	bool follow = false;
+	struct log_options options = { 0 };
 
 	args->anywhere = true;
 	while (args_at_option(args))
-		if (!args_flag(args, "follow", 'f', &follow) &&
+		if (!args_flag(args, "follow", 'f', &options.follow) &&
+		    !args_flag(args, "timestamps", 't', &options.with_times) &&
 		    !args_text(args, "tail", 'n', &tail))
 			docker_reject(args);
 	args_expect(args, 1, 1, "a container");
@@ -124,9 +125,9 @@ int docker_logs(struct args *args)
 
 	const char *name = args->operands.v[0];
 
+	options.tail = text_made_of(tail, DIGITS) ? tail : NULL;
 	signals_catch(NULL);
-	if (!job_logs(container_id(name), MAIN_JOB, follow,
-		      text_made_of(tail, DIGITS) ? tail : NULL, &outcome))
+	if (!job_logs(container_id(name), MAIN_JOB, options, &outcome))
 		return fail(name, &outcome.problem);
 	return (int)outcome.report.status;
 }

@@ -1,19 +1,18 @@
 /* Fits `docker run`'s options to the profile. */
 #include "launcher/docker/run_options.h"
-#include "policy/capability_bit.h"
+#include "model/limits.h"
 #include "policy/names.h"
-#include "protocol/limits.h"
 
 #include <strings.h>
 
-void docker_narrowed(struct spec *spec, const char *text)
+void docker_narrowed(struct spec_request *spec, const char *text)
 {
-	if (spec->narrowed.n < MAX_LABELS)
+	if (spec->narrowed.n < MAX_LIST_ITEMS)
 		strings_add(memory, &spec->narrowed, text);
 }
 
-static uint64_t fit_limit(struct spec *spec, const char *option, enum limit unit, const char *text,
-			  uint64_t ceiling)
+static uint64_t fit_limit(struct spec_request *spec, const char *option, enum limit unit,
+			  const char *text, uint64_t ceiling)
 {
 	/* To Docker, both 0 and -1 mean no limit. */
 	uint64_t asked = streq(text, "-1") ? 0 : args_limit(unit, text, option);
@@ -26,7 +25,7 @@ static uint64_t fit_limit(struct spec *spec, const char *option, enum limit unit
 }
 
 static void fit_limits(const struct docker_run *run, const struct profile *profile,
-		       struct spec *spec)
+		       struct spec_request *spec)
 {
 	static const char *const options[] = { "--cpus", "--memory", "--pids-limit",
 					       "--storage-opt size" };
@@ -49,9 +48,10 @@ static void fit_limits(const struct docker_run *run, const struct profile *profi
 }
 
 static void fit_capabilities(const struct docker_run *run, const struct profile *profile,
-			     struct spec *spec)
+			     struct spec_request *spec)
 {
-	uint64_t allowed = policy_capabilities(profile, request_identity(&run->request, profile));
+	uint64_t allowed =
+		policy_capabilities(profile, request_identity(&run->request.spec, profile));
 	strings left_out = { 0 };
 
 	spec->exact_capabilities = true;
@@ -70,7 +70,7 @@ static void fit_capabilities(const struct docker_run *run, const struct profile 
 }
 
 /* As in Docker, programs cannot run from it unless it says "exec". */
-static void fit_tmpfs(const char *text, const struct profile *profile, struct spec *spec)
+static void fit_tmpfs(const char *text, const struct profile *profile, struct spec_request *spec)
 {
 	static const char *const applied[] = { "", "rw", "nosuid", "nodev", NULL };
 	char *options = arena_string(memory, text);
@@ -99,7 +99,7 @@ static void fit_tmpfs(const char *text, const struct profile *profile, struct sp
 		docker_narrowed(spec, format("--tmpfs %s to noexec", wanted.path));
 	wanted.exec &= ceiling->exec;
 	*PUSH(memory, spec->tmpfs) = wanted;
-	spec_add_label(spec, SETTING_TMPFS, wanted.path);
+	strings_add_once(memory, &spec->options.wanted_tmpfs, wanted.path);
 }
 
 bool docker_identity_for(const char *user, const struct caller *caller, enum identity *identity)
@@ -123,15 +123,15 @@ static void fit_user(struct docker_run *run, const struct caller *caller,
 
 	if (!docker_identity_for(run->user, caller, &identity)) {
 		if (!profile_offers_identity(profile, IDENTITY_ROOT) ||
-		    !spec_has_other_users(&(struct spec){ .capabilities = profile->capabilities }))
+		    !capabilities_allow_other_users(profile->capabilities))
 			docker_refuse(format("--user %s", run->user),
 				      format("a sandbox runs as you (%u:%u) or as root, "
 					     "and " NO_OTHER_USERS,
 					     caller->uid, caller->gid));
 		identity = IDENTITY_ROOT;
-		spec_add_label(&run->request.spec, SETTING_USER, run->user);
+		run->request.spec.options.user = run->user;
 	}
-	run->request.identity = identity_names[identity];
+	run->request.spec.identity = identity_names[identity];
 }
 
 /* Only `bridge` has a way to the host. */
@@ -139,13 +139,15 @@ static void fit_hosts(struct docker_run *run)
 {
 	EACH(host, run->hosts) {
 		if (text_ends_with(*host, ":" HOST_GATEWAY) &&
-		    !streq(run->request.network, network_names[NETWORK_BRIDGE]))
+		    !streq(run->request.spec.network, network_names[NETWORK_BRIDGE]))
 			docker_narrowed(
 				&run->request.spec,
 				format("--add-host %s left out, since only bridge reaches the host",
 				       *host));
 		else
-			spec_add_label(&run->request.spec, SETTING_HOST, *host);
+			options_add_host(&run->request.spec.options,
+					 arena_copy(memory, *host, strcspn(*host, ":")),
+					 strchr(*host, ':') + 1);
 	}
 }
 
@@ -153,11 +155,11 @@ static void fit_network(struct request *request, const struct profile *profile)
 {
 	const char *bridge = network_names[NETWORK_BRIDGE];
 
-	if (!*request->network && profile_way_out(profile))
-		request->network = profile_way_out(profile);
-	if (streq(request->network, bridge) &&
+	if (!*request->spec.network && profile_way_out(profile))
+		request->spec.network = profile_way_out(profile);
+	if (streq(request->spec.network, bridge) &&
 	    !streq(profile_in_place_of_bridge(profile), bridge)) {
-		request->network = profile_in_place_of_bridge(profile);
+		request->spec.network = profile_in_place_of_bridge(profile);
 		docker_narrowed(&request->spec, "--network bridge to proxy");
 	}
 }
@@ -165,7 +167,7 @@ static void fit_network(struct request *request, const struct profile *profile)
 void docker_run_fit(struct docker_run *run, const struct caller *caller,
 		    const struct profile *profile)
 {
-	struct spec *spec = &run->request.spec;
+	struct spec_request *spec = &run->request.spec;
 
 	if (run->user)
 		fit_user(run, caller, profile);
@@ -176,6 +178,6 @@ void docker_run_fit(struct docker_run *run, const struct caller *caller,
 	EACH(text, run->tmpfs)
 		fit_tmpfs(*text, profile, spec);
 	/* The guest needs these to become that user, whose commands then have none. */
-	if (*setting_of(spec->labels, SETTING_USER))
+	if (spec->options.user)
 		spec->capabilities |= capability_bit("SETUID") | capability_bit("SETGID");
 }

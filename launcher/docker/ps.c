@@ -3,6 +3,7 @@
 #include "launcher/output/table.h"
 
 #include <regex.h>
+#include <stdlib.h>
 
 static bool name_matches(const char *name, const char *expression)
 {
@@ -22,7 +23,7 @@ static const char *const filter_keys[] = { "label=", "status=", "name=", "id=", 
 
 static const char *state_of(const struct sandbox_info *info)
 {
-	return created_is_held(&info->spec) ? "created" : "running";
+	return created_is_held(&info->spec.options) ? "created" : "running";
 }
 
 static bool meets(const void *context, size_t kind, const char *value)
@@ -40,7 +41,7 @@ static void add_row(struct listing *listing, const struct sandbox_info *info, bo
 	OWNED_JSON json *object = json_object_new_object(), *labels = container_labels(info);
 	const char *age = duration_text(clock_wall() - info->created);
 	const strings joined = template_keys(labels);
-	const routes all = routes_of(&info->spec);
+	const routes all = info->spec.options.ports;
 	strings ports = { 0 };
 
 	EACH(key, joined)
@@ -54,13 +55,21 @@ static void add_row(struct listing *listing, const struct sandbox_info *info, bo
 	json_add_text(object, "Image", info->spec.image);
 	json_add_text(object, "State", state_of(info));
 	json_add_text(object, "Status",
-		      created_is_held(&info->spec) ? "Created" : format("Up %s", age));
+		      created_is_held(&info->spec.options) ? "Created" : format("Up %s", age));
 	json_add_text(object, "Networks", network_names[info->spec.network]);
 	json_add_text(object, "Labels", strings_join(memory, joined, ","));
 	json_add_text(object, "Ports", strings_join(memory, ports, ", "));
 	json_add_text(object, "CreatedAt", docker_time(info->created));
 	json_add_text(object, "RunningFor", format("%s ago", age));
 	listing_add(listing, object);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	int64_t first = ((const struct sandbox_info *)a)->created,
+		second = ((const struct sandbox_info *)b)->created;
+
+	return (first < second) - (first > second);
 }
 
 int docker_ps(struct args *args)
@@ -71,14 +80,15 @@ int docker_ps(struct args *args)
 		"Labels",     "LABELS",	      "Ports",	"PORTS",  "CreatedAt", "CREATED AT",
 		"RunningFor", "CREATED",      NULL
 	};
-	bool with_created = false, quiet = false, whole_ids = false;
-	const char *template = NULL;
-
+	bool with_created = false, quiet = false, whole_ids = false, latest = false;
+	const char *template = NULL, *last = "-1";
 	strings filters = { 0 };
 
 	while (args_at_option(args))
 		if (!args_flag(args, "all", 'a', &with_created) &&
 		    !args_flag(args, "quiet", 'q', &quiet) &&
+		    !args_flag(args, "latest", 'l', &latest) &&
+		    !args_text(args, "last", 'n', &last) &&
 		    !args_flag(args, "no-trunc", 0, &whole_ids) &&
 		    !args_list(args, "filter", 'f', &filters) &&
 		    !args_text(args, "format", 0, &template))
@@ -92,19 +102,30 @@ int docker_ps(struct args *args)
 			       *filter + strlen("status=")) < 0)
 			docker_refuse(format("--filter %s", *filter),
 				      "a container here is created or running");
-	with_created |= strings_have(filters, "status=created");
+	if (!streq(last, "-1") && !text_made_of(last, DIGITS))
+		args_complain(args, "--last needs a count of containers");
 
-	const sandbox_infos all = container_list();
+	long count = streq(last, "-1") ? latest : strtol(last, NULL, 10); /* 0 for all */
+
+	with_created |= count || strings_have(filters, "status=created");
+
+	const sandbox_infos all = own_sandboxes();
 	struct listing listing =
 		listing_begin(template ? template
 			      : quiet  ? "{{.ID}}"
 				       : "table",
 			      "{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.Names}}", headings);
 
-	EACH(info, all)
-		if ((with_created || !created_is_held(&info->spec)) &&
-		    filters_pass(filters, filter_keys, meets, info))
-			add_row(&listing, info, whole_ids);
+	if (all.n)
+		qsort(all.v, all.n, sizeof *all.v, newest_first);
+	EACH(info, all) {
+		if ((!with_created && created_is_held(&info->spec.options)) ||
+		    !filters_pass(filters, filter_keys, meets, info))
+			continue;
+		add_row(&listing, info, whole_ids);
+		if (!--count)
+			break;
+	}
 	listing_end(&listing);
 	return 0;
 }

@@ -1,12 +1,13 @@
 /* docker run, create, exec and cp. */
 #include "launcher/docker/run_options.h"
-#include "launcher/ports/keeper.h"
+#include "launcher/ports/submit.h"
 #include "launcher/requests/copy.h"
 #include "launcher/settings/tmpfs.h"
 #include "launcher/streams/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 
 int container_conclude(const struct outcome *outcome)
@@ -31,7 +32,7 @@ static uint32_t stream_flags(bool interactive, bool tty)
 static const char *cidfile;
 
 /* As in Docker, it is made first, and never replaced. */
-static void claim_cidfile(const char *path)
+static void create_cidfile(const char *path)
 {
 	OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
@@ -71,7 +72,7 @@ static struct outcome make_container(struct docker_run *run, bool held)
 	struct view view;
 
 	signals_catch(NULL);
-	if (!broker_view("", &view, &outcome.problem))
+	if (!client_view(own_client(), "", &view, &outcome.problem))
 		die_of(&outcome.problem);
 
 	const struct profile *profile = view_profile(&view, request->spec.profile);
@@ -83,7 +84,7 @@ static struct outcome make_container(struct docker_run *run, bool held)
 	    outcome.problem.code == ERROR_IMAGE_MISSING)
 		die(ERROR_IMAGE_MISSING, "No such image: %.300s; leave out --pull never",
 		    request->spec.image);
-	mounts_resolve(&run->mounts, &view.caller, profile, request);
+	mounts_resolve(&run->mounts, &view, profile, request);
 	tmpfs_fit_spares(&request->spec, &view);
 	/* Held by the sandbox, so that a later exec has them too. */
 	request->spec.env = docker_env_resolve(&run->env);
@@ -94,19 +95,19 @@ static struct outcome make_container(struct docker_run *run, bool held)
 		text_say("narrowed to profile '%s': %s", profile->name,
 			 strings_join(memory, request->spec.narrowed, "; "));
 	if (run->cidfile)
-		claim_cidfile(run->cidfile);
+		create_cidfile(run->cidfile);
 	if (held)
 		created_hold(request, profile);
-	keeper_names_ports = false;
+	ports_are_announced = false;
 	submit_on_sandbox = fill_cidfile;
 
-	bool made = keeper_submit(request, &view, &outcome);
+	bool made = ports_submit(request, &view, &outcome);
 
 	if (cidfile)
 		unlink(cidfile);
 	if (made)
 		return outcome;
-	created_forget(&request->spec);
+	created_forget(&request->spec.options);
 	die_of(&outcome.problem);
 }
 
@@ -125,7 +126,7 @@ int docker_run(struct args *args)
 
 	submit_leaves_spares = false;
 	if (outlives_us) {
-		created_forget(&outcome.sandbox.spec);
+		created_forget(&outcome.sandbox.spec.options);
 		return container_attach(outcome.sandbox.id,
 					(struct attachment){ .input = run.interactive,
 							     .replay = true,
@@ -151,8 +152,8 @@ static void choose_user(struct request *request, const char *user, const struct 
 	const struct spec *spec = &view->sandbox.spec;
 	enum identity identity;
 
-	if (spec_has_other_users(spec))
-		command_add_setting(&request->command, SETTING_USER, user);
+	if (capabilities_allow_other_users(spec->capabilities))
+		request->command.user = user;
 	else if (!docker_identity_for(user, &view->caller, &identity) || identity != spec->identity)
 		docker_refuse(format("--user %s", user),
 			      format("every command in this sandbox runs as '%s'; " NO_OTHER_USERS,
@@ -168,7 +169,7 @@ int container_exec(struct request *request, const char *user)
 
 	request->name = container_id(typed);
 	signals_catch(NULL);
-	if (needs_view && !broker_view(request->name, &view, &outcome.problem))
+	if (needs_view && !client_view(own_client(), request->name, &view, &outcome.problem))
 		die_of(&outcome.problem);
 	if (user && view.has_sandbox)
 		choose_user(request, user, &view);
@@ -179,6 +180,17 @@ int container_exec(struct request *request, const char *user)
 	if (outcome.problem.code != ERROR_NO_SUCH_SANDBOX)
 		die_of(&outcome.problem);
 	return container_missing(typed);
+}
+
+/*
+ * A client writes its first line just after it has started us. Docker takes far longer to refuse,
+ * so some clients, such as the Dev Containers CLI, never expect the pipe to be closed by then.
+ */
+static void await_first_input(const struct problem *problem)
+{
+	(void)problem;
+	if (!isatty(STDIN_FILENO))
+		(void)!fd_wait(STDIN_FILENO, POLLIN, clock_after(SECOND));
 }
 
 int docker_exec(struct args *args)
@@ -204,7 +216,9 @@ int docker_exec(struct args *args)
 	request.command.flags = stream_flags(interactive, tty) | (detach ? COMMAND_DETACH : 0U);
 	/* So that a guest which keeps no jobs refuses it, as its own release did. */
 	if (detach && tty)
-		command_add_setting(&request.command, SETTING_JOB, "");
+		request.command.job = "";
+	if (interactive)
+		take_failure = await_first_input;
 	return container_exec(&request, user && *user ? user : NULL);
 }
 
@@ -215,11 +229,12 @@ static int exec_for_copy(struct request *request)
 
 int docker_cp(struct args *args)
 {
-	bool quiet;
+	bool quiet, follow = false;
 
 	args->anywhere = true;
 	while (args_at_option(args))
-		if (!args_flag(args, "quiet", 'q', &quiet))
+		if (!args_flag(args, "quiet", 'q', &quiet) &&
+		    !args_flag(args, "follow-link", 'L', &follow))
 			docker_reject(args);
 	args_expect(args, 2, 2, "a source and a destination");
 
@@ -229,5 +244,5 @@ int docker_cp(struct args *args)
 		docker_refuse("cp with '-'", "copy a path, or run tar with 'exec -i'");
 	if (copy_check(source, destination))
 		args_complain(args, copy_check(source, destination));
-	return !copy_across(source, destination, exec_for_copy);
+	return !copy_across(source, destination, follow, exec_for_copy);
 }

@@ -1,6 +1,7 @@
 #include "launcher/docker/run_options.h"
 
-#include "launcher/options/claims.h"
+#include "launcher/options/devices.h"
+#include "launcher/options/plan.h"
 #include "policy/load/yaml_tree.h"
 
 /* Some clients spell out what they do not want. */
@@ -26,8 +27,8 @@ static void take_label(struct docker_run *run, char *text)
 	EACH(label, run->request.spec.labels)
 		if (streq(label->name, name))
 			slot = label;
-	if (!slot && run->request.spec.labels.n == MAX_LABELS)
-		die(ERROR_TOO_LARGE, "more than %d labels; use fewer", MAX_LABELS);
+	if (!slot && run->request.spec.labels.n == MAX_LIST_ITEMS)
+		die(ERROR_TOO_LARGE, "more than %d labels; use fewer", MAX_LIST_ITEMS);
 	*(slot ? slot : PUSH(memory, run->request.spec.labels)) =
 		(struct pair){ name, text ? text : "" };
 }
@@ -40,15 +41,20 @@ static void take_volume(struct docker_run *run, char *text)
 	strings_add(memory, &run->mounts.volumes, text);
 }
 
-/* Comma-separated, where a field in double quotes may hold commas. */
+/* CSV: a field in double quotes may hold commas, and a quote that is written twice. */
 static char *next_field(char **rest)
 {
-	char *close = **rest == '"' ? strchr(*rest + 1, '"') : NULL, *field = *rest + 1;
+	char *field = *rest, *out = field;
 
-	if (!close || (close[1] && close[1] != ','))
+	if (*field != '"')
 		return strsep(rest, ",");
-	*close = 0;
-	*rest = close[1] ? close + 2 : NULL;
+	for (++*rest; **rest && (**rest != '"' || *++*rest == '"'); ++*rest)
+		*out++ = **rest;
+	if (**rest && **rest != ',')
+		docker_refuse("--mount",
+			      "a quoted field must end at a comma; double a quote in it");
+	*rest = **rest ? *rest + 1 : NULL;
+	*out = 0;
 	return field;
 }
 
@@ -83,8 +89,8 @@ static void take_mount(struct docker_run *run, char *text)
 				      "use type, source, target, readonly and tmpfs-size only");
 	}
 	if (streq(type, "bind") && source && target && !size)
-		strings_add(memory, &run->mounts.volumes,
-			    format("%s:%s%s", source, target, read_only ? ":ro" : ""));
+		*PUSH(memory, run->mounts.binds) =
+			(struct mount){ source, target, .read_only = read_only };
 	else if (streq(type, "tmpfs") && target && !source && !read_only)
 		strings_add(memory, &run->tmpfs,
 			    size ? format("%s:size=%s", target, size) : target);
@@ -97,7 +103,7 @@ static void take_network(struct docker_run *run, char *text)
 {
 	if (text_index(network_names, text) < 0 && !streq(text, "default"))
 		docker_refuse(format("--network %s", text), "choose none, proxy or bridge");
-	run->request.network = streq(text, "default") ? "" : text;
+	run->request.spec.network = streq(text, "default") ? "" : text;
 }
 
 static void take_security_option(struct docker_run *run, char *text)
@@ -187,7 +193,8 @@ struct docker_run docker_run_parse(struct args *args)
 	args->takes_h = true;
 	while (args_at_option(args))
 		if (!docker_env_option(args, &run.env) && !plain_option(args, &run) &&
-		    !claims_option(args, &run.request.spec) &&
+		    !devices_option(args, &run.request.spec) &&
+		    !plan_unguarded_option(args, &run.request.spec) &&
 		    !checked_option(args, &run, checked) &&
 		    !checked_option(args, &run, run_settings) && !needless_option(args))
 			docker_reject(args);

@@ -24,7 +24,7 @@ struct run_option {
 
 /* run_settings.c. It ends with an empty one. */
 extern const struct run_option run_settings[];
-void docker_narrowed(struct spec *spec, const char *text);
+void docker_narrowed(struct spec_request *spec, const char *text);
 
 struct docker_run docker_run_parse(struct args *args);
 /* Fills in the request, cutting it down to the profile. Notes each cut in `spec.narrowed`. */

@@ -31,7 +31,7 @@ static void take_port(struct docker_run *run, char *text)
 	    !streq(address, "localhost"))
 		docker_narrowed(&run->request.spec,
 				format("%s to your own connections on 127.0.0.1", typed));
-	spec_add_label(&run->request.spec, SETTING_PORT, route_text(&route));
+	options_add_port(&run->request.spec.options, route);
 }
 
 static void take_link(struct docker_run *run, char *text)
@@ -39,12 +39,12 @@ static void take_link(struct docker_run *run, char *text)
 	if (!strchr(text, ':') || !port_number(strchr(text, ':') + 1))
 		docker_refuse(format("--link %s", text),
 			      "a link leads to one port; write NAME:PORT");
-	spec_add_link(&run->request.spec, text);
+	options_add_link(&run->request.spec.options, text);
 }
 
 static void take_hostname(struct docker_run *run, char *text)
 {
-	spec_add_label(&run->request.spec, SETTING_HOSTNAME, text);
+	run->request.spec.options.hostname = text;
 }
 
 static void take_host(struct docker_run *run, char *text)
@@ -84,7 +84,7 @@ static void take_ulimit(struct docker_run *run, char *text)
 		   *first = strsep(&text, ":");
 	uint64_t soft, hard;
 
-	if (text_index(ulimit_names(), name) < 0 || streq(name, "locks") || !first ||
+	if (text_index(ulimit_names, name) < 0 || streq(name, "locks") || !first ||
 	    !read_ulimit(first, &soft) || !read_ulimit(text ? text : first, &hard) || soft > hard)
 		docker_refuse(typed, "write NAME=SOFT[:HARD], for a limit other than locks");
 	for (size_t i = 0; i < ARRAY_LEN(ceilings); i++) {
@@ -94,9 +94,10 @@ static void take_ulimit(struct docker_run *run, char *text)
 					format("%s to %ju", typed, (uintmax_t)hard));
 		}
 	}
-	spec_add_label(&run->request.spec, SETTING_ULIMIT,
-		       format("%s=%ju:%ju", name, (uintmax_t)(soft < hard ? soft : hard),
-			      (uintmax_t)hard));
+	options_check_room(run->request.spec.options.ulimits.n, "ulimits");
+	*PUSH(memory, run->request.spec.options.ulimits) =
+		(struct ulimit){ (uint32_t)text_index(ulimit_names, name),
+				 soft < hard ? soft : hard, hard };
 }
 
 void docker_check_platform(const char *platform)
@@ -134,6 +135,16 @@ static void take_attach(struct docker_run *run, char *text)
 	docker_refuse(format("--attach %s", text), "choose STDIN, STDOUT or STDERR");
 }
 
+/* A weight against other containers. No user may outweigh another, so all have Docker's usual. */
+static void take_cpu_shares(struct docker_run *run, char *text)
+{
+	if (!text_made_of(text, DIGITS))
+		docker_refuse(format("--cpu-shares %s", text), "give a whole number");
+	if (!streq(text, "0") && !streq(text, "1024"))
+		docker_narrowed(&run->request.spec,
+				format("--cpu-shares %s to 1024, as every sandbox has", text));
+}
+
 static void take_exposed(struct docker_run *run, char *text)
 {
 	/* It is a note for -P, and opens nothing in Docker either. */
@@ -142,9 +153,15 @@ static void take_exposed(struct docker_run *run, char *text)
 }
 
 const struct run_option run_settings[] = {
-	{ "publish", 'p', take_port },	    { "link", 0, take_link },
-	{ "hostname", 'h', take_hostname }, { "add-host", 0, take_host },
-	{ "ulimit", 0, take_ulimit },	    { "platform", 0, take_platform },
-	{ "pull", 0, take_pull },	    { "attach", 'a', take_attach },
-	{ "expose", 0, take_exposed },	    { 0 },
+	{ "publish", 'p', take_port },
+	{ "link", 0, take_link },
+	{ "hostname", 'h', take_hostname },
+	{ "add-host", 0, take_host },
+	{ "ulimit", 0, take_ulimit },
+	{ "platform", 0, take_platform },
+	{ "pull", 0, take_pull },
+	{ "attach", 'a', take_attach },
+	{ "expose", 0, take_exposed },
+	{ "cpu-shares", 'c', take_cpu_shares },
+	{ 0 },
 };

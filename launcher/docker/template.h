@@ -5,7 +5,8 @@
 
 #define TEMPLATE_SUPPORTED "use fields, range, if, with and the functions in gangway-docker(1)"
 
-/* Returns the text, or NULL with `problem` set. An object's user data are its labels, for .Label.
+/*
+ * Returns the text, or NULL with `problem` set. An object's user data are its labels, for .Label.
  */
 const char *template_render(const char *template, json *object, struct problem *problem);
 /* The same, but it ends the process on a problem. "json" stands for the whole object. */

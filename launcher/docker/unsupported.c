@@ -10,16 +10,24 @@ struct advice {
 
 static const struct advice commands[] = {
 	{ " buildx builder bake ", "use 'build'; 'gangway rmi --cache' empties its cache" },
-	{ " import load save export push history manifest search ", ASK_FOR_IMAGE },
-	{ " login logout trust ", "the administrator holds the registries' logins; use 'pull'" },
+	{ " import load ", ASK_FOR_IMAGE },
+	{ " push save export ", "no image leaves this machine; copy files out with 'cp', or build "
+				"the same Dockerfile where the image is needed" },
+	{ " history manifest search ", "see 'images' and 'image inspect' for those that are here" },
+	{ " login logout trust ",
+	  "a user has no login; if a registry denies 'pull', ask the administrator to put one in "
+	  "registries.json, as gangwayd(8) describes" },
 	{ " compose stack service swarm node secret config ",
 	  "start each container with 'run -d', and join them with --link NAME:PORT" },
 	{ " network ",
 	  "choose --network none, proxy or bridge, and join containers with --link NAME:PORT" },
 	{ " volume ", "mount a directory of yours with -v" },
-	{ " pause unpause ", "send STOP or CONT with 'kill -s'" },
+	{ " pause unpause ",
+	  "with 'exec', run sh -c 'kill -STOP -1', and later the same with -CONT" },
 	{ " rename update ", "a sandbox's settings are fixed; start another" },
 	{ " diff ", "run find with 'exec'" },
+	{ " df ", "'gangway images' shows what your own images take, and 'gangway stats' what each "
+		  "sandbox does" },
 	{ " prune system ", "a container that stops is removed, and 'gangway rmi --cache' empties "
 			    "the cache of builds" },
 	{ " context plugin checkpoint ", "there is one broker, which GANGWAY_SOCKET names" },
@@ -33,19 +41,19 @@ static const struct advice options[] = {
 	{ " volumes-from volume-driver ", "mount host paths with -v instead" },
 	{ " publish-all P ", "name each port with -p" },
 	{ " dns dns-search dns-option domainname ip ip6 mac-address network-alias link-local-ip ",
-	  "the network is the profile's; name hosts with --add-host" },
+	  "the network is the profile's; on bridge, name hosts with --add-host" },
 	{ " restart ", "a container that stops is removed; loop inside it" },
 	{ " health-cmd health-interval health-retries health-timeout health-start-period ",
 	  "no check is run; run yours with 'exec'" },
-	{ " cpu-shares cpu-period cpu-quota cpuset-cpus cpuset-mems memory-reservation "
+	{ " cpu-period cpu-quota cpuset-cpus cpuset-mems memory-reservation "
 	  "memory-swappiness "
 	  "kernel-memory blkio-weight oom-kill-disable oom-score-adj ",
 	  "set limits with --cpus, --memory and --pids-limit" },
 	{ " sysctl group-add ", "a sandbox's confinement cannot be changed; leave it out" },
 	{ " stop-signal stop-timeout signal ",
 	  "send a signal with 'kill -s', and give the time to 'stop -t'" },
-	{ " since until timestamps details ",
-	  "no times are kept; the audit log has those of each command" },
+	{ " since until details ",
+	  "'logs -t' gives each line's time, and the audit log each command's" },
 	{ " secret ssh ", "pass a credential of the profile's with --build-arg NAME" },
 	{ " output push squash build-context cache-to ",
 	  "a build makes an image of your own, and nothing else" },

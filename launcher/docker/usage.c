@@ -59,7 +59,7 @@ static int show_stats(const char *template, strings names, bool whole_ids)
 		"MemPerc",   "MEM %",	     "NetIO",	  "NET I/O",   "BlockIO",
 		"BLOCK I/O", "PIDs",	     "PIDS",	  NULL
 	};
-	const sandbox_infos all = container_list();
+	const sandbox_infos all = own_sandboxes();
 	struct listing listing = listing_begin(template,
 					       "{{.ID}}\t{{.Name}}\t{{.CPUPerc}}\t{{.MemUsage}}\t{{"
 					       ".MemPerc}}\t{{.NetIO}}\t{{.BlockIO}}\t{{.PIDs}}",
@@ -147,13 +147,13 @@ int docker_port(struct args *args)
 
 	const char *name = args->operands.v[0],
 		   *wanted = args->operands.n > 1 ? args->operands.v[1] : NULL;
-	const struct sandbox_info *info = container_named(container_list(), name);
+	const struct sandbox_info *info = container_named(own_sandboxes(), name);
 	bool found = false;
 
 	if (!info)
 		return container_missing(name);
 
-	const routes all = routes_of(&info->spec);
+	const routes all = info->spec.options.ports;
 
 	EACH(route, all) {
 		const char *port = format("%u/tcp", route->port);

@@ -3,8 +3,8 @@
 #include "common/path.h"
 #include "launcher/base/launcher.h"
 #include "launcher/policy/egress_words.h"
-#include "launcher/requests/client.h"
 #include "launcher/requests/images.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/terminal/sandbox.h"
 
 /* Clients cut a long description short. */
@@ -80,7 +80,7 @@ const char *facts_of_sandbox(const struct terminal *terminal, uint64_t longest_t
 	struct problem problem;
 	struct view view;
 
-	if (!broker_view(terminal_name(terminal), &view, &problem))
+	if (!client_view(own_client(), terminal_name(terminal), &view, &problem))
 		die_of(&problem);
 	if (terminal->as_is && view.has_sandbox)
 		decision = (struct decision){ .profile = view_profile(&view,
@@ -90,7 +90,7 @@ const char *facts_of_sandbox(const struct terminal *terminal, uint64_t longest_t
 	if (!decision.profile) {
 		struct request start = sandbox_request(terminal, &view);
 
-		own_image_claim(&start.spec, &view);
+		own_image_resolve(&start.spec, &view);
 		if (!policy_decide(memory, &view.policy, &view.caller, &start, &decision, &problem))
 			die_of(&problem);
 	}
@@ -125,14 +125,14 @@ const char *facts_place_of(const struct terminal *terminal, const char *path)
 	struct view view;
 
 	if (*path != '/' || text_after(path, "/workspace/") ||
-	    !broker_view(terminal_name(terminal), &view, &problem))
+	    !client_view(own_client(), terminal_name(terminal), &view, &problem))
 		return NULL;
 
-	const struct spec spec = terminal->as_is && view.has_sandbox
-					 ? view.sandbox.spec
-					 : sandbox_request(terminal, &view).spec;
+	const mount_list mounts = terminal->as_is && view.has_sandbox
+					  ? view.sandbox.spec.mounts
+					  : sandbox_request(terminal, &view).spec.mounts;
 
-	EACH(mount, spec.mounts) {
+	EACH(mount, mounts) {
 		const char *rest =
 			mount->kind == MOUNT_VOLUME ? path_within(path, mount->source) : NULL;
 

@@ -227,7 +227,7 @@ json *jobs_start_result(uint64_t number)
 }
 
 /* Returns the same in words. */
-static const char *add_standing(struct arena *arena, json *object, const struct job *job)
+static const char *add_membership(struct arena *arena, json *object, const struct job *job)
 {
 	json *end = json_member(job->end, "structuredContent", json_type_object);
 	int64_t seconds = ((job->end ? job->ended : clock_now()) - job->began) / SECOND;
@@ -260,7 +260,7 @@ json *jobs_read(uint64_t number)
 
 	json *facts = json_object_new_object(),
 	     *end = json_member(job->end, "structuredContent", json_type_object);
-	const char *standing = add_standing(&scratch, facts, job);
+	const char *membership = add_membership(&scratch, facts, job);
 	const char *output = capture_text(&scratch, &job->unread, &truncated);
 
 	capture_free(&job->unread);
@@ -277,7 +277,7 @@ json *jobs_read(uint64_t number)
 	else
 		tool_copy_notes(facts, end);
 	return tool_result(tool_text_after(&scratch, output,
-					   arena_format(&scratch, "[%s%s]", standing,
+					   arena_format(&scratch, "[%s%s]", membership,
 							*output ? "" : "; no new output")),
 			   facts, false);
 }
@@ -299,11 +299,11 @@ json *jobs_list(void)
 			break;
 
 		json *entry = json_add_object(list, NULL);
-		const char *standing = add_standing(&scratch, entry, next);
+		const char *membership = add_membership(&scratch, entry, next);
 
 		json_add_number(entry, "unread_bytes", next->unread.total);
 		strings_add(&scratch, &lines,
-			    arena_format(&scratch, "%s; %" PRIu64 " unread byte(s); %s", standing,
+			    arena_format(&scratch, "%s; %" PRIu64 " unread byte(s); %s", membership,
 					 next->unread.total,
 					 text_printable(&scratch, next->command)));
 		last = next->number;

@@ -26,8 +26,22 @@ static const char *default_task(const struct terminal *terminal)
 	return format("mcp-%s-%.8s", *name ? name : "root", hash_digits(hash));
 }
 
+/* A copy, since reading the options changes them. */
+static strings own_argv(void)
+{
+	size_t size = 0;
+	const char *words = launcher_read_file("/proc/self/cmdline", 4 * MIB, &size);
+	strings argv = { 0 };
+
+	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1)
+		strings_add(memory, &argv, words + at);
+	strings_add(memory, &argv, NULL);
+	return argv;
+}
+
 int mcp_main(struct args *args)
 {
+	const strings argv = own_argv();
 	struct terminal terminal = terminal_new();
 	struct command *command = &terminal.plan.request.command;
 
@@ -60,5 +74,5 @@ int mcp_main(struct args *args)
 	notes_reset_words = "set reset to true";
 	if (isatty(STDIN_FILENO))
 		text_say("waiting for an MCP client's messages on stdin; see 'gangway mcp --help'");
-	return server_run(&terminal);
+	return server_run(&terminal, argv);
 }

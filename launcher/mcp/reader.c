@@ -15,9 +15,9 @@ json *message_token(json *object, const char *key)
 	return text ? text : json_member(object, key, json_type_int);
 }
 
-static struct message invalid(json *id, const char *why)
+static struct rpc_message invalid(json *id, const char *why)
 {
-	return (struct message){ RPC_INVALID_REQUEST, why, id };
+	return (struct rpc_message){ RPC_INVALID_REQUEST, why, id };
 }
 
 static bool has(json *object, const char *key)
@@ -25,18 +25,18 @@ static bool has(json *object, const char *key)
 	return json_object_object_get_ex(object, key, NULL);
 }
 
-struct message message_read(json *value)
+struct rpc_message message_read(json *value)
 {
 	if (!json_object_is_type(value, json_type_object))
 		return invalid(NULL, "a message must be a JSON object");
 
-	struct message message = { .id = message_token(value, "id"),
-				   .method = json_member_text(value, "method"),
-				   .params = json_member(value, "params", json_type_object) };
+	struct rpc_message message = { .id = message_token(value, "id"),
+				       .method = json_member_text(value, "method"),
+				       .params = json_member(value, "params", json_type_object) };
 
 	/* We ask nothing, and answering an answer could go on for ever. */
 	if (!has(value, "method") && (has(value, "result") || has(value, "error")))
-		return (struct message){ 0 };
+		return (struct rpc_message){ 0 };
 	if (!streq(json_member_text(value, "jsonrpc"), "2.0"))
 		return invalid(message.id, "a message must have \"jsonrpc\":\"2.0\"");
 	if (!*message.method)
@@ -44,9 +44,9 @@ struct message message_read(json *value)
 	if (has(value, "id") && !message.id)
 		return invalid(NULL, "an id must be a string or an integer");
 	if (!message.params && json_object_object_get(value, "params"))
-		return message.id ? (struct message){ RPC_INVALID_PARAMS,
-						      "params must be an object", message.id }
-				  : (struct message){ 0 };
+		return message.id ? (struct rpc_message){ RPC_INVALID_PARAMS,
+							  "params must be an object", message.id }
+				  : (struct rpc_message){ 0 };
 	return message;
 }
 
@@ -98,9 +98,9 @@ static void take_too_large(struct line_reader *reader)
 	OWNED_ARENA struct arena scratch = { 0 };
 	const char *member = arena_format(&scratch, "{%s}", reader->finder.found);
 	OWNED_JSON json *found = json_parse(member, strlen(member));
-	const struct message fault = invalid(message_token(found, "id"),
-					     "the message is over 8 MiB or 20,000 values, and "
-					     "nothing was done; send a large file in parts");
+	const struct rpc_message fault = invalid(message_token(found, "id"),
+						 "the message is over 8 MiB or 20,000 values, and "
+						 "nothing was done; send a large file in parts");
 
 	reader->take(NULL, &fault);
 }
@@ -122,11 +122,11 @@ static void take_line(struct line_reader *reader)
 
 	OWNED_JSON json *value = is_utf8(line, size) ? json_parse(line, size) : NULL;
 
-	reader->take(value,
-		     value ? NULL
-			   : &(struct message){ RPC_PARSE_ERROR,
-						"the line is not a message in JSON and UTF-8; send "
-						"one whole message on each line" });
+	reader->take(value, value ? NULL
+				  : &(struct rpc_message){
+					    RPC_PARSE_ERROR,
+					    "the line is not a message in JSON and UTF-8; send "
+					    "one whole message on each line" });
 }
 
 static void end_line(struct line_reader *reader)

@@ -15,7 +15,7 @@ enum rpc_error {
 };
 
 /* Its members are borrowed from the line's JSON. */
-struct message {
+struct rpc_message {
 	enum rpc_error error;
 	const char *why;
 	json *id;	    /* NULL in a notification, and where it cannot be read */
@@ -33,7 +33,7 @@ struct id_finder {
 struct line_reader {
 	size_t limit;
 	/* `value` is the line's JSON, for message_read. It is NULL with a `fault`. */
-	void (*take)(json *value, const struct message *fault);
+	void (*take)(json *value, const struct rpc_message *fault);
 	char *line;
 	size_t size, room;
 	bool is_too_large;
@@ -44,6 +44,6 @@ void lines_feed(struct line_reader *reader, const char *data, size_t size);
 /* Takes a last line that has no newline. */
 void lines_end(struct line_reader *reader);
 
-struct message message_read(json *value);
+struct rpc_message message_read(json *value);
 /* A request's id or a progress token: a string or an integer. Otherwise NULL. */
 json *message_token(json *object, const char *key);

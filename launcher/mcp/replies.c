@@ -1,7 +1,7 @@
 #include "launcher/mcp/replies.h"
 
 #include "common/json_line.h"
-#include "protocol/wire.h"
+#include "common/wire.h"
 
 #include <err.h>
 #include <errno.h>

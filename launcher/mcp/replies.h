@@ -1,4 +1,5 @@
-/* All that goes to stdout. It is queued, so a client that is busy writing cannot deadlock with us.
+/*
+ * All that goes to stdout. It is queued, so a client that is busy writing cannot deadlock with us.
  */
 #pragma once
 

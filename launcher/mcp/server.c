@@ -4,12 +4,15 @@
  */
 #include "launcher/mcp/server.h"
 
+#include "launcher/base/background.h"
 #include "launcher/mcp/calls.h"
 #include "launcher/mcp/jobs.h"
 #include "launcher/mcp/tools.h"
+#include "launcher/requests/own_client.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 
 #define META "io.modelcontextprotocol/"
@@ -17,6 +20,9 @@
 #define WITHOUT_NULL_IDS "2025-11-25"
 #define MOST_UNSENT (32 * MIB)	  /* beyond which no more requests are read */
 #define LAST_ANSWERS (3 * SECOND) /* for a script that pipes its requests in */
+
+/* For the newer program that takes over after an upgrade: the revision that was agreed. */
+#define REVISION_VARIABLE "GANGWAY_MCP_REVISION"
 
 /* The newest first. All but that one have the handshake. */
 static const char *const revisions[] = { "2026-07-28", "2025-11-25", "2025-06-18",
@@ -79,7 +85,7 @@ static void discover(struct reply *reply)
 }
 
 /* Answers the request itself if it cannot be served in any revision. */
-static bool settle_revision(struct reply *reply, const struct message *message)
+static bool choose_revision(struct reply *reply, const struct rpc_message *message)
 {
 	json *meta = json_member(message->params, "_meta", json_type_object);
 	const char *asked = json_member_text(meta, META "protocolVersion");
@@ -107,7 +113,7 @@ static bool settle_revision(struct reply *reply, const struct message *message)
 	return false;
 }
 
-static void serve(struct reply *reply, const struct message *message)
+static void serve(struct reply *reply, const struct rpc_message *message)
 {
 	OWNED_ARENA struct arena scratch = { 0 };
 	const char *method = message->method;
@@ -117,7 +123,7 @@ static void serve(struct reply *reply, const struct message *message)
 			    "a request with that id is still under way; give each its own", NULL);
 	else if (streq(method, "initialize"))
 		initialize(reply, message->params);
-	else if (!settle_revision(reply, message))
+	else if (!choose_revision(reply, message))
 		return;
 	else if (streq(method, "server/discover") && reply->is_modern)
 		discover(reply);
@@ -134,7 +140,7 @@ static void serve(struct reply *reply, const struct message *message)
 			    NULL);
 }
 
-static void take_message(const struct message *message, struct batch *batch)
+static void take_message(const struct rpc_message *message, struct batch *batch)
 {
 	if (message->error || message->id) {
 		struct reply reply = reply_new(message->id, batch);
@@ -149,12 +155,12 @@ static void take_message(const struct message *message, struct batch *batch)
 	}
 }
 
-static void take_line(json *value, const struct message *fault)
+static void take_line(json *value, const struct rpc_message *fault)
 {
 	size_t count = agreed && streq(agreed, WITH_BATCHES) ? json_length(value) : 0;
 
 	if (!count || count > MOST_CALLS) {
-		const struct message message = fault ? *fault : message_read(value);
+		const struct rpc_message message = fault ? *fault : message_read(value);
 
 		take_message(&message, NULL);
 		return;
@@ -163,7 +169,8 @@ static void take_line(json *value, const struct message *fault)
 	struct batch *batch = batch_new();
 
 	for (size_t i = 0; i < count; i++) {
-		const struct message message = message_read(json_object_array_get_idx(value, i));
+		const struct rpc_message message =
+			message_read(json_object_array_get_idx(value, i));
 
 		take_message(&message, batch);
 	}
@@ -183,7 +190,27 @@ static bool read_stdin(struct line_reader *reader)
 	return true;
 }
 
-int server_run(struct terminal *terminal)
+/*
+ * Between two messages, after an upgrade. The newer program takes over stdin and stdout, and the
+ * client notices nothing. Our jobs have ended by then, with the broker that ran them.
+ */
+static void become_newer_program(strings argv)
+{
+	if (agreed)
+		setenv(REVISION_VARIABLE, agreed, true);
+	execv(background_newer_program(), (char *const *)argv.v);
+}
+
+static void take_over_from_older_program(void)
+{
+	int place = text_index(revisions, text_or_empty(getenv(REVISION_VARIABLE)));
+
+	if (place >= 0)
+		agreed = revisions[place];
+	unsetenv(REVISION_VARIABLE);
+}
+
+int server_run(struct terminal *terminal, strings argv)
 {
 	enum { WATCH_STDIN, WATCH_STDOUT };
 	struct line_reader reader = { LARGEST_MESSAGE, take_line };
@@ -191,6 +218,7 @@ int server_run(struct terminal *terminal)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
+	take_over_from_older_program();
 	calls_set_up(terminal);
 	while (end == NEVER || (clock_now() < end && (calls_under_way() || replies_waiting()))) {
 		OWNED_ARENA struct arena scratch = { 0 };
@@ -209,6 +237,9 @@ int server_run(struct terminal *terminal)
 			break;
 		jobs_listen();
 		calls_advance();
+		if (watched.v[WATCH_STDIN].revents && !reader.size && !reader.is_too_large &&
+		    !calls_under_way() && !replies_waiting() && launcher_is_outdated())
+			become_newer_program(argv);
 		if (watched.v[WATCH_STDIN].revents && !read_stdin(&reader)) {
 			lines_end(&reader);
 			end = clock_after(LAST_ANSWERS);

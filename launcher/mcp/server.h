@@ -4,4 +4,5 @@
 #include "launcher/terminal/terminal.h"
 
 /* Until the client closes stdin or stdout. */
-int server_run(struct terminal *terminal);
+/* `argv` is this process's own, ended by NULL. */
+int server_run(struct terminal *terminal, strings argv);

@@ -1,6 +1,6 @@
 #include "launcher/mcp/work.h"
 
-#include "common/set.h"
+#include "ipc/shell.h"
 #include "launcher/base/launcher.h"
 #include "launcher/mcp/facts.h"
 #include "launcher/mcp/tools.h"
@@ -8,7 +8,6 @@
 #include "launcher/streams/signals.h"
 #include "launcher/terminal/notes.h"
 #include "launcher/terminal/result.h"
-#include "protocol/shell.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -26,8 +25,10 @@ void work_set_up(struct terminal *given)
 	terminal = given;
 }
 
-/* What the user set is a ceiling. The default is only that, and the profile's is the broker's to
- * judge. */
+/*
+ * What the user set is a ceiling. The default is only that, and the profile's is the broker's to
+ * judge.
+ */
 static uint64_t longest_timeout(void)
 {
 	const struct setting *setting = &terminal->config.settings[SETTING_TIMEOUT];
@@ -53,7 +54,8 @@ const char *work_check_shell(struct arena *arena, json *arguments)
 		return arena_format(
 			arena,
 			"this server allows a timeout of up to %.10g seconds, and nothing ran; ask "
-			"for that or less, or ask the user to start it with a longer --timeout",
+			"for that or less, or ask the user to start it with a longer --timeout, up "
+			"to the profile's limit",
 			(double)longest_timeout() / SECOND);
 	return NULL;
 }
@@ -115,8 +117,9 @@ static const char *advice_for(enum error code)
 
 static void fail(const struct problem *problem)
 {
-	const char *text =
-		format("gangway: %s\n%s", problem_text(problem), advice_for(problem->code));
+	const char *text = format("gangway: %s\n%s%s%s", problem_text(problem),
+				  strings_join(memory, problem_advice, "\n"),
+				  problem_advice.n ? "\n" : "", advice_for(problem->code));
 
 	if (!is_shell)
 		finish_in_words(text);

@@ -1,6 +1,5 @@
 #include "launcher/mcp/worker.h"
 
-#include "common/arena_read.h"
 #include "launcher/base/launcher.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "protocol/wire.h"
+#include "common/wire.h"
 
 #include <poll.h>
 

@@ -1,8 +1,8 @@
 #include "launcher/metrics/counts.h"
 
+#include "ipc/counts.h"
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
-#include "protocol/counts.h"
+#include "launcher/requests/own_client.h"
 
 json *counts_read(void)
 {

@@ -1,9 +1,8 @@
 #include "launcher/options/args.h"
 
 #include "launcher/base/launcher.h"
+#include "model/limits.h"
 #include "policy/load/schema.h"
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
 
 #include <stdio.h>
 

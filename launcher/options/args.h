@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "protocol/limits.h"
+#include "model/limits.h"
 
 struct args {
 	char **next;

@@ -1,8 +1,7 @@
 #include "launcher/options/dates.h"
 
 #include "launcher/base/launcher.h"
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
+#include "model/limits.h"
 
 #include <strings.h>
 #include <time.h>

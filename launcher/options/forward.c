@@ -1,7 +1,7 @@
 #include "launcher/options/forward.h"
 
+#include "launcher/base/dotenv.h"
 #include "launcher/base/launcher.h"
-#include "launcher/options/dotenv.h"
 #include "policy/names.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Finds the values of the variables that were asked for. Nothing else is read from the caller. */
 #pragma once
 
-#include "protocol/spec.h"
+#include "model/spec.h"
 
 struct forwarding {
 	variables asked;	    /* with no value where it is to be looked up */

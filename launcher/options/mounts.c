@@ -1,8 +1,11 @@
 #include "launcher/options/mounts.h"
 
+#include "common/path.h"
 #include "launcher/base/launcher.h"
 #include "launcher/options/workspace.h"
-#include "launcher/requests/client.h"
+#include "launcher/options/worktree.h"
+#include "launcher/requests/own_client.h"
+#include "policy/judge.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,8 +59,8 @@ static void pin(struct mount *mount, bool may_be_missing)
 					     : TYPE_FILE;
 }
 
-static void add(struct spec *spec, const char *source, const char *target, enum mount_kind kind,
-		bool read_only)
+static void add(struct spec_request *spec, const char *source, const char *target,
+		enum mount_kind kind, bool read_only)
 {
 	if (spec->mounts.n == MAX_MOUNTS)
 		die(ERROR_TOO_LARGE, "more than %d mounts; mount a directory that holds several",
@@ -67,7 +70,7 @@ static void add(struct spec *spec, const char *source, const char *target, enum 
 	pin(&spec->mounts.v[spec->mounts.n - 1], kind == MOUNT_WORKSPACE);
 }
 
-static bool taken(const struct spec *spec, const char *target)
+static bool taken(const struct spec_request *spec, const char *target)
 {
 	EACH(mount, spec->mounts)
 		if (streq(mount->target, target))
@@ -110,7 +113,7 @@ static bool read_mode(char *mode, bool *read_only)
 	return !(writable && *read_only);
 }
 
-static void add_volume(struct spec *spec, const char *volume)
+static void add_volume(struct spec_request *spec, const char *volume)
 {
 	char *source = arena_string(memory, volume), *mode = (char *)cut_target(source);
 	const char *target = strsep(&mode, ":");
@@ -125,7 +128,7 @@ static void add_volume(struct spec *spec, const char *volume)
 }
 
 /* By default, a file in the caller's home goes to the same place in the sandbox's. */
-static void add_credential_file(struct spec *spec, const char *file)
+static void add_credential_file(struct spec_request *spec, const char *file)
 {
 	char *source = arena_string(memory, file);
 	const char *target = cut_target(source),
@@ -139,7 +142,7 @@ static void add_credential_file(struct spec *spec, const char *file)
 }
 
 static void add_workspace(const struct mount_options *options, const char *root, const char *home,
-			  struct spec *spec)
+			  struct spec_request *spec)
 {
 	const char *directory = workspace_directory(root, options->workspace);
 
@@ -151,13 +154,55 @@ static void add_workspace(const struct mount_options *options, const char *root,
 		add(spec, format("%s/home", directory), home, MOUNT_WORKSPACE, false);
 }
 
-void mounts_resolve(const struct mount_options *options, const struct caller *caller,
+static bool is_visible_at(const struct spec_request *spec, struct common_directory common)
+{
+	EACH(mount, spec->mounts) {
+		const char *below = path_within(common.target, mount->target);
+
+		if (below &&
+		    (!*below || streq(format("%s/%s", mount->source, below), common.source)))
+			return true;
+	}
+	return false;
+}
+
+/* One that the policy would refuse is left out, since the worktree's files are still of use. */
+static void add_common_directories(const struct view *view, const struct profile *profile,
+				   struct spec_request *spec)
+{
+	for (size_t i = 0, count = spec->mounts.n; i < count; i++) {
+		const struct mount worktree = spec->mounts.v[i];
+		const struct common_directory common =
+			worktree.kind == MOUNT_VOLUME && worktree.type == TYPE_DIRECTORY
+				? worktree_common_directory(worktree.source, worktree.target)
+				: (struct common_directory){ 0 };
+		struct spec judged = { .tmpfs = profile->tmpfs };
+		struct problem problem;
+
+		if (!common.source || is_visible_at(spec, common))
+			continue;
+		add(spec, common.source, common.target, MOUNT_VOLUME, worktree.read_only);
+		if (judge_mounts(&(struct judge){ memory, &view->policy, &view->caller, profile,
+						  &problem },
+				 spec, &judged))
+			continue;
+		spec->mounts.n--;
+		text_say("warning: git will not work in the linked worktree %s, which needs its "
+			 "repository too: %s",
+			 worktree.source, problem.message);
+	}
+}
+
+void mounts_resolve(const struct mount_options *options, const struct view *view,
 		    const struct profile *profile, struct request *request)
 {
-	struct spec *spec = &request->spec;
+	const struct caller *caller = &view->caller;
+	struct spec_request *spec = &request->spec;
 
 	EACH(volume, options->volumes)
 		add_volume(spec, *volume);
+	EACH(bind, options->binds)
+		add(spec, bind->source, bind->target, MOUNT_VOLUME, bind->read_only);
 	EACH(file, options->credential_files)
 		add_credential_file(spec, *file);
 	EACH(socket, options->sockets)
@@ -168,14 +213,14 @@ void mounts_resolve(const struct mount_options *options, const struct caller *ca
 		spec->workdir = "/workspace";
 	if (!profile)
 		return;
-	/* The home depends on it. The broker takes no notice of this guess. */
-	spec->identity = request_identity(request, profile);
 
-	const char *home = policy_home(memory, caller, spec);
+	const char *home =
+		policy_home(memory, caller, request_identity(spec, profile), spec->mounts);
 
 	EACH(mount, spec->mounts)
 		if (streq(mount->target, "~") || text_after(mount->target, "~/"))
 			mount->target = format("%s%s", home, mount->target + 1);
+	add_common_directories(view, profile, spec);
 	if (options->workspace)
 		add_workspace(options, workspace_root(profile, caller, options->workspace_root),
 			      home, spec);

@@ -1,12 +1,12 @@
 #include "launcher/options/plan.h"
 
+#include "ipc/builtin.h"
 #include "launcher/base/launcher.h"
 #include "launcher/base/routes.h"
-#include "launcher/options/claims.h"
-#include "launcher/requests/client.h"
+#include "launcher/options/devices.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/requests/submit.h"
 #include "policy/names.h"
-#include "protocol/builtin.h"
 
 bool plan_limit_option(struct args *args, enum limit limit, uint64_t *value)
 {
@@ -17,33 +17,70 @@ bool plan_limit_option(struct args *args, enum limit limit, uint64_t *value)
 	return text != NULL;
 }
 
-static bool port_option(struct args *args, struct spec *spec)
+static bool port_option(struct args *args, struct spec_request *spec)
 {
 	const char *port = args_value(args, "publish", 'p'),
 		   *link = port ? NULL : args_value(args, "link", 0);
 
 	if (link)
-		spec_add_link(spec, link);
-	if (port) {
-		const struct route route = route_parse(port);
-
-		spec_add_label(spec, SETTING_PORT, route_text(&route));
-	}
+		options_add_link(&spec->options, link);
+	if (port)
+		options_add_port(&spec->options, route_parse(port));
 	return port || link;
+}
+
+bool plan_unguarded_option(struct args *args, struct spec_request *spec)
+{
+	bool set;
+
+	if (!args_flag(args, "unguarded", 0, &set))
+		return false;
+	spec->options.unguarded |= set;
+	return true;
+}
+
+/* Notes what each adds, since a task's hash depends on the order in which they were typed. */
+static bool rare_option(struct args *args, struct plan *plan)
+{
+	struct spec_request *spec = &plan->request.spec;
+	const struct spec_options before = spec->options, *now = &spec->options;
+	pairs *added = &plan->rare_options;
+
+	if (!port_option(args, spec) && !devices_option(args, spec) &&
+	    !plan_unguarded_option(args, spec))
+		return false;
+	if (now->ports.n > before.ports.n)
+		*PUSH(memory, *added) =
+			(struct pair){ "port", route_text(memory, &now->ports.v[before.ports.n]) };
+	if (now->links.n > before.links.n)
+		*PUSH(memory, *added) =
+			(struct pair){ "link", link_text(memory, &now->links.v[before.links.n]) };
+	if (now->hosts.n > before.hosts.n)
+		*PUSH(memory, *added) =
+			(struct pair){ "host", format("%s:%s", now->hosts.v[before.hosts.n].name,
+						      now->hosts.v[before.hosts.n].value) };
+	if (now->devices.n > before.devices.n)
+		*PUSH(memory, *added) = (struct pair){ "device", now->devices.v[before.devices.n] };
+	if (now->gpus != before.gpus)
+		*PUSH(memory, *added) = (struct pair){ "gpus", now->gpus };
+	if (now->allocation != before.allocation)
+		*PUSH(memory, *added) = (struct pair){ "allocation", now->allocation };
+	if (now->unguarded != before.unguarded)
+		*PUSH(memory, *added) = (struct pair){ "unguarded", "1" };
+	return true;
 }
 
 bool plan_sandbox_option(struct args *args, struct plan *plan)
 {
-	struct spec *spec = &plan->request.spec;
+	struct spec_request *spec = &plan->request.spec;
 	struct mount_options *mounts = &plan->mounts;
 
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
 		if (limit != LIMIT_TIMEOUT && plan_limit_option(args, limit, &spec->limits[limit]))
 			return true;
-	return port_option(args, spec) || claims_option(args, spec) ||
-	       args_text(args, "profile", 0, &spec->profile) ||
-	       args_text(args, "user", 'u', &plan->request.identity) ||
-	       args_text(args, "network", 0, &plan->request.network) ||
+	return rare_option(args, plan) || args_text(args, "profile", 0, &spec->profile) ||
+	       args_text(args, "user", 'u', &plan->request.spec.identity) ||
+	       args_text(args, "network", 0, &plan->request.spec.network) ||
 	       args_list(args, "volume", 'v', &mounts->volumes) ||
 	       args_flag(args, "mount-cwd", 0, &mounts->cwd) ||
 	       args_text(args, "workspace", 0, &mounts->workspace) ||
@@ -100,7 +137,7 @@ static bool option_of(enum operation operation, struct args *args, struct plan *
 	       args_text(args, "entrypoint", 0, &request->command.entrypoint);
 }
 
-static void settle_job(const struct args *args, struct plan *plan)
+static void make_job(const struct args *args, struct plan *plan)
 {
 	struct command *command = &plan->request.command;
 
@@ -115,7 +152,7 @@ static void settle_job(const struct args *args, struct plan *plan)
 		return;
 	if (plan->request.operation == OP_EXEC) {
 		/* Even with no name, so that a guest which keeps no jobs refuses it. */
-		command_add_setting(command, SETTING_JOB, plan->job ? plan->job : "");
+		command->job = plan->job ? plan->job : "";
 		return;
 	}
 	if (command->timeout)
@@ -146,7 +183,7 @@ struct plan plan_parse(struct args *args, enum operation operation)
 		request->spec.workdir = request->command.workdir;
 	else if (operation == OP_START)
 		args_complain(args, "-w needs an absolute directory here");
-	settle_job(args, &plan);
+	make_job(args, &plan);
 	return plan;
 }
 
@@ -157,6 +194,6 @@ void plan_resolve(struct plan *plan, const struct view *view)
 	*(request->operation == OP_START ? &request->spec.env : &request->command.env) =
 		forward_resolve(&plan->forwarding);
 	if (request->operation != OP_EXEC)
-		mounts_resolve(&plan->mounts, &view->caller,
-			       view_profile(view, request->spec.profile), request);
+		mounts_resolve(&plan->mounts, view, view_profile(view, request->spec.profile),
+			       request);
 }

@@ -1,10 +1,10 @@
 /* A request as the command line words it, and the options that several commands share. */
 #pragma once
 
+#include "ipc/launcher.h"
 #include "launcher/options/args.h"
 #include "launcher/options/forward.h"
 #include "launcher/options/mounts.h"
-#include "policy/codec.h"
 
 #define SANDBOX_HELP                                                                               \
 	"Sandbox options (each can only narrow the profile):\n"                                    \
@@ -15,6 +15,7 @@
 	"  --idle TIME  --lifetime TIME                      times: 90, 90s, 5m, 2h, 7d\n"         \
 	"  -v SRC:DST[:ro]              mount a directory or a file\n"                             \
 	"  --mount-cwd                  mount the current directory at /workspace\n"               \
+	"  --unguarded                  let it write git's hooks and agents' settings in mounts\n" \
 	"  --workspace ID               keep /workspace and the home directory under this ID\n"    \
 	"  --credential-file SRC[:DST]  mount it read-only, and record it as a credential\n"       \
 	"  --socket PATH                mount your own Unix socket at the same path\n"             \
@@ -34,12 +35,14 @@
 
 struct plan {
 	struct request request;
+	pairs rare_options; /* ports, links, devices and the like, in the order typed */
 	struct forwarding forwarding;
 	struct mount_options mounts;
 	const char *user, *job; /* of exec */
 };
 
 bool plan_limit_option(struct args *args, enum limit limit, uint64_t *value);
+bool plan_unguarded_option(struct args *args, struct spec_request *spec);
 bool plan_sandbox_option(struct args *args, struct plan *plan);
 bool plan_command_option(struct args *args, struct plan *plan);
 

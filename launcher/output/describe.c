@@ -1,12 +1,10 @@
 #include "launcher/output/describe.h"
 
-#include "common/set.h"
 #include "launcher/base/launcher.h"
 #include "launcher/base/routes.h"
 #include "launcher/output/table.h"
+#include "model/limits.h"
 #include "policy/spec_json.h"
-#include "protocol/limits.h"
-#include "protocol/own_images.h"
 
 #include <grp.h>
 #include <limits.h>
@@ -20,8 +18,8 @@ strings sandbox_credentials(const struct sandbox_info *info)
 
 strings sandbox_reach(const struct spec *spec)
 {
-	const routes ports = routes_of(spec);
-	const strings links = spec_labels(spec, SETTING_LINK);
+	const routes ports = spec->options.ports;
+	const strings links = link_texts(spec->options.links);
 	strings all = { 0 };
 
 	EACH(route, ports)
@@ -33,7 +31,7 @@ strings sandbox_reach(const struct spec *spec)
 
 void json_add_reach(json *object, const struct spec *spec)
 {
-	const routes ports = routes_of(spec);
+	const routes ports = spec->options.ports;
 	json *list = json_add_array(object, "ports");
 
 	EACH(route, ports) {
@@ -42,7 +40,7 @@ void json_add_reach(json *object, const struct spec *spec)
 		json_add_number(entry, "port", route->port);
 		json_add_text(entry, "local", route_address(route));
 	}
-	json_add_texts(object, "links", spec_labels(spec, SETTING_LINK));
+	json_add_texts(object, "links", link_texts(spec->options.links));
 }
 
 json *sandbox_json(const struct sandbox_info *info)

@@ -1,6 +1,5 @@
 #include "launcher/policy/devices.h"
 
-#include "common/set.h"
 #include "launcher/base/launcher.h"
 #include "launcher/output/table.h"
 #include "policy/load/cdi.h"
@@ -34,7 +33,7 @@ static const char *describe(const struct inventory *inventory, const struct poli
 device_checks devices_check(const struct engine_info *engine, const struct policy *policy)
 {
 	device_checks checks = { 0 };
-	strings patterns = { 0 };
+	strings patterns = { 0 }, with_groups = { 0 };
 
 	EACH(profile, policy->profiles)
 		EACH(pattern, profile->devices)
@@ -49,9 +48,16 @@ device_checks devices_check(const struct engine_info *engine, const struct polic
 	EACH(fault, inventory.faults)
 		add(&checks, true,
 		    format("cannot read %s; it must be valid, and readable by all", *fault));
-	EACH(device, inventory.devices)
-		if (device_matches(patterns, device->name))
-			add(&checks, false, describe(&inventory, policy, device));
+	EACH(device, inventory.devices) {
+		if (!device_matches(patterns, device->name))
+			continue;
+		add(&checks, false, describe(&inventory, policy, device));
+		if (device->adds_groups)
+			strings_add_once(memory, &with_groups, device->adds_groups);
+	}
+	EACH(file, with_groups)
+		add(&checks, strverscmp(engine->version, "29.5") >= 0,
+		    format("%s " CDI_ADDS_GROUPS, *file));
 	EACH(pattern, policy->exclusive_devices)
 		strings_add_once(memory, &patterns, *pattern);
 	EACH(pattern, patterns) {

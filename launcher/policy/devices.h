@@ -1,6 +1,7 @@
 /* Whether this machine has the devices that a policy lists, for `doctor`. */
 #pragma once
 
+#include "model/engine.h"
 #include "policy/policy.h"
 
 struct device_check {

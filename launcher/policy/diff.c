@@ -1,15 +1,14 @@
 #include "launcher/policy/diff.h"
 
-#include "common/set.h"
 #include "launcher/base/launcher.h"
 #include "launcher/output/describe.h"
 #include "launcher/output/table.h"
 #include "launcher/policy/egress_words.h"
 #include "launcher/policy/show.h"
+#include "model/limits.h"
 #include "policy/egress/judge.h"
 #include "policy/image.h"
 #include "policy/names.h"
-#include "protocol/limits.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -23,13 +22,30 @@ struct facts {
 static void add_each(strings *list, const char *what, strings values)
 {
 	EACH(value, values)
-		strings_add_once(memory, list, format("%s %s", what, *value));
+		strings_add(memory, list, format("%s %s", what, *value));
 }
 
 static void add_if(strings *list, bool condition, const char *fact)
 {
 	if (condition)
-		strings_add_once(memory, list, fact);
+		strings_add(memory, list, fact);
+}
+
+/* Whether it was new. A policy may have thousands of hosts, so no list of them is searched. */
+static bool set_add(json *set, const char *text)
+{
+	return !json_object_object_get_ex(set, text, NULL) &&
+	       json_object_object_add(set, text, NULL) == 0;
+}
+
+static strings without_repeats(strings all)
+{
+	OWNED_JSON json *seen = json_object_new_object();
+	strings once = { 0 };
+
+	EACH(text, all)
+		add_if(&once, set_add(seen, *text), *text);
+	return once;
 }
 
 static const char *pattern_in_full(const char *pattern)
@@ -105,8 +121,13 @@ static struct facts facts_of(const struct profile *profile)
 
 static void add_missing(strings *out, const char *subject, strings from, strings in)
 {
+	OWNED_JSON json *known = json_object_new_object();
+
+	EACH(fact, in)
+		set_add(known, *fact);
 	EACH(fact, from)
-		add_if(out, !strings_have(in, *fact), format("%s: %s", subject, *fact));
+		if (set_add(known, *fact))
+			strings_add(memory, out, format("%s: %s", subject, *fact));
 }
 
 /* 0 is no bound. */
@@ -186,23 +207,26 @@ static void compare_key(struct policy_changes *out, const char *subject,
 	}
 }
 
-/* The most specific pattern alone decides, so one that comes or goes changes what a wider one
- * gives. */
+/*
+ * The most specific pattern alone decides, so one that comes or goes changes what a wider one
+ * gives.
+ */
 static void add_uncovered(strings *out, const char *subject, const struct profile *with,
 			  const struct profile *without)
 {
 	const egress_rules rules = egress_rules_read(memory, with->egress),
 			   others = egress_rules_read(memory, without->egress);
+	OWNED_JSON json *kept = json_object_new_object();
+	const egress_rules wildcards = egress_wildcards(others);
 
-	EACH(rule, rules) {
-		const char *pattern = strings_join(memory, rule->hosts, " ");
-		bool kept = false;
-
-		EACH(other, others)
-			kept |= strings_have(other->hosts, pattern);
-		add_if(out, !kept && !egress_judge_host(others, pattern, 0),
-		       format("%s: reaching %s as a wider pattern allows", subject, pattern));
-	}
+	EACH(other, others)
+		set_add(kept, other->hosts.v[0]);
+	EACH(rule, rules)
+		if (set_add(kept, rule->hosts.v[0]) &&
+		    !egress_judge_host(wildcards, rule->hosts.v[0], 0))
+			strings_add(memory, out,
+				    format("%s: reaching %s as a wider pattern allows", subject,
+					   rule->hosts.v[0]));
 }
 
 /* Either may be NULL. */
@@ -381,5 +405,8 @@ struct policy_changes policy_diff(const struct policy *before, const struct poli
 		add_if(&out.forbids, *before->auditors,
 		       format("group %s: reading the audit log", before->auditors));
 	}
+	out.allows = without_repeats(out.allows);
+	out.forbids = without_repeats(out.forbids);
+	out.changes = without_repeats(out.changes);
 	return out;
 }

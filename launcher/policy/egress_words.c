@@ -17,40 +17,53 @@ static bool is_default(const char *key, const char *values)
 						     : "");
 }
 
-static const char *with_terms(const char *subject, const struct egress_rule *rule,
+static const char *with_scope(const char *subject, const struct egress_rule *rule,
 			      const struct held *held)
 {
-	strings terms = { 0 };
+	strings scope = { 0 };
 
 	/* The hosts come first, and are the subject. */
 	for (const struct egress_list *list = egress_lists + 1; list->key; list++) {
 		const char *values = strings_join(memory, *egress_list_of(rule, list), " ");
 
 		if (*values && !is_default(list->key, values))
-			strings_add(memory, &terms, format("%s %s", list->key, values));
+			strings_add(memory, &scope, format("%s %s", list->key, values));
 	}
 	if (held && *held->file)
-		strings_add(memory, &terms, format("file %s", held->file));
+		strings_add(memory, &scope, format("file %s", held->file));
 	if (held && *held->prefix)
-		strings_add(memory, &terms, format("prefix %s", held->prefix));
+		strings_add(memory, &scope, format("prefix %s", held->prefix));
 	if (rule->exclusive)
-		strings_add(memory, &terms, "exclusive");
-	return terms.n ? format("%s (%s)", subject, strings_join(memory, terms, "; ")) : subject;
+		strings_add(memory, &scope, "exclusive");
+	return scope.n ? format("%s (%s)", subject, strings_join(memory, scope, "; ")) : subject;
 }
 
 const char *egress_words(const char *line)
 {
 	const struct egress_rule rule = egress_rule_read(memory, line);
 
-	return with_terms(strings_join(memory, rule.hosts, " "), &rule, NULL);
+	return with_scope(strings_join(memory, rule.hosts, " "), &rule, NULL);
 }
 
 const char *egress_held_words(const struct held *held)
 {
-	const struct egress_rule rule = egress_rule_read(memory, held->terms);
+	const struct held_scope scope = held_scope_read(memory, held->scope);
+	const struct egress_rule common = { .headers = scope.headers,
+					    .exclusive = scope.exclusive };
+	strings places = { 0 };
 
-	return with_terms(format("%s to %s", held->name, strings_join(memory, rule.hosts, ", ")),
-			  &rule, held);
+	if (scope.rules.n == 1)
+		return with_scope(format("%s to %s", held->name,
+					 strings_join(memory, scope.rules.v->hosts, ", ")),
+				  scope.rules.v, held);
+	EACH(rule, scope.rules) {
+		const struct egress_rule own = { .methods = rule->methods, .paths = rule->paths };
+
+		strings_add(memory, &places,
+			    with_scope(strings_join(memory, rule->hosts, ", "), &own, NULL));
+	}
+	return format("%s to %s", with_scope(held->name, &common, held),
+		      strings_join(memory, places, ", "));
 }
 
 strings egress_facts(strings lines)
@@ -65,7 +78,7 @@ strings egress_facts(strings lines)
 		EACH(port, ports)
 			strings_add(
 				memory, &facts,
-				with_terms(format("%s:%s", strings_join(memory, rule->hosts, " "),
+				with_scope(format("%s:%s", strings_join(memory, rule->hosts, " "),
 						  *port),
 					   rule, NULL));
 	}
@@ -77,11 +90,13 @@ strings egress_held_facts(held_list list)
 	strings facts = { 0 };
 
 	EACH(held, list) {
-		const struct egress_rule rule = egress_rule_read(memory, held->terms);
+		const struct held_scope scope = held_scope_read(memory, held->scope);
 
-		EACH(host, rule.hosts)
-			strings_add(memory, &facts,
-				    with_terms(format("%s to %s", held->name, *host), &rule, held));
+		EACH(rule, scope.rules)
+			EACH(host, rule->hosts)
+				strings_add(memory, &facts,
+					    with_scope(format("%s to %s", held->name, *host), rule,
+						       held));
 	}
 	return facts;
 }
@@ -106,15 +121,44 @@ void egress_add_json(json *object, const char *key, strings lines)
 	}
 }
 
+/* `methods` and `paths` are those of all its rules together, and empty if any rule allows all. */
 void egress_add_held_json(json *object, const struct held *held)
 {
-	const struct egress_rule rule = egress_rule_read(memory, held->terms);
+	const struct held_scope scope = held_scope_read(memory, held->scope);
+	json *rules = json_add_array(object, "rules");
+	strings methods = { 0 }, paths = { 0 };
+	bool any_method = false, any_path = false;
 
-	json_add_texts(object, "hosts", rule.hosts);
+	EACH(rule, scope.rules) {
+		any_method |= !rule->methods.n;
+		any_path |= !rule->paths.n;
+		EACH(method, rule->methods)
+			strings_add_once(memory, &methods, *method);
+		EACH(path, rule->paths)
+			strings_add_once(memory, &paths, *path);
+		EACH(host, rule->hosts) {
+			json *entry = json_add_object(rules, NULL);
+
+			json_add_text(entry, "host", *host);
+			json_add_texts(entry, "methods", rule->methods);
+			json_add_texts(entry, "paths", rule->paths);
+		}
+	}
+	json_add_texts(object, "hosts", held_scope_hosts(memory, scope));
 	json_add_text(object, "file", held->file);
-	json_add_texts(object, "headers", rule.headers);
-	json_add_texts(object, "methods", rule.methods);
-	json_add_texts(object, "paths", rule.paths);
+	json_add_texts(object, "headers", scope.headers);
+	json_add_texts(object, "methods", any_method ? (strings){ 0 } : methods);
+	json_add_texts(object, "paths", any_path ? (strings){ 0 } : paths);
 	json_add_text(object, "prefix", held->prefix);
-	json_add_bool(object, "exclusive", rule.exclusive);
+	json_add_bool(object, "exclusive", scope.exclusive);
+}
+
+egress_rules egress_wildcards(egress_rules rules)
+{
+	egress_rules wildcards = { 0 };
+
+	EACH(rule, rules)
+		if (*rule->hosts.v[0] == '*')
+			*PUSH(memory, wildcards) = *rule;
+	return wildcards;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/json.h"
-#include "protocol/held.h"
+#include "model/held.h"
+#include "policy/egress/rule.h"
 
 /* "git.example (ports 22 443; addresses 10.0.0.0/8)". What is as the default says is left out. */
 const char *egress_words(const char *line);
@@ -13,3 +14,6 @@ strings egress_held_facts(held_list list);
 
 void egress_add_json(json *object, const char *key, strings lines);
 void egress_add_held_json(json *object, const struct held *held);
+
+/* Those of a profile's rules that have a wildcard for their host. */
+egress_rules egress_wildcards(egress_rules rules);

@@ -2,9 +2,8 @@
 
 #include "common/trusted_path.h"
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
-#include "protocol/held.h"
-#include "protocol/held_values.h"
+#include "launcher/requests/own_client.h"
+#include "model/held.h"
 
 #include <errno.h>
 
@@ -42,4 +41,17 @@ const char *secret_file_fault(const char *path)
 	const char *cause = cause_of_fault(path);
 
 	return cause ? format("%s cannot be used (%s); " SECRET_FILE_RULE, path, cause) : NULL;
+}
+
+const char *secret_file_doubt(const char *path)
+{
+	size_t size;
+	char *text = launcher_read_file(path, 2 * MAX_HELD_SIZE, &size);
+	const char *value = text ? held_value_of_file(text, size) : NULL;
+
+	if (!value || !strchr("\"'", *value) || !text_ends_with(value + 1, (char[]){ *value, 0 }))
+		return NULL;
+	return format(
+		"%s has quotes around its value, and they are sent as part of it; take them out",
+		path);
 }

@@ -4,7 +4,7 @@
 #include "launcher/output/describe.h"
 #include "launcher/output/table.h"
 #include "launcher/policy/egress_words.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 #include "policy/names.h"
 #include "policy/spec_json.h"
 

@@ -3,8 +3,9 @@
 #include "launcher/base/launcher.h"
 #include "launcher/output/describe.h"
 #include "launcher/policy/diff.h"
+#include "launcher/policy/egress_words.h"
 #include "launcher/policy/secret_file.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 #include "policy/egress/judge.h"
 #include "policy/image.h"
 #include "policy/names.h"
@@ -100,6 +101,51 @@ static void warn_of_rule(const struct profile *profile, egress_rules rules,
 	}
 }
 
+/* The most specific pattern alone decides, so an entry for another port closes the usual two. */
+static void warn_of_hidden_wildcard(const struct profile *profile, egress_rules rules,
+				    strings *warnings)
+{
+	const egress_rules wildcards = egress_wildcards(rules);
+
+	EACH(rule, rules) {
+		const char *host = rule->hosts.v[0];
+
+		if (*host != '*' && !egress_rule_has_port(rule, TLS_PORT) &&
+		    !egress_judge_host(wildcards, host, TLS_PORT) &&
+		    egress_judge_host(rules, host, TLS_PORT))
+			WARN("no wildcard counts for %s, which has an entry of its own, so its "
+			     "port "
+			     "443 is closed; if it should be open, add an entry with the name "
+			     "alone",
+			     host);
+	}
+}
+
+static void warn_of_held(const struct profile *profile, egress_rules egress,
+			 const struct held *held, strings *warnings)
+{
+	const struct held_scope scope = held_scope_read(memory, held->scope);
+	const strings hosts = held_scope_hosts(memory, scope);
+	strings open = { 0 };
+
+	EACH(host, hosts)
+		if (!held_scope_restricts(scope, *host) &&
+		    !egress_needs_requests(egress, *host, TLS_PORT))
+			strings_add(memory, &open, *host);
+	if (open.n)
+		WARN("%s has no rule on methods or paths for %s, so a sandbox can do there all "
+		     "that the credential can; list what it needs under 'rules'",
+		     held->name, strings_join(memory, open, ", "));
+	if (!*held->file)
+		return;
+
+	const char *fault = secret_file_fault(held->file);
+	const char *complaint = fault ? fault : secret_file_doubt(held->file);
+
+	if (complaint)
+		WARN("%s", complaint);
+}
+
 static void warn_of_egress(const struct profile *profile, strings *warnings)
 {
 	const egress_rules rules = egress_rules_read(memory, profile->egress);
@@ -114,9 +160,9 @@ static void warn_of_egress(const struct profile *profile, strings *warnings)
 		WARN("egress does not bind a sandbox on 'bridge'; take that network out");
 	EACH(rule, rules)
 		warn_of_rule(profile, rules, rule, warnings);
+	warn_of_hidden_wildcard(profile, rules, warnings);
 	EACH(held, profile->held)
-		if (*held->file && secret_file_fault(held->file))
-			WARN("%s", secret_file_fault(held->file));
+		warn_of_held(profile, rules, held, warnings);
 }
 
 /* A bare number is bytes, and people mean megabytes. */
@@ -129,7 +175,8 @@ static void warn_of_tiny_size(const char *subject, enum limit limit, uint64_t si
 			format("%s: %s is %" PRIu64
 			       " bytes, in which no sandbox can work; give a unit, as in %" PRIu64
 			       "m",
-			       subject, limit_names[limit], size, size < 64 * KIB ? size : 512));
+			       subject, limit_names[limit], size,
+			       size < 64 * KIB && size * MIB >= LEAST_MEMORY ? size : 512));
 }
 
 static void warn_of_misfit(const struct profile *profile, const struct usage *quota,

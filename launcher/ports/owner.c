@@ -22,7 +22,8 @@ static void copy_end(const union address *end, uint16_t *port, uint32_t host[4])
 		host[0] = end->four.sin_addr.s_addr;
 }
 
-/* The socket that is bound to `own` and connected to `other`; failing that, any that listens there.
+/*
+ * The socket that is bound to `own` and connected to `other`; failing that, any that listens there.
  */
 static bool look_up(const union address *own, const union address *other,
 		    struct inet_diag_msg *found)

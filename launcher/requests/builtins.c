@@ -2,17 +2,17 @@
 #include "launcher/requests/builtins.h"
 
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/output_tail.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/streams/signals.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #define LONGEST_ANSWER (16 * MIB)
-#define RESTART_PATIENCE (2 * MINUTE)
+#define RESTART_TIMEOUT (2 * MINUTE)
 #define RESTART_PAUSE 100
 
 static struct wire heard;
@@ -89,97 +89,9 @@ builtin_rows builtin_split(char *answer, const char *divider, size_t fields)
 	return rows;
 }
 
-static uint64_t number(const char *text)
+uint64_t builtin_number(const char *text)
 {
 	return strtoull(text, NULL, 10) & INT64_MAX;
-}
-
-/* What the broker keeps of a main job once its sandbox has gone. */
-struct remains {
-	bool found, cut;
-	struct job_info job;
-	uint64_t dropped;
-	const char *text;
-};
-
-/* A question leaves no denial on record, as a command for a sandbox that has gone would. */
-static struct remains remains_of(const char *sandbox, const char *job)
-{
-	const char *kept = strchr(broker_why_ended(sandbox, true), '\n');
-	struct remains remains = { 0 };
-
-	if (!kept || (*job && !streq(job, MAIN_JOB)))
-		return remains;
-
-	const char *end = strchrnul(++kept, '\n');
-	const builtin_rows head =
-		builtin_split(arena_copy(memory, kept, (size_t)(end - kept)), " ", 6);
-
-	if (!head.n)
-		return remains;
-
-	const char *const *fields = head.v[0].v;
-
-	remains.dropped = number(fields[0]);
-	remains.text = end + (*end == '\n');
-	remains.cut = strlen(remains.text) < number(fields[1]);
-	remains.job = (struct job_info){ .name = MAIN_JOB,
-					 .state = "exited",
-					 .status = (uint8_t)number(fields[2]),
-					 .duration = (int64_t)number(fields[3]),
-					 .pid = (uint32_t)number(fields[4]),
-					 .command = fields[5],
-					 .has_ended = true };
-	remains.found = true;
-	return remains;
-}
-
-int job_last_status(const char *sandbox)
-{
-	const struct remains remains = remains_of(sandbox, "");
-
-	return remains.found ? (int)remains.job.status : -1;
-}
-
-/* Without the marks: each byte, and the descriptor that it went to. */
-static size_t decode(const char *text, char *bytes, char *fds)
-{
-	char fd = STDOUT_FILENO;
-	size_t size = 0;
-
-	for (; *text; text++) {
-		if (*text == REMAINS_STDOUT || *text == REMAINS_STDERR) {
-			fd = *text == REMAINS_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
-			continue;
-		}
-		bytes[size] = (char)(*text == REMAINS_ESCAPE && text[1] ? *++text - '0' : *text);
-		fds[size++] = fd;
-	}
-	return size;
-}
-
-static bool print_remains(const struct remains *remains, const char *tail, struct problem *problem)
-{
-	char *bytes = arena_alloc(memory, strlen(remains->text));
-	char *fds = arena_alloc(memory, strlen(remains->text));
-	size_t size = decode(remains->text, bytes, fds), at = size;
-	uint64_t lines = tail ? number(tail) : UINT64_MAX;
-
-	while (at && lines && !(bytes[at - 1] == '\n' && at < size && !--lines))
-		at--;
-	if (remains->dropped && lines)
-		text_say("%" PRIu64 " " DROPPED_WORDS, remains->dropped);
-	for (size_t end; at < size; at = end) {
-		for (end = at; end < size && fds[end] == fds[at];)
-			end++;
-		if ((errno = -fd_write_all(fds[at], bytes + at, end - at)))
-			return problem_fail(problem, ERROR_OUTPUT_FAILED,
-					    "the job's output was lost: %s; check where it goes",
-					    strerror(errno));
-	}
-	return !remains->cut ||
-	       problem_fail(problem, ERROR_OUTPUT_FAILED,
-			    "the broker is short of pipes, and gave only a part; try again");
 }
 
 static bool has_gone(const struct problem *problem)
@@ -189,18 +101,18 @@ static bool has_gone(const struct problem *problem)
 
 bool job_list(const char *sandbox, job_infos *list, struct problem *problem)
 {
-	struct remains remains = remains_of(sandbox, "");
+	struct output_tail tail = output_tail_of(sandbox, "");
 	struct outcome outcome;
 	char *answer = NULL;
 
 	*list = (job_infos){ 0 };
-	if (!remains.found && !builtin_run(sandbox, WORDS(BUILTIN_JOBS), &answer, &outcome)) {
+	if (!tail.found && !builtin_run(sandbox, WORDS(BUILTIN_JOBS), &answer, &outcome)) {
 		*problem = outcome.problem;
-		if (!has_gone(problem) || !(remains = remains_of(sandbox, "")).found)
+		if (!has_gone(problem) || !(tail = output_tail_of(sandbox, "")).found)
 			return false;
 	}
-	if (remains.found)
-		*PUSH(memory, *list) = remains.job;
+	if (tail.found)
+		*PUSH(memory, *list) = tail.job;
 
 	const builtin_rows rows = builtin_split(answer, "\t", 7);
 
@@ -208,10 +120,10 @@ bool job_list(const char *sandbox, job_infos *list, struct problem *problem)
 		*PUSH(memory, *list) = (struct job_info){
 			.name = row->v[0],
 			.state = row->v[1],
-			.status = (uint32_t)number(row->v[2]),
+			.status = (uint32_t)builtin_number(row->v[2]),
 			.tty = strchr(row->v[3], 't'),
-			.duration = (int64_t)number(row->v[4]),
-			.pid = (uint32_t)number(row->v[5]),
+			.duration = (int64_t)builtin_number(row->v[4]),
+			.pid = (uint32_t)builtin_number(row->v[5]),
 			.command = row->v[6],
 			.has_ended =
 				!streq(row->v[1], JOB_RUNNING) && !streq(row->v[1], JOB_CREATED),
@@ -226,48 +138,64 @@ static void note_beginning(void)
 	has_begun = true;
 }
 
-bool job_logs(const char *sandbox, const char *job, bool follow, const char *tail,
+/* A job's client hides why a connection failed, and nobody was there to be told. */
+static void name_refusals(refused_list all)
+{
+	EACH(refused, all)
+		text_say("%s", refused_text(memory, refused));
+}
+
+bool job_logs(const char *sandbox, const char *job, struct log_options options,
 	      struct outcome *outcome)
 {
-	struct request request = builtin_request(sandbox, WORDS(BUILTIN_LOGS, job));
-	struct remains remains = remains_of(sandbox, job);
+	struct request request = builtin_request(
+		sandbox, WORDS(options.with_times ? BUILTIN_TIMED_LOGS : BUILTIN_LOGS, job));
+	struct output_tail tail = output_tail_of(sandbox, job);
 
-	if (follow)
+	if (options.follow)
 		strings_add(memory, &request.command.argv, "follow");
-	if (tail)
-		strings_add(memory, &request.command.argv, format("tail=%s", tail));
-	if (!remains.found) {
+	if (options.tail)
+		strings_add(memory, &request.command.argv, format("tail=%s", options.tail));
+	if (!tail.found) {
 		if (submit_request(&request, NULL, &(struct output_tap){ .begun = note_beginning },
-				   outcome))
+				   outcome)) {
+			name_refusals(outcome->refused);
 			return builtin_succeeded(&request, outcome);
+		}
 		if (has_begun || !has_gone(&outcome->problem) ||
-		    !(remains = remains_of(sandbox, job)).found)
+		    !(tail = output_tail_of(sandbox, job)).found)
 			return false;
 	}
 	*outcome = (struct outcome){ 0 };
-	return print_remains(&remains, tail, &outcome->problem);
+
+	bool printed = output_tail_print(&tail, options, &outcome->problem);
+
+	name_refusals(tail.refused);
+	return printed;
 }
 
 bool job_wait(const char *sandbox, const char *job, uint32_t *status, struct problem *problem)
 {
-	struct remains remains = remains_of(sandbox, job);
+	struct output_tail tail = output_tail_of(sandbox, job);
 	struct outcome outcome;
 	char *answer;
 
-	for (int64_t deadline = 0; !remains.found; poll(NULL, 0, RESTART_PAUSE)) {
+	for (int64_t deadline = 0; !tail.found; poll(NULL, 0, RESTART_PAUSE)) {
 		if (builtin_run(sandbox, WORDS(BUILTIN_WAIT, job), &answer, &outcome)) {
-			*status = (uint8_t)number(answer);
+			name_refusals(outcome.refused);
+			*status = (uint8_t)builtin_number(answer);
 			return true;
 		}
 		*problem = outcome.problem;
 		if (problem->code == ERROR_BROKER_LOST)
-			deadline = clock_after(RESTART_PATIENCE);
-		else if (has_gone(problem) && (remains = remains_of(sandbox, job)).found)
+			deadline = clock_after(RESTART_TIMEOUT);
+		else if (has_gone(problem) && (tail = output_tail_of(sandbox, job)).found)
 			break;
 		else if (problem->code != ERROR_BROKER_UNAVAILABLE || clock_now() >= deadline)
 			return false;
 	}
-	*status = remains.job.status;
+	name_refusals(tail.refused);
+	*status = tail.job.status;
 	return true;
 }
 
@@ -291,7 +219,8 @@ bool job_attach(const char *sandbox, const char *job, struct attachment how,
 		if (*job ? streq(info->name, job) : !chosen || !streq(chosen->name, MAIN_JOB))
 			chosen = info;
 	if (chosen && chosen->has_ended) {
-		bool shown = !how.replay || job_logs(sandbox, chosen->name, false, NULL, outcome);
+		bool shown = !how.replay ||
+			     job_logs(sandbox, chosen->name, (struct log_options){ 0 }, outcome);
 
 		outcome->report.status = chosen->status;
 		return shown;
@@ -346,11 +275,11 @@ bool sandbox_stats(const char *sandbox, struct sandbox_stats *stats, struct prob
 		int known = text_index(names, row->v[0]);
 
 		if (known >= 0)
-			*members[known] = number(row->v[1]);
+			*members[known] = builtin_number(row->v[1]);
 		else if (streq(row->v[0], "tmpfs"))
 			*PUSH(memory, stats->tmpfs) =
-				(struct tmpfs_use){ row->v[3], number(row->v[1]),
-						    number(row->v[2]) };
+				(struct tmpfs_use){ row->v[3], builtin_number(row->v[1]),
+						    builtin_number(row->v[2]) };
 	}
 	return true;
 }

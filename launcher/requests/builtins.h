@@ -1,8 +1,8 @@
 /* Requests that a sandbox's guest answers itself: its jobs, and what it uses. */
 #pragma once
 
+#include "ipc/builtin.h"
 #include "launcher/requests/submit.h"
-#include "protocol/builtin.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -16,6 +16,13 @@ MUST_USE bool builtin_run(const char *sandbox, const char *const *words, char **
 typedef LIST(strings) builtin_rows;
 builtin_rows builtin_split(char *answer, const char *divider, size_t fields);
 
+uint64_t builtin_number(const char *text);
+
+struct log_options {
+	bool follow, with_times;
+	const char *tail; /* a count of lines, or NULL for all */
+};
+
 struct job_info {
 	const char *name, *state, *command;
 	uint32_t status, pid;
@@ -24,17 +31,17 @@ struct job_info {
 };
 typedef LIST(struct job_info) job_infos;
 
-/* An empty `job` is the main one, or else the latest. These three also know one whose sandbox has
- * gone. */
+/*
+ * An empty `job` is the main one, or else the latest. These three also know one whose sandbox has
+ * gone.
+ */
 MUST_USE bool job_list(const char *sandbox, job_infos *list, struct problem *problem);
-/* `tail` is a count of lines, or NULL for all. */
-MUST_USE bool job_logs(const char *sandbox, const char *job, bool follow, const char *tail,
+/* This and the next also name what the proxy has refused since the job began. */
+MUST_USE bool job_logs(const char *sandbox, const char *job, struct log_options options,
 		       struct outcome *outcome);
 /* It goes on through a restart of the broker. */
 MUST_USE bool job_wait(const char *sandbox, const char *job, uint32_t *status,
 		       struct problem *problem);
-/* The status of the main job of a sandbox that has gone, or -1. */
-int job_last_status(const char *sandbox);
 
 struct attachment {
 	bool input, replay, begin, signals;

@@ -2,8 +2,8 @@
 #include "launcher/requests/copy.h"
 
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
-#include "protocol/copy.h"
+#include "launcher/requests/own_client.h"
+#include "transfer/copy.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static const char *name_of(const char *source)
 }
 
 /* The host's half runs in a child, joined to our stdin or stdout. */
-static pid_t start_host_half(bool inward, const char *source, const char *destination)
+static pid_t start_host_half(bool inward, bool follow, const char *source, const char *destination)
 {
 	int ends[2];
 	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
@@ -36,7 +36,7 @@ static pid_t start_host_half(bool inward, const char *source, const char *destin
 		die(ERROR_CANNOT_RUN, "cannot start the copy: %s; try again", strerror(errno));
 	if (child == 0) {
 		close(ends[!inward]);
-		_exit(!(inward ? copy_pack(source, ends[1])
+		_exit(!(inward ? copy_pack(source, follow, ends[1])
 			       : copy_unpack(ends[0], destination, name_of(source))));
 	}
 	dup2(ends[!inward], inward ? STDIN_FILENO : STDOUT_FILENO);
@@ -54,13 +54,17 @@ const char *copy_check(const char *source, const char *destination)
 		       : NULL;
 }
 
-bool copy_across(const char *source, const char *destination, int (*exec)(struct request *request))
+bool copy_across(const char *source, const char *destination, bool follow,
+		 int (*exec)(struct request *request))
 {
 	struct request request = request_new(OP_EXEC);
 	bool inward = inside(destination);
 	int status;
 	const char *remote = inward ? destination : source;
-	const char *const words[] = { GUEST_PROGRAM, inward ? COPY_UNPACK_V1 : COPY_PACK_V1,
+	const char *const words[] = { GUEST_PROGRAM,
+				      inward   ? COPY_UNPACK_V1
+				      : follow ? COPY_PACK_FOLLOWED_V1
+					       : COPY_PACK_V1,
 				      inside(remote), inward ? name_of(source) : NULL };
 
 	request.name = arena_copy(memory, remote, strcspn(remote, ":"));
@@ -68,7 +72,8 @@ bool copy_across(const char *source, const char *destination, int (*exec)(struct
 					    .workdir = "/",
 					    .flags = inward ? COMMAND_STDIN : 0 };
 
-	pid_t child = start_host_half(inward, inward ? source : inside(source), destination);
+	pid_t child =
+		start_host_half(inward, follow, inward ? source : inside(source), destination);
 	int failed = exec(&request);
 
 	dup2(STDERR_FILENO, inward ? STDIN_FILENO : STDOUT_FILENO);

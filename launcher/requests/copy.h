@@ -1,9 +1,13 @@
 /* `cp`, in either command line. */
 #pragma once
 
-#include "protocol/launcher.h"
+#include "ipc/launcher.h"
 
 /* NULL if exactly one of them is NAME:PATH, and otherwise a complaint. */
 const char *copy_check(const char *source, const char *destination);
-/* `exec` runs the sandbox's half, and returns its status. Returns whether both halves worked. */
-bool copy_across(const char *source, const char *destination, int (*exec)(struct request *request));
+/*
+ * `follow` is for a source that is a symlink. `exec` runs the sandbox's half, and returns its
+ * status. Returns whether both halves worked.
+ */
+bool copy_across(const char *source, const char *destination, bool follow,
+		 int (*exec)(struct request *request));

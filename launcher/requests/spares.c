@@ -9,20 +9,14 @@ void spares_order(const struct request *like, const struct view *view)
 	struct decision decision;
 
 	order.operation = OP_PREPARE;
-	order.spec.env = (variables){ 0 };
+	order.spec.env = order.protection.secrets = (variables){ 0 };
 	order.command = (struct command){ .workdir = "" };
 	/* What the policy gives no spares is not asked for, or each run would leave a denial. */
 	if (!policy_decide(memory, &view->policy, &view->caller, &order, &decision,
 			   &(struct problem){ 0 }))
 		return;
 	for (uint64_t i = 0; i < decision.profile->spares; i++)
-		fd_drop(&(int){ broker_send(&order, &(struct problem){ 0 }) });
-}
-
-bool spares_list(bool all, sandbox_infos *list, struct problem *problem)
-{
-	struct request request = request_new(OP_SPARES);
-
-	request.all = all;
-	return broker_sandboxes(&request, list, problem);
+		fd_drop(&(int){ client_send(own_client(),
+					    &(struct message){ OP_PREPARE, .work = order },
+					    &(struct problem){ 0 }) });
 }

@@ -2,19 +2,19 @@
 
 #include "launcher/base/launcher.h"
 #include "launcher/output/table.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/guard_link.h"
 #include "launcher/requests/images.h"
-#include "launcher/requests/job.h"
+#include "launcher/requests/own_client.h"
+#include "launcher/requests/remedies.h"
+#include "launcher/requests/slurm.h"
 #include "launcher/requests/spares.h"
 #include "launcher/streams/signals.h"
+#include "model/limits.h"
 #include "policy/judge.h"
-#include "protocol/limits.h"
-#include "redact/redact.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
-#define PATIENCE (6 * MINUTE)
 #define USUAL_UMASK 022
 #define MOST_NAMED 8
 /* A command that is over by then does not share the processors with the making of a spare. */
@@ -22,52 +22,8 @@
 
 bool warn_of_dropped_variables = true;
 bool submit_leaves_spares;
+int submit_guard = -1;
 void (*submit_on_sandbox)(const struct sandbox_info *sandbox);
-
-void command_add_setting(struct command *command, const char *name, const char *value)
-{
-	command->flags |= COMMAND_SETTINGS;
-	*PUSH(memory, command->settings) = (struct pair){ name, value };
-}
-
-/* Names only. Adds to `known` the values that may be secret. */
-static variables names_only(const struct profile *profile, variables env, secrets *known)
-{
-	variables names = { 0 };
-	struct secret secret;
-
-	EACH(variable, env) {
-		*PUSH(memory, names) =
-			(struct variable){ variable->name, NULL, variable->source, VARIABLE_PLAIN };
-		if ((!profile ||
-		     profile_variable_kind(profile, variable->name) != VARIABLE_PLAIN) &&
-		    secret_of(variable, &secret))
-			*PUSH(memory, *known) = secret;
-	}
-	return names;
-}
-
-static const char *without(secrets known, const char *text)
-{
-	return redact_values(memory, known, (strings){ &text, 1 }).v[0];
-}
-
-/* The broker cannot redact a value that it never gets. */
-static void withhold(const struct profile *profile, struct request *request)
-{
-	const pairs labels = { request->spec.labels.v, request->spec.labels.n };
-	secrets known = { 0 };
-
-	request->withheld = true;
-	request->spec.env = names_only(profile, request->spec.env, &known);
-	request->command.env = names_only(profile, request->command.env, &known);
-	request->command.argv = redact_values(memory, known, request->command.argv);
-	request->command.workdir = without(known, request->command.workdir);
-	memset(&request->spec.labels, 0, sizeof request->spec.labels);
-	EACH(label, labels)
-		*PUSH(memory, request->spec.labels) =
-			(struct pair){ label->name, without(known, label->value) };
-}
 
 /* A name with no value is left out, unless the administrator's file has one for it. */
 static variables worth_asking(const struct profile *profile, variables env)
@@ -89,6 +45,64 @@ static variables worth_asking(const struct profile *profile, variables env)
 	return asked;
 }
 
+pairs held_values_of_caller(const struct profile *profile, const struct request *request)
+{
+	const variables lists[] = { request->spec.env, request->command.env };
+	pairs values = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		EACH(variable, lists[i])
+			if (variable->value && *variable->value &&
+			    held_named(profile->held, variable->name))
+				*PUSH(memory, values) =
+					(struct pair){ variable->name, variable->value };
+	EACH(held, profile->held)
+		if (launcher_variable(held->name))
+			*PUSH(memory, values) =
+				(struct pair){ held->name, launcher_variable(held->name) };
+	return values;
+}
+
+/* The broker refuses a command that has a held value in it, but must be told that it is one. */
+static void add_typed_held_values(const struct profile *profile, struct request *request)
+{
+	const pairs own = held_values_of_caller(profile, request);
+	variables typed = { 0 };
+
+	EACH(pair, own)
+		if (policy_request_carries(profile, request, pair->value))
+			*PUSH(memory, typed) =
+				(struct variable){ pair->name, pair->value, .kind = VARIABLE_HELD,
+						   .path = "" };
+	if (typed.n)
+		request->protection.secrets = typed;
+}
+
+/*
+ * Where the profile lets TERM through, and it was not given. Few images know more types than these,
+ * and the terminals that have one of their own understand xterm's.
+ */
+static void add_terminal_type(const struct profile *profile, variables of_sandbox,
+			      struct command *command)
+{
+	static const char *const common[] = {
+		"xterm", "xterm-256color", "tmux",  "tmux-256color", "screen", "screen-256color",
+		"linux", "vt100",	   "vt220", "dumb",	     NULL
+	};
+	const variables lists[] = { of_sandbox, command->env };
+	const char *type = launcher_variable("TERM");
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		EACH(variable, lists[i])
+			if (streq(variable->name, "TERM"))
+				return;
+	if (type && profile_variable_kind(profile, "TERM") == VARIABLE_PLAIN &&
+	    !profile_sets(profile, "TERM"))
+		*PUSH(memory, command->env) =
+			(struct variable){ "TERM",
+					   text_index(common, type) < 0 ? "xterm-256color" : type };
+}
+
 static void warn_of_dropped(const struct profile *profile, variables env)
 {
 	EACH(variable, env)
@@ -101,7 +115,7 @@ static void warn_of_dropped(const struct profile *profile, variables env)
 
 /* Returns what to send. If that is `withheld`, `outcome->problem` is our own reason. */
 static struct request check(const struct request *asked, const struct view *view,
-			    struct outcome *outcome)
+			    struct outcome *outcome, strings *advice)
 {
 	bool in_sandbox = asked->operation == OP_EXEC && view->has_sandbox;
 	const struct profile *profile =
@@ -112,27 +126,37 @@ static struct request check(const struct request *asked, const struct view *view
 	request.spec.env = worth_asking(profile, asked->spec.env);
 	request.command.env = worth_asking(profile, asked->command.env);
 
+	if (profile && request.command.flags & COMMAND_TTY)
+		add_terminal_type(profile, in_sandbox ? view->sandbox.spec.env : request.spec.env,
+				  &request.command);
 	if (asked->operation != OP_EXEC)
-		own_image_claim(&request.spec, view);
-
-	struct request judged = request;
-
-	if (in_sandbox)
-		judged.spec = view->sandbox.spec;
-	if (asked->operation == OP_EXEC && !view->has_sandbox) {
-		problem_set(&outcome->problem, ERROR_NO_SUCH_SANDBOX,
-			    "you had no sandbox '%.128s' yet; try again", asked->name);
-	} else if (policy_decide(memory, &view->policy, &view->caller, &judged, &decision,
-				 &outcome->problem)) {
+		own_image_resolve(&request.spec, view);
+	if (profile)
+		add_typed_held_values(profile, &request);
+	if (client_check(own_client(), view, &request, &decision, &outcome->problem)) {
 		if (asked->operation != OP_EXEC)
 			request.spec.env = decision.spec.env;
 		request.command.env = decision.command.env;
 		warn_of_dropped(decision.profile, request.spec.env);
 		warn_of_dropped(decision.profile, request.command.env);
 		outcome->timeout = decision.command.timeout;
+		outcome->timeout_is_longest =
+			outcome->timeout == decision.profile->limits[LIMIT_TIMEOUT];
 		return request;
 	}
-	withhold(profile, &request);
+	if (asked->operation != OP_EXEC || in_sandbox) {
+		struct request judged = request;
+
+		if (in_sandbox)
+			judged.spec = spec_as_request(&view->sandbox.spec);
+
+		const struct remedies remedies = remedies_for(view, &judged);
+
+		*advice = remedies_text(&remedies);
+	}
+	/* The broker needs that value to see the same, and to keep it out of the record. */
+	if (outcome->problem.code != ERROR_HELD_VALUE_TYPED)
+		client_withhold(own_client(), profile, &request);
 	return request;
 }
 
@@ -145,72 +169,76 @@ static bool outputs_are_one(void)
 	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
-/* `spares` is the view, if the sandbox is to leave any. */
-static bool relay(int broker, const struct request *request, const struct view *spares,
-		  const struct output_tap *tap, struct frame *frame, struct outcome *outcome)
+struct submission {
+	const struct request *request;
+	const struct view *spares; /* the view, if the sandbox is to leave any */
+	const struct output_tap *tap;
+	struct outcome *outcome;
+	int output_error;
+};
+
+static bool relay(void *context, int connection, struct fds *streams, struct problem *problem)
 {
-	const struct command *command = &request->command;
+	struct submission *submission = context;
+	const uint64_t timeout = submission->outcome->timeout;
 
-	if (frame->fds.n != command_stream_count(command->flags))
-		return broker_garbled(&outcome->problem);
-	relay_begin(&frame->fds, command->flags, tap);
-	if (spares && !relay_until_readable(broker, clock_after(SPARES_DELAY)))
-		spares_order(request, spares);
+	relay_begin(streams, submission->request->command.flags, submission->tap);
+	if (submission->spares && !relay_until_readable(connection, clock_after(SPARES_DELAY)))
+		spares_order(submission->request, submission->spares);
 
-	bool heard = relay_until_readable(
-		broker, outcome->timeout ? clock_after((int64_t)outcome->timeout + MINUTE) : NEVER);
-	bool ok = broker_next(broker, heard ? PATIENCE : 0, frame, &outcome->problem);
-	int error = relay_end();
+	bool heard = relay_until_readable(connection,
+					  timeout ? clock_after((int64_t)timeout + MINUTE) : NEVER);
 
-	if (ok && error)
-		return problem_fail(&outcome->problem, ERROR_OUTPUT_FAILED,
-				    "the command's output was lost: %s; check where it goes",
-				    strerror(error));
-	return ok;
+	submission->output_error = relay_end();
+	return heard || client_found_no_broker(own_client(), ETIMEDOUT, problem);
 }
 
-static bool converse(struct request *request, const struct view *spares,
-		     const struct output_tap *tap, struct outcome *outcome)
+static void pass_lease(void *unused, struct frame *frame)
 {
-	struct problem *problem = &outcome->problem;
-	OWNED_FD int broker = broker_send(request, problem);
-	struct frame frame;
+	(void)unused;
+	/* If this fails, the lease is closed, and the broker gives the sandbox up. */
+	frame_send(submit_guard, GUARD_VERSION, GUARD_LEASE,
+		   &WIRE_OF(frame->body.data, frame->size), &frame->fds, clock_after(MINUTE));
+	fds_close(&frame->fds);
+}
 
-	while (broker >= 0 && broker_next(broker, PATIENCE, &frame, problem)) {
-		if (frame.type == FRAME_STREAMS &&
-		    !relay(broker, request, spares, tap, &frame, outcome))
-			return false;
-		if (frame.type == FRAME_DONE)
-			return true;
-		if (LAUNCHER_READ(&frame, FRAME_REFUSALS, refused_wire, &outcome->refused))
-			continue;
-		if (LAUNCHER_READ(&frame, FRAME_EXIT, command_wire_report, &outcome->report)) {
-			/*
-			 * The command's status stands, whatever becomes of its sandbox's removal.
-			 */
-			if (request->operation != OP_EXEC &&
-			    !broker_next(broker, PATIENCE, &frame, problem))
-				text_say("warning: the sandbox is not removed yet; the broker will "
-					 "do "
-					 "that once it is back");
-			return true;
-		}
-		if (!LAUNCHER_READ(&frame, FRAME_SANDBOX, launcher_wire_sandbox, &outcome->sandbox))
-			return broker_garbled(problem);
-		if (submit_on_sandbox)
-			submit_on_sandbox(&outcome->sandbox);
-		if (request->spec.limits[LIMIT_DISK] && !outcome->sandbox.disk_enforced)
-			text_say("warning: the disk limit is not enforced, because the engine's "
-				 "storage "
-				 "has no quotas; see 'gangway status'");
-		EACH(group, outcome->sandbox.owner.groups)
-			if (group->gid > MAX_ENGINE_ID &&
-			    outcome->sandbox.spec.identity == IDENTITY_CALLER)
-				text_say("warning: the sandbox is not in your group %u, because "
-					 "the engine takes no id above %d",
-					 group->gid, MAX_ENGINE_ID);
-	}
-	return false;
+static void take_sandbox(void *context, const struct sandbox_info *sandbox)
+{
+	const struct submission *submission = context;
+
+	submission->outcome->sandbox = *sandbox;
+	if (submit_on_sandbox)
+		submit_on_sandbox(&submission->outcome->sandbox);
+	if (submission->request->spec.limits[LIMIT_DISK] && !sandbox->disk_enforced)
+		text_say("warning: the disk limit is not enforced, because the engine's storage "
+			 "has no quotas; see 'gangway status'");
+	EACH(group, sandbox->owner.groups)
+		if (group->gid > MAX_ENGINE_ID && sandbox->spec.identity == IDENTITY_CALLER)
+			text_say("warning: the sandbox is not in your group %u, because the engine "
+				 "takes no id above %d",
+				 group->gid, MAX_ENGINE_ID);
+}
+
+static bool converse(struct submission submission)
+{
+	const struct work_hooks hooks = { &submission, take_sandbox, pass_lease, relay };
+	struct outcome *outcome = submission.outcome;
+	struct work_result result;
+	bool ok = client_work(own_client(), submission.request, &hooks, &result, &outcome->problem);
+	OWNED_FD int guard = result.guard ? guard_connect(result.guard) : -1;
+
+	guard_catch_up(submission.request->operation == OP_EXEC ? guard : submit_guard,
+		       &outcome->notes);
+	if (ok && submission.output_error)
+		return problem_fail(&outcome->problem, ERROR_OUTPUT_FAILED,
+				    "the command's output was lost: %s; check where it goes",
+				    strerror(submission.output_error));
+	outcome->report = result.report;
+	outcome->refused = result.refused;
+	if (result.is_left_over)
+		text_say("warning: the sandbox is not removed yet; the broker will do that once it "
+			 "is back");
+	return ok;
 }
 
 /* So that what it makes in a shared directory is as open as what its caller makes. */
@@ -224,12 +252,11 @@ static void add_umask(struct command *command)
 
 static void show_what_uses_the_quota(struct problem *problem)
 {
-	struct request request = request_new(OP_LIST);
 	struct problem fuller;
 	sandbox_infos list = { 0 };
 	strings users = { 0 };
 
-	if (!broker_sandboxes(&request, &list, &fuller) || !list.n)
+	if (!client_list(own_client(), (struct list_request){ 0 }, &list, &fuller) || !list.n)
 		return;
 	EACH(info, list)
 		if (users.n < MOST_NAMED)
@@ -252,10 +279,19 @@ static void show_what_uses_the_quota(struct problem *problem)
 bool submit_request(const struct request *asked, const struct view *view,
 		    const struct output_tap *tap, struct outcome *outcome)
 {
-	*outcome = (struct outcome){ .timeout = asked->command.timeout,
+	*outcome = (struct outcome){ .asked_of = asked->name,
+				     .timeout = asked->command.timeout,
 				     .report = { .cwd = "", .subject = "" } };
 
-	struct request request = view ? check(asked, view, outcome) : *asked;
+	struct view fetched;
+	strings advice = { 0 };
+
+	if (!view && asked->command.flags & COMMAND_TTY && asked->operation == OP_EXEC &&
+	    client_view(own_client(), asked->name, &fetched, &(struct problem){ 0 }) &&
+	    fetched.has_sandbox)
+		view = &fetched; /* for TERM */
+
+	struct request request = view ? check(asked, view, outcome, &advice) : *asked;
 	const struct problem own = outcome->problem;
 
 	if (request.command.flags & COMMAND_TTY)
@@ -268,97 +304,35 @@ bool submit_request(const struct request *asked, const struct view *view,
 	const struct view *spares =
 		submit_leaves_spares && profile && profile->spares ? view : NULL;
 
-	if (converse(&request, spares, tap, outcome)) {
+	if (converse((struct submission){ &request, spares, tap, outcome })) {
 		if (request.operation == OP_RUN || request.operation == OP_START)
-			job_warn_if_unclaimed(&request.spec);
+			slurm_warn_without_allocation(&request.spec.options);
 		/* Again, since those of a long command's start may have ended by now. */
 		if (spares)
 			spares_order(&request, spares);
 		return true;
 	}
+	EACH(note, outcome->notes)
+		text_say("%s", *note);
+	problem_advice = outcome->problem.code == own.code ? advice : (strings){ 0 };
 	if (outcome->problem.code == ERROR_NO_ALLOCATION)
-		job_explain_absence(&outcome->problem);
+		slurm_explain_absence(&outcome->problem);
+	if (outcome->problem.code == ERROR_WRONG_IDENTITY && profile &&
+	    options_need_share(&request.spec.options))
+		remedies_blame_devices(profile, &outcome->problem);
 	if (outcome->problem.code == ERROR_QUOTA_EXCEEDED &&
 	    !text_ends_with(outcome->problem.rule, ".devices"))
 		show_what_uses_the_quota(&outcome->problem);
-	if (*setting_of(request.spec.labels, SETTING_BASE) &&
-	    strstr(outcome->problem.message, "No such image"))
+	if (request.spec.options.base && strstr(outcome->problem.message, "No such image"))
 		problem_set(&outcome->problem, ERROR_IMAGE_MISSING,
 			    "the engine has lost the files of %.300s, as by a prune or a change of "
-			    "engine; remove it with 'gangway rmi --cache', and make it again",
-			    request.spec.image);
+			    "engine; run 'gangway rmi %.300s' and 'gangway rmi --cache', and make "
+			    "it again",
+			    request.spec.image, request.spec.image);
 	/* Some of our reasons, such as a value's size, the broker cannot see without the values. */
 	if (request.withheld && outcome->problem.code == ERROR_POLICY_CHANGED &&
 	    (own.code == ERROR_TOO_LARGE || own.code == ERROR_BAD_VALUE ||
 	     own.code == ERROR_NO_SUCH_SANDBOX))
 		outcome->problem = own;
 	return false;
-}
-
-#define REMARK(list, code, ...)                                                                    \
-	strings_add(memory, list, format("%s [%s]", format(__VA_ARGS__), error_word(code)))
-
-static void remark_on_failure(strings *remarks, const struct exit_report *report)
-{
-	const char *error = strerror((int)report->error);
-
-	if (report->failure == SPAWN_EXEC && report->error == ENOENT)
-		REMARK(remarks, ERROR_NOT_FOUND,
-		       "%.300s: not found in the sandbox; check the name and the image",
-		       report->subject);
-	else if (report->failure == SPAWN_EXEC && report->error == E2BIG)
-		REMARK(remarks, ERROR_CANNOT_RUN,
-		       "cannot run %.300s: the command is too long for the kernel, which takes 128 "
-		       "KiB "
-		       "for one word and 2 MiB with the environment; pass the data on stdin",
-		       report->subject);
-	else if (report->failure == SPAWN_EXEC)
-		REMARK(remarks, ERROR_CANNOT_RUN,
-		       "cannot run %.300s: %s; check its mode and format, and that its mount "
-		       "allows programs",
-		       report->subject, error);
-	else if (report->failure == SPAWN_WORKDIR)
-		REMARK(remarks, ERROR_BAD_WORKDIR,
-		       "cannot enter %.300s: %s; choose another directory with -w", report->subject,
-		       error);
-	else if (report->failure == SPAWN_USER && report->error == ENOENT)
-		REMARK(remarks, ERROR_CANNOT_RUN,
-		       "the sandbox has no user or group '%.300s'; give one from its /etc/passwd, "
-		       "or a number",
-		       report->subject);
-	else if (report->failure == SPAWN_USER)
-		REMARK(remarks, ERROR_CANNOT_RUN,
-		       "cannot become that user: %s; it takes a root sandbox with SETUID and "
-		       "SETGID, and ids below 65536",
-		       error);
-	else if (report->failure && report->error == EEXIST)
-		REMARK(remarks, ERROR_NAME_TAKEN,
-		       "a job named '%.128s' is running; choose another name, or end that one",
-		       report->subject);
-	else if (report->failure)
-		REMARK(remarks, ERROR_CANNOT_RUN,
-		       "cannot start the command: %s; end something in the sandbox first", error);
-}
-
-strings outcome_remarks(const struct outcome *outcome, bool quiet)
-{
-	const struct exit_report *report = &outcome->report;
-	strings remarks = { 0 };
-
-	EACH(refused, outcome->refused)
-		strings_add(memory, &remarks, refused_text(memory, refused));
-	if (quiet && !report->status)
-		return remarks;
-	remark_on_failure(&remarks, report);
-	if (report->hit_memory)
-		REMARK(&remarks, ERROR_MEMORY_LIMIT,
-		       "the sandbox hit its memory limit, and a process was killed; use less "
-		       "(files in a tmpfs count), or ask for more with --memory");
-	if (report->hit_pids || report->reclaimed)
-		REMARK(&remarks, ERROR_PIDS_LIMIT,
-		       "the sandbox hit its process limit%s; start fewer, or ask for more with "
-		       "--pids",
-		       report->reclaimed ? ", and the background jobs that held it were ended"
-					 : "");
-	return remarks;
 }

@@ -1,20 +1,18 @@
 #include "launcher/settings/config.h"
 
 #include "common/path.h"
-#include "common/set.h"
 #include "launcher/base/launcher.h"
+#include "model/limits.h"
 #include "policy/load/schema.h"
 #include "policy/load/yaml_tree.h"
 #include "policy/names.h"
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
 
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 
-enum kind { TEXT, BOOLEAN, SECONDS, CPUS, MEGABYTES, NAMES, VARIABLES, VOLUMES, FILES };
+enum kind { TEXT, BOOLEAN, SECONDS, CPUS, MEGABYTES, SIZE, NAMES, VARIABLES, VOLUMES, FILES };
 
 static const struct key {
 	const char *name, *variable, *in_gateway;
@@ -42,6 +40,11 @@ static const struct key {
 				 BOOLEAN, "true" },
 	[SETTING_NETWORK] = { "docker_network", "TERMINAL_DOCKER_NETWORK", NULL, TEXT },
 	[SETTING_SANDBOX_DIR] = { "sandbox_dir", "TERMINAL_SANDBOX_DIR", NULL, TEXT },
+	[SETTING_SHM_SIZE] = { "docker_shm_size", "TERMINAL_DOCKER_SHM_SIZE", NULL, SIZE },
+	[SETTING_AS_CALLER] = { "docker_run_as_host_user", "TERMINAL_DOCKER_RUN_AS_HOST_USER", NULL,
+				BOOLEAN, "false" },
+	[SETTING_SHARED_KEY] = { "docker_shared_container_key",
+				 "TERMINAL_DOCKER_SHARED_CONTAINER_KEY", NULL, TEXT },
 };
 
 static const char *const examples[] = {
@@ -50,6 +53,7 @@ static const char *const examples[] = {
 	[SECONDS] = "a number of seconds, such as 300",
 	[CPUS] = "a number, such as 2 or 0.5",
 	[MEGABYTES] = "a number of megabytes, such as 5120",
+	[SIZE] = "a size, such as 1g",
 	[NAMES] = "a JSON array, such as [\"GITHUB_TOKEN\"]",
 	[VARIABLES] = "a JSON object, such as {\"PAGER\": \"cat\"}",
 	[VOLUMES] = "a JSON array, such as [\"/data:/data:ro\"]",
@@ -77,6 +81,8 @@ static bool read_scalar(enum kind kind, const char *text, struct setting *settin
 				 : streq(text, "0") ? "false"
 						    : text,
 				 &setting->on);
+	if (kind == SIZE)
+		return limit_parse(LIMIT_MEMORY, text, &setting->number);
 	if (kind == MEGABYTES)
 		return limit_parse(LIMIT_MEMORY,
 				   text_made_of(text, DIGITS ".") ? format("%sm", text) : text,

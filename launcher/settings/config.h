@@ -3,7 +3,7 @@
 
 #include "launcher/options/args.h"
 #include "launcher/options/forward.h"
-#include "protocol/problem.h"
+#include "model/problem.h"
 
 enum setting_name {
 	SETTING_BACKEND,
@@ -23,6 +23,9 @@ enum setting_name {
 	SETTING_PERSISTENT,
 	SETTING_NETWORK,
 	SETTING_SANDBOX_DIR,
+	SETTING_SHM_SIZE,
+	SETTING_AS_CALLER,
+	SETTING_SHARED_KEY,
 	SETTING_COUNT
 };
 

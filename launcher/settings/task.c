@@ -1,11 +1,10 @@
 #include "launcher/settings/task.h"
 
-#include "common/set.h"
 #include "launcher/base/launcher.h"
 #include "launcher/options/workspace.h"
-#include "launcher/requests/client.h"
-#include "launcher/requests/job.h"
-#include "launcher/settings/shape.h"
+#include "launcher/requests/own_client.h"
+#include "launcher/requests/slurm.h"
+#include "launcher/settings/task_hash.h"
 #include "launcher/settings/tmpfs.h"
 #include "policy/load/yaml_tree.h"
 
@@ -84,13 +83,13 @@ struct request task_request(const char *task, const struct config *config, struc
 	const struct setting *settings = config->settings;
 	const struct profile *profile = view_profile(view, plan->request.spec.profile);
 	struct request request = request_new(OP_START);
-	struct spec *spec = &request.spec;
+	struct spec_request *spec = &request.spec;
 
 	request.name = task_name(task, config->gateway);
 	request.context = config->gateway ? "gateway" : "";
 	*spec = plan->request.spec;
-	if (!*setting_of(spec->labels, SETTING_ALLOCATION))
-		job_claim(spec);
+	if (!spec->options.allocation)
+		slurm_add_allocation(&spec->options);
 	if (!*spec->image && !(spec->image = task_image(config, profile)) && profile)
 		die(ERROR_BAD_CONFIG,
 		    "profile '%s' starts with a pattern, not an image; set terminal.docker_image "
@@ -98,15 +97,19 @@ struct request task_request(const char *task, const struct config *config, struc
 		    profile->name, config->path);
 	if (!spec->image)
 		spec->image = "";
-	request.identity = plan->request.identity;
-	request.network = *plan->request.network ? plan->request.network
-						 : network_of(&settings[SETTING_NETWORK], profile);
+	request.spec.identity = !*plan->request.spec.identity && settings[SETTING_AS_CALLER].on
+					? identity_names[IDENTITY_CALLER]
+					: plan->request.spec.identity;
+	request.spec.network = *plan->request.spec.network
+				       ? plan->request.spec.network
+				       : network_of(&settings[SETTING_NETWORK], profile);
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
 		if (!spec->limits[limit] && settings_of[limit])
 			spec->limits[limit] = settings[settings_of[limit]].number;
 	if (!spec->limits[LIMIT_IDLE])
 		spec->limits[LIMIT_IDLE] =
 			task_limit(&settings[SETTING_LIFETIME], profile, LIMIT_IDLE);
+	spec->shm_size = settings[SETTING_SHM_SIZE].number;
 	spec->workdir =
 		streq(settings[SETTING_CWD].text, ".") ? "/workspace" : settings[SETTING_CWD].text;
 	if (!strchr("/~", *spec->workdir))
@@ -118,9 +121,9 @@ struct request task_request(const char *task, const struct config *config, struc
 		forward_add(&fixed, pair->name, pair->value, SOURCE_CONFIG);
 	spec->env = fixed.asked;
 	add_mounts(task, config, &plan->mounts);
-	mounts_resolve(&plan->mounts, &view->caller, profile, &request);
+	mounts_resolve(&plan->mounts, view, profile, &request);
 	if (profile)
 		tmpfs_fit_memory(spec, profile, view);
-	shape_add(&request, profile);
+	task_hash_add(&request, plan->rare_options, profile, settings[SETTING_SHM_SIZE].number);
 	return request;
 }

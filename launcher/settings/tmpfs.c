@@ -3,8 +3,8 @@
 
 #include "common/path.h"
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
-#include "launcher/requests/job.h"
+#include "launcher/requests/own_client.h"
+#include "launcher/requests/slurm.h"
 
 #define LEAST_RESERVE (24 * MIB)
 #define DEFAULT_SHM (64 * MIB)
@@ -16,7 +16,7 @@ struct share {
 };
 typedef LIST(struct share) shares;
 
-static bool is_mounted(const struct spec *spec, const char *path)
+static bool is_mounted(const struct spec_request *spec, const char *path)
 {
 	EACH(mount, spec->mounts)
 		if (streq(mount->target, path))
@@ -25,7 +25,7 @@ static bool is_mounted(const struct spec *spec, const char *path)
 }
 
 /* Most goes to the places where commands really write. */
-static uint64_t weight_of(const struct spec *spec, const char *path, const char *home)
+static uint64_t weight_of(const struct spec_request *spec, const char *path, const char *home)
 {
 	if (streq(path, "/workspace"))
 		return 16;
@@ -56,34 +56,37 @@ static void divide(shares all, uint64_t room)
 }
 
 /* In an allocation the default shrinks. A task's live sandbox would give up what it has. */
-static uint64_t memory_of(const struct spec *spec, const struct profile *profile,
+static uint64_t memory_of(const struct spec_request *spec, const struct profile *profile,
 			  const struct view *view)
 {
 	const struct spec *live = &view->sandbox.spec;
-	const char *allocation = setting_of(spec->labels, SETTING_ALLOCATION);
+	const char *allocation = text_or_empty(spec->options.allocation);
 	uint64_t usual = profile->limits[LIMIT_MEMORY];
 
 	if (spec->limits[LIMIT_MEMORY] || !*allocation)
 		return spec->limits[LIMIT_MEMORY] ? spec->limits[LIMIT_MEMORY] : usual;
 
 	uint64_t left =
-		view->has_sandbox && streq(setting_of(live->labels, SETTING_ALLOCATION), allocation)
+		view->has_sandbox && streq(text_or_empty(live->options.allocation), allocation)
 			? live->limits[LIMIT_MEMORY]
-			: job_memory_left(spec);
+			: allocation_memory_left(allocation);
 
 	return left && left < usual ? left : usual;
 }
 
-void tmpfs_fit_memory(struct spec *spec, const struct profile *profile, const struct view *view)
+void tmpfs_fit_memory(struct spec_request *spec, const struct profile *profile,
+		      const struct view *view)
 {
 	uint64_t limit = memory_of(spec, profile, view);
 	uint64_t reserve = limit / 8 > LEAST_RESERVE ? limit / 8 : LEAST_RESERVE;
-	const char *home = policy_home(memory, &view->caller, spec);
+	const char *home =
+		policy_home(memory, &view->caller, request_identity(spec, profile), spec->mounts);
 	shares all = { 0 };
 
 	if (!limit)
 		return;
-	*PUSH(memory, all) = (struct share){ { NULL, DEFAULT_SHM }, 1 };
+	*PUSH(memory, all) = spec->shm_size ? (struct share){ { NULL, spec->shm_size }, 16 }
+					    : (struct share){ { NULL, DEFAULT_SHM }, 1 };
 	EACH(tmpfs, profile->tmpfs)
 		if (!is_mounted(spec, tmpfs->path))
 			*PUSH(memory, all) =
@@ -97,11 +100,11 @@ void tmpfs_fit_memory(struct spec *spec, const struct profile *profile, const st
 	}
 }
 
-void tmpfs_fit_spares(struct spec *spec, const struct view *view)
+void tmpfs_fit_spares(struct spec_request *spec, const struct view *view)
 {
 	const struct profile *profile = view_profile(view, spec->profile);
 
 	if (profile && profile->spares && !spec->tmpfs.n && !spec->shm_size &&
-	    !settings_have_claims(spec->labels))
+	    !options_need_share(&spec->options))
 		tmpfs_fit_memory(spec, profile, view);
 }

@@ -1,7 +1,7 @@
 #include "launcher/streams/relay.h"
 
+#include "ipc/builtin.h"
 #include "launcher/streams/signals.h"
-#include "protocol/builtin.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,7 +91,7 @@ static void close_stream(int index, int error)
 		close(held.v[--held.n]);
 	} else if (error) {
 		/* With both our end and the guest's closed, the command gets its SIGPIPE. */
-		tell_guest(on_pty ? SIGHUP : (uint8_t)(LEASE_CLOSE_OUTPUT + index));
+		tell_guest(on_pty ? SIGHUP : (uint8_t)(SIGNALS_CLOSE_OUTPUT + index));
 		if (!on_pty)
 			fd_drop(&held.v[1 + index]);
 		if (error != EPIPE && error != ECONNRESET)

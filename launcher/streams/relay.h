@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/socket.h"
-#include "protocol/command.h"
+#include "model/command.h"
 
 /* Is shown the command's stdout. */
 struct output_tap {

@@ -1,5 +1,5 @@
 #include "launcher/streams/signals.h"
-#include "protocol/builtin.h"
+#include "ipc/builtin.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include <termios.h>
 
 volatile sig_atomic_t ending_signal;
-static volatile sig_atomic_t lease = -1, pty = -1, changed, sizes_on_lease;
-static const char *volatile farewell;
+static volatile sig_atomic_t signal_pipe = -1, pty = -1, changed, sizes_on_pipe;
+static const char *volatile final_report;
 static struct termios saved;
 
 static bool window_size(struct winsize *size)
@@ -85,10 +85,10 @@ void terminal_hide_input(void)
 
 static void send_size(const struct winsize *size)
 {
-	uint8_t message[1 + 2 * sizeof(uint16_t)] = { LEASE_RESIZE };
+	uint8_t message[1 + 2 * sizeof(uint16_t)] = { SIGNALS_RESIZE };
 
 	memcpy(message + 1, (uint16_t[]){ size->ws_row, size->ws_col }, sizeof message - 1);
-	fd_write_all(lease, message, sizeof message);
+	fd_write_all(signal_pipe, message, sizeof message);
 }
 
 static void on_signal(int number)
@@ -99,17 +99,17 @@ static void on_signal(int number)
 	if (number == SIGWINCH) {
 		if (pty >= 0 && window_size(&size))
 			ioctl(pty, TIOCSWINSZ, &size);
-		else if (sizes_on_lease && lease >= 0 && window_size(&size))
+		else if (sizes_on_pipe && signal_pipe >= 0 && window_size(&size))
 			send_size(&size);
-	} else if (lease >= 0) {
+	} else if (signal_pipe >= 0) {
 		if (number != SIGUSR1 && number != SIGUSR2)
 			ending_signal = number;
-		if (write(lease, &(uint8_t){ (uint8_t)number }, 1) < 0)
+		if (write(signal_pipe, &(uint8_t){ (uint8_t)number }, 1) < 0)
 			errno = saved_errno; /* the command has ended already */
 	} else {
 		terminal_restore();
-		if (farewell)
-			fd_write_all(STDOUT_FILENO, farewell, strlen(farewell));
+		if (final_report)
+			fd_write_all(STDOUT_FILENO, final_report, strlen(final_report));
 		_exit(STATUS_SIGNALLED + number);
 	}
 	errno = saved_errno;
@@ -121,7 +121,7 @@ void signals_catch(const char *last_words)
 		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH
 	};
 
-	farewell = last_words;
+	final_report = last_words;
 	handle(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; i < ARRAY_LEN(passed); i++) {
 		struct sigaction present;
@@ -136,12 +136,12 @@ void signals_catch(const char *last_words)
 void signals_pass_to(int new_lease, int new_pty)
 {
 	pty = new_pty;
-	lease = new_lease;
+	signal_pipe = new_lease;
 	on_signal(SIGWINCH);
 }
 
 void signals_pass_sizes(void)
 {
-	sizes_on_lease = true;
+	sizes_on_pipe = true;
 	on_signal(SIGWINCH);
 }

@@ -1,7 +1,7 @@
 /* The caller's signals and terminal, while a command runs. */
 #pragma once
 
-#include "protocol/command.h"
+#include "model/command.h"
 
 #include <signal.h>
 
@@ -11,7 +11,7 @@ extern volatile sig_atomic_t ending_signal;
 /* Until there is a command, such a signal ends us, after `last_words` on stdout, if any. */
 void signals_catch(const char *last_words);
 /* From now on, signals go to the command, and window sizes to `pty` if that is not -1. */
-void signals_pass_to(int lease, int pty);
+void signals_pass_to(int signal_pipe, int pty);
 /* For a job's terminal, which stays with the guest. */
 void signals_pass_sizes(void);
 

@@ -62,26 +62,30 @@ static const char *reach_of(const struct spec *spec)
 /* As they were asked for, since the live sandbox also has those that --gpus picked. */
 static const char *devices_of(const struct spec *spec)
 {
-	const char *gpus = setting_of(spec->labels, SETTING_GPUS);
-	const strings names = spec_labels(spec, SETTING_DEVICE);
+	const char *gpus = text_or_empty(spec->options.gpus);
+	const strings names = spec->options.devices;
 
 	return *gpus	 ? format("--gpus %s", gpus)
 	       : names.n ? strings_join(memory, names, " ")
 			 : "none";
 }
 
-static void compare_claims(strings *changes, const struct spec *live, const struct spec *wanted)
+static void compare_devices(strings *changes, const struct spec *live, const struct spec *wanted)
 {
-	const char *was = setting_of(live->labels, SETTING_ALLOCATION),
-		   *is = setting_of(wanted->labels, SETTING_ALLOCATION);
-	const strings had = spec_labels(live, SETTING_DEVICE),
-		      named = spec_labels(wanted, SETTING_DEVICE);
+	const char *was = text_or_empty(live->options.allocation),
+		   *is = text_or_empty(wanted->options.allocation);
+	const strings had = live->options.devices, named = wanted->options.devices;
 
 	compare(changes, "allocation", *was ? was : "none", *is ? is : "none");
 	compare(changes, "devices", devices_of(live), devices_of(wanted));
 	EACH(name, named)
-		if (*setting_of(wanted->labels, SETTING_GPUS) && !strings_have(had, *name))
+		if (wanted->options.gpus && !strings_have(had, *name))
 			compare(changes, *name, "not given", "asked for");
+}
+
+static const char *guard_of(const struct spec *spec)
+{
+	return spec->options.unguarded ? "off" : "on";
 }
 
 const char *changes_between(const struct sandbox_info *live, const struct decision *wanted)
@@ -98,8 +102,11 @@ const char *changes_between(const struct sandbox_info *live, const struct decisi
 		compare(&changes, limit_names[limit],
 			limit_format(memory, limit, was->limits[limit]),
 			limit_format(memory, limit, is->limits[limit]));
+	compare(&changes, "/dev/shm", limit_format(memory, LIMIT_MEMORY, was->shm_size),
+		limit_format(memory, LIMIT_MEMORY, is->shm_size));
 	compare_mounts(&changes, was, is);
-	compare_claims(&changes, was, is);
+	compare_devices(&changes, was, is);
+	compare(&changes, "the guard", guard_of(was), guard_of(is));
 	compare(&changes, "ports and links", reach_of(was), reach_of(is));
 	compare(&changes, "docker_env", names_of(was->env), names_of(is->env));
 	/* The broker keeps no value, so only the label can tell. */

@@ -3,7 +3,7 @@
 
 #include "common/hash.h"
 #include "launcher/base/launcher.h"
-#include "launcher/terminal/memo.h"
+#include "launcher/base/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* A holder may have been stopped with Ctrl-Z. */
-#define PATIENCE (30 * SECOND)
+#define REPLY_TIMEOUT (30 * SECOND)
 
 static int file = -1;
 static bool is_ours_alone;
@@ -21,7 +21,7 @@ static bool set_lock(const char *name, short type)
 	char hash[HASH_TEXT_SIZE];
 
 	if (file < 0)
-		file = memo_open("tasks.lock", O_RDWR | O_CREAT);
+		file = state_open("tasks.lock", O_RDWR | O_CREAT);
 	hash_text(name, strlen(name), hash);
 
 	struct flock lock = { .l_type = type,
@@ -41,7 +41,7 @@ static void pause_a_moment(void)
 void task_lock_share(const char *name)
 {
 	is_ours_alone = false;
-	for (int64_t deadline = clock_after(PATIENCE);
+	for (int64_t deadline = clock_after(REPLY_TIMEOUT);
 	     !set_lock(name, F_RDLCK) && clock_now() < deadline;)
 		pause_a_moment();
 }

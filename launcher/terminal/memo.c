@@ -1,30 +1,15 @@
 #include "launcher/terminal/memo.h"
 
-#include "common/directory.h"
 #include "launcher/base/launcher.h"
+#include "launcher/base/state.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #define LONGEST_MEMO 512
 
-int memo_open(const char *path, int flags)
-{
-	const char *base = launcher_variable("XDG_STATE_HOME");
-	const char *directory =
-		format("%s/gangway", base ? base : launcher_expand_home("~/.local/state"));
-	const char *whole = format("%s/%s", directory, path);
-	int fd = open(whole, flags | O_CLOEXEC | O_NONBLOCK, 0600);
-
-	if (fd >= 0 || errno != ENOENT || !(flags & O_CREAT))
-		return fd;
-	directory_make(format("%s/tasks", directory), 0700);
-	return open(whole, flags | O_CLOEXEC, 0600);
-}
-
 const char *memo_read(const char *name)
 {
-	OWNED_FD int fd = memo_open(format("tasks/%s", name), O_RDONLY);
+	OWNED_FD int fd = state_open(format("tasks/%s", name), O_RDONLY);
 	char text[LONGEST_MEMO];
 	ssize_t n = read(fd, text, sizeof text);
 
@@ -33,7 +18,7 @@ const char *memo_read(const char *name)
 
 static bool replace(const char *name, const char *running)
 {
-	OWNED_FD int fd = memo_open(format("tasks/%s", name), O_WRONLY | O_CREAT | O_TRUNC);
+	OWNED_FD int fd = state_open(format("tasks/%s", name), O_WRONLY | O_CREAT | O_TRUNC);
 
 	return fd >= 0 && fd_write_all(fd, running, strnlen(running, LONGEST_MEMO)) == 0;
 }

@@ -6,8 +6,6 @@
 
 #include "common/util.h"
 
-/* A file in the user's state directory, or -1. */
-int memo_open(const char *path, int flags);
 /* NULL if the task has had no sandbox. */
 const char *memo_read(const char *name);
 void memo_write(const char *name, const char *running);

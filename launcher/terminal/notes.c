@@ -1,8 +1,8 @@
 #include "launcher/terminal/notes.h"
 
+#include "ipc/shell.h"
 #include "launcher/base/launcher.h"
 #include "launcher/terminal/memo.h"
-#include "protocol/shell.h"
 
 strings notes;
 const char *notes_reset_words = "add --reset";
@@ -39,7 +39,8 @@ static const char *news_words(enum news kind, const char *text, const char *name
 			return format("all that the command started was killed, and the shell's "
 				      "state is as before it%s",
 				      report->timed_out ? "; if it needs longer, give it a longer "
-							  "timeout or run it in the background"
+							  "timeout, up to the profile's limit, or "
+							  "run it in the background"
 							: "");
 		return "what this command changed in the shell (directory, variables, functions) "
 		       "was not kept, since the shell was killed, was replaced by exec, or exited "

@@ -1,17 +1,17 @@
 #include "launcher/terminal/sandbox.h"
 
 #include "launcher/base/launcher.h"
-#include "launcher/ports/keeper.h"
-#include "launcher/requests/client.h"
+#include "launcher/ports/submit.h"
 #include "launcher/requests/images.h"
-#include "launcher/settings/shape.h"
+#include "launcher/requests/own_client.h"
+#include "launcher/settings/task_hash.h"
 #include "launcher/terminal/changes.h"
 #include "launcher/terminal/lock.h"
 #include "launcher/terminal/memo.h"
 #include "launcher/terminal/notes.h"
 
 #define ATTEMPTS 5
-#define PATIENCE (10 * SECOND)
+#define REPLY_TIMEOUT (10 * SECOND)
 
 struct request sandbox_request(const struct terminal *terminal, const struct view *view)
 {
@@ -30,7 +30,7 @@ static void look_again(const char *name, struct view *view)
 {
 	struct problem problem;
 
-	if (!broker_view(name, view, &problem))
+	if (!client_view(own_client(), name, view, &problem))
 		die_of(&problem);
 }
 
@@ -40,20 +40,21 @@ static const char *what_differs(const struct request *start, const struct view *
 	struct decision decision;
 	struct outcome outcome;
 
-	if (streq(shape_of(&view->sandbox.spec), shape_of(&start->spec)))
+	if (streq(text_or_empty(view->sandbox.spec.options.task_hash),
+		  text_or_empty(start->spec.options.task_hash)))
 		return NULL;
 
 	struct request claimed = *start;
 
-	own_image_claim(&claimed.spec, view);
+	own_image_resolve(&claimed.spec, view);
 	/* New settings that would be refused must not cost the task its sandbox. */
 	if (!policy_decide(memory, &view->policy, &view->caller, &claimed, &decision,
 			   &outcome.problem)) {
-		if (!keeper_submit(start, view, &outcome))
+		if (!ports_submit(start, view, &outcome))
 			die_of(&outcome.problem);
 		return "the policy";
 	}
-	if (!*shape_of(&view->sandbox.spec))
+	if (!*text_or_empty(view->sandbox.spec.options.task_hash))
 		die(ERROR_NAME_TAKEN,
 		    "your sandbox '%s' was not made by 'gangway term'; stop it, or choose another "
 		    "task",
@@ -64,12 +65,9 @@ static const char *what_differs(const struct request *start, const struct view *
 /* By id, so that a newer sandbox which a racing call has made is spared. */
 static void stop(const struct view *view)
 {
-	struct request request = request_new(OP_STOP);
-	sandbox_infos stopped = { 0 };
 	struct problem problem;
 
-	request.name = view->sandbox.id;
-	if (!broker_sandboxes(&request, &stopped, &problem))
+	if (!sandbox_stop(view->sandbox.id, &problem))
 		die_of(&problem);
 }
 
@@ -79,7 +77,7 @@ static void stop(const struct view *view)
  */
 static const char *make_way(const struct request *start, struct view *view)
 {
-	int64_t deadline = clock_after(PATIENCE);
+	int64_t deadline = clock_after(REPLY_TIMEOUT);
 	const char *changes;
 
 	for (bool alone = false; view->has_sandbox && (changes = what_differs(start, view));
@@ -102,16 +100,16 @@ static const char *make_way(const struct request *start, struct view *view)
 
 static const char *why_it_is_gone(const char *name)
 {
-	const char *ended = broker_why_ended(name, false), *running = memo_read(name);
+	const char *ended = client_ending(own_client(), name).why, *running = memo_read(name);
 	const char *why = format("the last one is gone%s%s", *ended ? ": " : "", ended);
 
 	if (!running || !*running)
 		return why;
 	return format("%s; its last command had left these running in the background: %s%s", why,
 		      running,
-		      strstr(ended, "(idle")
-			      ? "; those do not count as use, so raise --idle or lifetime_seconds"
-			      : "");
+		      strstr(ended, "(idle") ? "; those do not count as use, so raise --idle or "
+					       "lifetime_seconds, up to the profile's limit"
+					     : "");
 }
 
 static void note_the_start(const struct terminal *terminal, const char *name, const char *changes,
@@ -130,7 +128,8 @@ static void note_the_start(const struct terminal *terminal, const char *name, co
 
 void sandbox_ensure(const struct terminal *terminal, struct view *view)
 {
-	if (terminal->as_is && view->has_sandbox && *shape_of(&view->sandbox.spec))
+	if (terminal->as_is && view->has_sandbox &&
+	    *text_or_empty(view->sandbox.spec.options.task_hash))
 		return;
 
 	const struct request start = sandbox_request(terminal, view);
@@ -143,10 +142,12 @@ void sandbox_ensure(const struct terminal *terminal, struct view *view)
 
 		if (view->has_sandbox)
 			break;
-		if (keeper_submit(&start, view, &outcome)) {
+		if (ports_submit(&start, view, &outcome)) {
 			view->has_sandbox = true;
 			view->sandbox = outcome.sandbox;
 			note_the_start(terminal, start.name, changes, gone);
+			EACH(text, outcome.notes)
+				note(*text);
 			break;
 		}
 		if (outcome.problem.code != ERROR_NAME_TAKEN || attempt == ATTEMPTS) {

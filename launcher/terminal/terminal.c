@@ -1,7 +1,7 @@
 #include "launcher/terminal/terminal.h"
 
 #include "launcher/base/launcher.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/terminal/lock.h"
 #include "launcher/terminal/notes.h"
 #include "launcher/terminal/sandbox.h"
@@ -127,7 +127,8 @@ struct outcome terminal_run(struct terminal *terminal, struct command command,
 	exec.command = command;
 	exec.context = terminal->config.gateway ? "gateway" : "";
 	task_lock_share(name);
-	for (int attempt = 0; attempt < ATTEMPTS && broker_view(name, &view, &outcome.problem);
+	for (int attempt = 0;
+	     attempt < ATTEMPTS && client_view(own_client(), name, &view, &outcome.problem);
 	     attempt++) {
 		sandbox_ensure(terminal, &view);
 		note_missing_values(terminal, command.env, &view);

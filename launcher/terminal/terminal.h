@@ -32,7 +32,7 @@ struct forwarding terminal_forwarding(const struct terminal *terminal);
 
 /* The options' command for this text, with the forwarded values. */
 struct command terminal_shell(const struct terminal *terminal, const char *text);
-/* One of protocol/shell.h's. `words` ends with NULL. */
+/* One of ipc/shell.h's. `words` ends with NULL. */
 struct command terminal_tool(const char *const *words);
 
 /* A command's timeout of 0 means the settings' own. */

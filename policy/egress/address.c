@@ -1,4 +1,6 @@
-/* For the dialer, which has them from a look-up that the host's owner controls, and the loader. */
+/*
+ * For the dialer, which has them from a look-up that the host's owner controls, and gangway-config.
+ */
 #include "policy/egress/address.h"
 
 #include <arpa/inet.h>

@@ -1,10 +1,11 @@
-/* For the worker, the dialer and the loader. Names, methods and paths are a sandbox's own. */
+/* For the worker, the dialer and gangway-config. Names, methods and paths are a sandbox's own. */
 #include "policy/egress/judge.h"
 
 #include "policy/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 /* Some servers decode a path more than once. One that still changes after this many is refused. */
 #define MOST_DECODINGS 3
@@ -126,21 +127,68 @@ static bool may_climb(const char *path)
 	return false;
 }
 
+/* Some server takes each of these for the end of a segment, or decodes it to one. */
+static bool ends_segment(const char *at)
+{
+	static const char *const ends[] = { "/",   "\\",  ";",	 "%2f", "%5c",
+					    "%25", "%00", "%3b", "%3f", "%23" };
+
+	for (size_t i = 0; i < ARRAY_LEN(ends); i++)
+		if (strncasecmp(at, ends[i], strlen(ends[i])) == 0)
+			return true;
+	return false;
+}
+
+/* A * is any text, and {name} one or more bytes of a segment. It never backtracks. */
+static bool path_matches(const char *pattern, const char *path)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	size_t length = strlen(path);
+
+	if (!strchr(pattern, '{'))
+		return pattern_match(pattern, path);
+
+	/* Whether the pattern so far matches the path up to each place. */
+	bool *reached = arena_alloc(&scratch, length + 1);
+
+	for (*reached = true; *pattern;
+	     pattern += *pattern == '{' ? strcspn(pattern, "}") + 1 : 1) {
+		bool before = reached[0];
+
+		reached[0] &= *pattern == '*';
+		for (size_t i = 1; i <= length; i++) {
+			bool was = reached[i];
+
+			if (*pattern == '*')
+				reached[i] |= reached[i - 1];
+			else if (*pattern == '{')
+				reached[i] =
+					(before || reached[i - 1]) && !ends_segment(path + i - 1);
+			else
+				reached[i] = before && path[i - 1] == *pattern;
+			before = was;
+		}
+		if (*pattern == '{' && !strchr(pattern, '}'))
+			return false;
+	}
+	return reached[length];
+}
+
 enum refusal egress_rule_judge(const struct egress_rule *rule, const char *method, const char *path)
 {
 	if (rule->methods.n && !strings_have(rule->methods, method))
 		return REFUSAL_METHOD;
 	EACH(pattern, rule->paths)
-		if (pattern_match(*pattern, path))
+		if (path_matches(*pattern, path))
 			return may_climb(path) ? REFUSAL_PATH : REFUSAL_NONE;
 	return rule->paths.n ? REFUSAL_PATH : REFUSAL_NONE;
 }
 
-enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t port,
+/* Of the rules that apply, the one that came nearest explains. */
+static enum refusal judge_by_each(egress_rules rules, const char *pattern, uint32_t port,
 				  const char *method, const char *path)
 {
-	const char *pattern = deciding_pattern(rules, host);
-	enum refusal refusal = egress_judge_host(rules, host, port);
+	enum refusal refusal = REFUSAL_HOST;
 
 	EACH(rule, rules) {
 		if (!applies(rule, pattern, port))
@@ -150,8 +198,28 @@ enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t
 
 		if (!own)
 			return REFUSAL_NONE;
-		if (refusal != REFUSAL_PATH) /* the rule that came nearest explains */
+		if (refusal != REFUSAL_PATH)
 			refusal = own;
 	}
 	return refusal;
+}
+
+enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t port,
+				  const char *method, const char *path)
+{
+	enum refusal refusal = egress_judge_host(rules, host, port);
+
+	return refusal ? refusal
+		       : judge_by_each(rules, deciding_pattern(rules, host), port, method, path);
+}
+
+enum refusal held_scope_judge(struct held_scope scope, const char *host, const char *method,
+			      const char *path)
+{
+	return judge_by_each(scope.rules, host, 0, method, path);
+}
+
+bool held_scope_restricts(struct held_scope scope, const char *host)
+{
+	return egress_needs_requests(scope.rules, host, 0);
 }

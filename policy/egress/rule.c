@@ -1,4 +1,7 @@
-/* For the loader, the launcher and the proxy. Lines are the loader's; host names are anyone's. */
+/*
+ * For gangway-config, the launcher and the proxy. Lines are gangway-config's; host names are
+ * anyone's.
+ */
 #include "policy/egress/rule.h"
 
 #define EXCLUSIVE "exclusive"
@@ -14,8 +17,8 @@ const struct egress_list egress_lists[] = {
 	{ 0 },
 };
 
-const char *const egress_credential_headers[] = { "Authorization", "X-Api-Key", "Api-Key",
-						  "Private-Token", NULL };
+const char *const egress_credential_headers[] = { "Authorization", "X-Api-Key",	     "Api-Key",
+						  "Private-Token", "X-Goog-Api-Key", NULL };
 
 const char *egress_rule_line(struct arena *arena, const struct egress_rule *rule)
 {
@@ -61,6 +64,54 @@ egress_rules egress_rules_read(struct arena *arena, strings lines)
 	return rules;
 }
 
+const char *held_scope_text(struct arena *arena, struct held_scope scope)
+{
+	strings lines = { 0 };
+
+	EACH(rule, scope.rules) {
+		rule->headers = scope.headers;
+		rule->exclusive = scope.exclusive;
+		strings_add(arena, &lines, egress_rule_line(arena, rule));
+	}
+	return strings_join(arena, lines, " | ");
+}
+
+struct held_scope held_scope_read(struct arena *arena, const char *text)
+{
+	struct held_scope scope = { 0 };
+
+	for (char *rest = arena_string(arena, text); rest;) {
+		const char *line = rest;
+
+		if ((rest = strstr(rest, " | "))) {
+			*rest = 0;
+			rest += strlen(" | ");
+		}
+		*PUSH(arena, scope.rules) = egress_rule_read(arena, line);
+		scope.headers = scope.rules.v->headers;
+		scope.exclusive = scope.rules.v->exclusive;
+	}
+	return scope;
+}
+
+bool held_scope_names_host(struct held_scope scope, const char *host)
+{
+	EACH(rule, scope.rules)
+		if (strings_have(rule->hosts, host))
+			return true;
+	return false;
+}
+
+strings held_scope_hosts(struct arena *arena, struct held_scope scope)
+{
+	strings hosts = { 0 };
+
+	EACH(rule, scope.rules)
+		EACH(host, rule->hosts)
+			strings_add_once(arena, &hosts, *host);
+	return hosts;
+}
+
 bool egress_host_normalise(const char *text, size_t size, char host[MAX_HOST_LENGTH + 1])
 {
 	if (size && text[size - 1] == '.')
@@ -82,4 +133,12 @@ bool egress_host_normalise(const char *text, size_t size, char host[MAX_HOST_LEN
 		if (*(label += length) != '.')
 			return false;
 	}
+}
+
+const char *egress_host_as_usual(struct arena *arena, const char *spelled)
+{
+	char host[MAX_HOST_LENGTH + 1];
+
+	return egress_host_normalise(spelled, strlen(spelled), host) ? arena_string(arena, host)
+								     : spelled;
 }

@@ -1,6 +1,6 @@
 /*
- * An entry of `egress`, or the terms of a held credential. The loader checks one and writes it as
- * a line of KEY=VALUE words, which the broker carries without reading. The proxy reads it back.
+ * An entry of `egress`, or of a held credential's `rules`. gangway-config checks one and writes it
+ * as a line of KEY=VALUE words, which the broker carries without reading. The proxy reads it back.
  */
 #pragma once
 
@@ -39,5 +39,22 @@ const char *egress_rule_line(struct arena *arena, const struct egress_rule *rule
 struct egress_rule egress_rule_read(struct arena *arena, const char *line);
 egress_rules egress_rules_read(struct arena *arena, strings lines);
 
+/* Where a held credential may go. The rules for a host add up. */
+struct held_scope {
+	egress_rules rules;
+	strings headers;
+	bool exclusive;
+};
+
+/* A line for each rule, joined by " | ". Each has the credential's headers. */
+const char *held_scope_text(struct arena *arena, struct held_scope scope);
+struct held_scope held_scope_read(struct arena *arena, const char *text);
+bool held_scope_names_host(struct held_scope scope, const char *host);
+/* Each once. */
+strings held_scope_hosts(struct arena *arena, struct held_scope scope);
+
 /* Writes it in lower case without a final dot. False unless it is a name of ASCII labels. */
 MUST_USE bool egress_host_normalise(const char *text, size_t size, char host[MAX_HOST_LENGTH + 1]);
+
+/* A name that a sandbox has looked up, in its usual form if it has one. */
+const char *egress_host_as_usual(struct arena *arena, const char *spelled);

@@ -2,14 +2,20 @@
 #include "policy/egress/values.h"
 
 #define MOST_VALUES 256
+/* The most values of the caller's own. Each request needs memory to look for them in its answer. */
+#define MOST_BYTES (128 * KIB)
 
 static void keep(struct arena *arena, held_values *kept, const char *placeholder,
 		 const struct held_value *value)
 {
-	EACH(other, *kept)
+	size_t bytes = strlen(value->value);
+
+	EACH(other, *kept) {
 		if (streq(other->placeholder, placeholder))
 			return;
-	if (kept->n < MOST_VALUES)
+		bytes += other->from_file ? 0 : strlen(other->value);
+	}
+	if (kept->n < MOST_VALUES && (value->from_file || bytes <= MOST_BYTES))
 		*PUSH(arena, *kept) = (struct held_value){ arena_string(arena, value->name),
 							   arena_string(arena, placeholder),
 							   arena_string(arena, value->value),

@@ -1,7 +1,8 @@
-/* The held values that a sandbox has, as its liaison and its worker both keep them. */
+/* The held values that a sandbox has, as its proxy link and its worker both keep them. */
 #pragma once
 
-#include "protocol/held_values.h"
+#include "model/held.h"
+#include "model/placeholder.h"
 
 /*
  * Copies the fresh ones, and then those of the old that still count. A caller's value lasts for

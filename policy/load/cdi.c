@@ -1,9 +1,10 @@
-/* For the clerk and the launcher. The files are root's, in YAML or JSON. Only names are taken. */
+/*
+ * For gangway-config and the launcher. The files are root's, in YAML or JSON. Only names are taken.
+ */
 #include "policy/load/cdi.h"
 
-#include "common/arena_read.h"
 #include "common/directory.h"
-#include "policy/allocation.h"
+#include "model/allocation.h"
 #include "policy/load/yaml_tree.h"
 #include "policy/names.h"
 
@@ -17,13 +18,23 @@ static const char *text_at(const struct node *map, const char *key)
 	return node ? node->text : "";
 }
 
-static void add_device(struct arena *arena, struct inventory *inventory, const char *kind,
-		       const struct node *entry)
+static bool adds_groups(const struct node *map)
 {
+	const struct node *gids = yaml_get(yaml_get(map, "containerEdits"), "additionalGids");
+
+	return gids && gids->entries.n;
+}
+
+static void add_device(struct arena *arena, struct inventory *inventory, const char *path,
+		       const struct node *root, const struct node *entry)
+{
+	const char *kind = text_at(root, "kind");
 	const struct node *nodes = yaml_get(yaml_get(entry, "containerEdits"), "deviceNodes");
 	struct device device = { arena_format(arena, "%s=%s", kind, text_at(entry, "name")) };
-	struct device *earlier = (struct device *)cdi_find(inventory, device.name);
+	struct device *earlier = (struct device *)inventory_find(inventory, device.name);
 
+	if (adds_groups(root) || adds_groups(entry))
+		device.adds_groups = path;
 	if (nodes)
 		EACH(node, nodes->entries)
 			strings_add(arena, &device.nodes, text_at(node->value, "path"));
@@ -52,7 +63,7 @@ static void read_file(struct arena *arena, struct inventory *inventory, const ch
 		strings_add(arena, &inventory->faults, arena_string(arena, problem.message));
 	if (devices)
 		EACH(entry, devices->entries)
-			add_device(arena, inventory, text_at(root, "kind"), entry->value);
+			add_device(arena, inventory, path, root, entry->value);
 }
 
 static const char *own_name(const struct device *device)
@@ -105,16 +116,16 @@ static void find_units(struct arena *arena, struct inventory *inventory)
 			EACH(device, inventory->devices)
 				if (covers(device, unit))
 					strings_add(arena, &device->units, unit->name);
-	/* Nothing may be free of every count. */
+	/* Every device has a unit, so that none escapes the quotas. */
 	EACH(device, inventory->devices)
 		if (!device->units.n)
 			strings_add(arena, &device->units, device->name);
 }
 
-struct inventory cdi_read(struct arena *arena, const char *folders)
+strings cdi_files(struct arena *arena, const char *folders, strings *faults)
 {
-	struct inventory inventory = { 0 };
 	char *rest = arena_string(arena, folders);
+	strings paths = { 0 };
 
 	for (const char *folder; (folder = strsep(&rest, ":"));) {
 		OWNED_FD int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -122,34 +133,27 @@ struct inventory cdi_read(struct arena *arena, const char *folders)
 		int r = directory < 0 ? -errno : directory_list(arena, directory, &names);
 
 		if (r < 0 && r != -ENOENT)
-			strings_add(arena, &inventory.faults,
+			strings_add(arena, faults,
 				    arena_format(arena, "%s: %s", folder, strerror(-r)));
 		EACH(name, names)
 			if (text_ends_with(*name, ".yaml") || text_ends_with(*name, ".json"))
-				read_file(arena, &inventory,
-					  arena_format(arena, "%s/%s", folder, *name));
+				strings_add(arena, &paths,
+					    arena_format(arena, "%s/%s", folder, *name));
 	}
-	find_units(arena, &inventory);
+	return paths;
+}
+
+void cdi_read_files(struct arena *arena, strings paths, struct inventory *inventory)
+{
+	EACH(path, paths)
+		read_file(arena, inventory, *path);
+	find_units(arena, inventory);
+}
+
+struct inventory cdi_read(struct arena *arena, const char *folders)
+{
+	struct inventory inventory = { 0 };
+
+	cdi_read_files(arena, cdi_files(arena, folders, &inventory.faults), &inventory);
 	return inventory;
-}
-
-const struct device *cdi_find(const struct inventory *inventory, const char *name)
-{
-	EACH(device, inventory->devices)
-		if (streq(device->name, name))
-			return device;
-	return NULL;
-}
-
-bool device_is_gpu(const struct device *device)
-{
-	return strstr(device->name, "/gpu=") != NULL;
-}
-
-bool device_matches(strings patterns, const char *name)
-{
-	EACH(pattern, patterns)
-		if (pattern_match(*pattern, name))
-			return true;
-	return false;
 }

@@ -1,30 +1,16 @@
 /* The machine's devices, from the CDI files that its vendors' tools write and the engine reads. */
 #pragma once
 
-#include "common/arena.h"
-
-/*
- * One GPU has several names: its number, its UUID, and "all". So whatever counts devices, or keeps
- * them apart, goes by their units: one name for each thing that cannot be divided further.
- */
-struct device {
-	const char *name;
-	strings nodes; /* its own, without those that its whole file shares */
-	strings units;
-};
-
-struct inventory {
-	LIST(struct device) devices;
-	strings faults; /* the files that could not be read, in words */
-};
+#include "policy/inventory.h"
 
 /* `folders` has colons between them. A later one's device replaces an earlier one's. */
 struct inventory cdi_read(struct arena *arena, const char *folders);
-/* NULL if there is none. */
-const struct device *cdi_find(const struct inventory *inventory, const char *name);
-bool device_is_gpu(const struct device *device);
-bool device_matches(strings patterns, const char *name);
+/* The same in two steps, for a reader that gives up all other paths in between. */
+strings cdi_files(struct arena *arena, const char *folders, strings *faults);
+void cdi_read_files(struct arena *arena, strings paths, struct inventory *inventory);
 
-#define NO_CDI                                                                                     \
-	"the engine has no CDI, by which devices are named; ask the administrator for Docker 25 "  \
-	"or later, with \"features\": {\"cdi\": true} in its settings"
+/* After the file's name. */
+#define CDI_ADDS_GROUPS                                                                            \
+	"has additionalGids, which Docker 29.5 and later give to the sandbox, and a sandbox with " \
+	"groups that are not its owner's is refused; the administrator takes them out, as "        \
+	"'nvidia-ctk cdi generate --feature-flag=no-additional-gids-for-device-nodes' does"

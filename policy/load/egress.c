@@ -19,7 +19,8 @@
 #define LONGEST_PREFIX 32
 
 struct held_entry {
-	struct egress_rule rule;
+	struct egress_rule rule; /* its headers and `exclusive` hold for `rules` too */
+	egress_rules rules;
 	const char *file, *prefix;
 };
 
@@ -59,7 +60,13 @@ static bool method_valid(const char *text)
 
 static bool path_valid(const char *text)
 {
-	return *text == '/' && text_made_of(text, LETTERS DIGITS "/*-._~%!$&'()+,;=:@");
+	for (const char *brace = text; (brace = strpbrk(brace, "{}")); brace++) {
+		size_t length = strspn(brace + 1, LETTERS "_-");
+
+		if (*brace != '{' || !length || *(brace += 1 + length) != '}')
+			return false;
+	}
+	return *text == '/' && text_made_of(text, LETTERS DIGITS "/*-._~%!$&'()+,;=:@{}");
 }
 
 /* The proxy writes these itself, or does not pass them on. */
@@ -88,12 +95,15 @@ static bool read_list(const struct yaml_source *source, const struct node *node,
 {
 	return schema_texts(source, node, field, out) &&
 	       (((strings *)out)->n ||
-		yaml_fail(source, node, "%s cannot be empty; list some, or leave it out",
-			  field->key));
+		yaml_fail(source, node, "%s cannot be empty; list some%s", field->key,
+			  streq(field->key, "methods") || streq(field->key, "paths")
+				  ? ", or leave it out to allow all"
+			  : streq(field->key, "hosts") ? ""
+						       : ", or leave it out"));
 }
 
 /* Elsewhere a key with no value counts as absent. Here that would lift a restriction unseen. */
-static bool read_terms(const struct yaml_source *source, const struct node *node,
+static bool read_scope(const struct yaml_source *source, const struct node *node,
 		       const struct field *map, void *out)
 {
 	if (!schema_map(source, node, map, out))
@@ -121,7 +131,8 @@ static bool read_one(const struct yaml_source *source, const struct node *node,
 #define PATHS                                                                                      \
 	"paths", read_list, AT(paths),                                                             \
 		.valid = path_valid,                                                               \
-		.expected = "a path such as \"/v1/*\", with no query, and encoded as in a URL"
+		.expected = "a path such as \"/v1/*\" or \"/repos/{name}\", with no query, and "   \
+			    "encoded as in a URL"
 
 static const struct field rule_fields[] = {
 	{ "host", read_one, AT(hosts), .required = true, .valid = pattern_valid,
@@ -137,9 +148,34 @@ static const struct field rule_fields[] = {
 	{ 0 },
 };
 
+static bool read_held_rules(const struct yaml_source *source, const struct node *node,
+			    const struct field *field, void *out)
+{
+	static const struct field fields[] = {
+		{ "host", read_one, AT(hosts), .required = true, .valid = name_valid,
+		  .expected = "an exact name such as api.example.org, with no *" },
+		{ METHODS },
+		{ PATHS },
+		{ 0 },
+	};
+	egress_rules *rules = out;
+
+	if (!schema_expect(source, node, field->key, NODE_LIST))
+		return false;
+	EACH(entry, node->entries)
+		if (!read_scope(source, entry->value,
+				&(struct field){ "an entry of rules", .fields = fields },
+				PUSH(source->arena, *rules)))
+			return false;
+	return rules->n ||
+	       yaml_fail(source, node,
+			 "rules cannot be empty; list some, or take the credential out");
+}
+
 static const struct field held_fields[] = {
-	{ "hosts", read_list, AT(hosts), .required = true, .valid = name_valid,
+	{ "hosts", read_list, AT(hosts), .valid = name_valid,
 	  .expected = "exact names such as api.example.org, with no *" },
+	{ "rules", read_held_rules, .offset = offsetof(struct held_entry, rules) },
 	{ "file", schema_text, offsetof(struct held_entry, file), .valid = path_is_canonical,
 	  .expected = "an absolute path with no '..'" },
 	{ "headers", read_list, AT(headers), .valid = header_valid,
@@ -171,7 +207,7 @@ static int by_number(const void *a, const void *b)
 		     strtol(*(const char *const *)b, NULL, 10));
 }
 
-static const char *line_of(struct arena *arena, struct egress_rule *rule)
+static void put_in_order(struct arena *arena, struct egress_rule *rule)
 {
 	change_case(arena, rule->hosts, tolower);
 	change_case(arena, rule->methods, toupper);
@@ -179,7 +215,6 @@ static const char *line_of(struct arena *arena, struct egress_rule *rule)
 		strings_sort(*egress_list_of(rule, list));
 	if (rule->ports.n)
 		qsort(rule->ports.v, rule->ports.n, sizeof *rule->ports.v, by_number);
-	return egress_rule_line(arena, rule);
 }
 
 static size_t other_ports(const struct egress_rule *rule)
@@ -202,28 +237,36 @@ static bool add_rule(const struct yaml_source *source, const struct node *node,
 	 * On another port nothing says where a connection is going but the address that it came to.
 	 */
 	if (other_ports(&rule) && *rule.hosts.v[0] == '*')
-		return yaml_fail(
-			source, node,
-			"a wildcard has ports 80 and 443 only; name each host that needs another");
+		return yaml_fail(source, node,
+				 "a wildcard has ports 80 and 443 only; name each host that needs "
+				 "another, with all of its ports");
 	if (other_ports(&rule) && egress_rule_restricts(&rule))
 		return yaml_fail(source, node,
 				 "methods and paths hold on ports 80 and 443 only; give the other "
 				 "ports an entry of their own");
-	strings_add(source->arena, lines, line_of(source->arena, &rule));
+	put_in_order(source->arena, &rule);
+	strings_add(source->arena, lines, egress_rule_line(source->arena, &rule));
 	return true;
 }
 
 static bool add_included(const struct yaml_source *source, const struct node *node, strings *lines)
 {
-	const char *name = "";
-	const struct field fields[] = { { "include", schema_text, .words = host_list_names },
-					{ 0 } };
+	struct inclusion {
+		struct egress_rule rule;
+		const char *name;
+	} read = { .name = "" };
+	const struct field fields[] = {
+		{ "include", schema_text, offsetof(struct inclusion, name),
+		  .words = host_list_names },
+		{ METHODS },
+		{ 0 },
+	};
 
-	if (!schema_map(source, node,
-			&(struct field){ "an entry with 'include'", .fields = fields }, &name))
+	if (!read_scope(source, node,
+			&(struct field){ "an entry with 'include'", .fields = fields }, &read))
 		return false;
-	for (const char *const *host = host_list(name); *host; host++) {
-		struct egress_rule rule = { 0 };
+	for (const char *const *host = host_list(read.name); *host; host++) {
+		struct egress_rule rule = { .methods = read.rule.methods };
 
 		strings_add(source->arena, &rule.hosts, *host);
 		add_rule(source, node, rule, lines);
@@ -239,7 +282,7 @@ static bool read_entry(const struct yaml_source *source, const struct node *node
 	if (yaml_get(node, "include"))
 		return add_included(source, node, lines);
 	return (node->type == NODE_SCALAR ? read_one(source, node, rule_fields, &rule.hosts)
-					  : read_terms(source, node, &map, &rule)) &&
+					  : read_scope(source, node, &map, &rule)) &&
 	       add_rule(source, node, rule, lines);
 }
 
@@ -253,6 +296,30 @@ bool egress_read(const struct yaml_source *source, const struct node *node,
 	EACH(entry, node->entries)
 		if (!read_entry(source, entry->value, out))
 			return false;
+	return true;
+}
+
+/* `hosts`, `methods` and `paths` are one rule, written short. */
+static bool complete_rules(const struct yaml_source *source, const struct node *node,
+			   struct held_entry *read)
+{
+	struct egress_rule *own = &read->rule;
+
+	if (read->rules.n && (own->hosts.n || egress_rule_restricts(own)))
+		return yaml_fail(
+			source, node,
+			"rules stands in place of hosts, methods and paths; move those into it");
+	if (!read->rules.n && !own->hosts.n)
+		return yaml_fail(source, node,
+				 "a held credential needs 'hosts' or 'rules'; add one");
+	if (!own->headers.n)
+		for (const char *const *header = egress_credential_headers; *header; header++)
+			strings_add(source->arena, &own->headers, *header);
+	strings_sort(own->headers);
+	if (!read->rules.n)
+		*PUSH(source->arena, read->rules) = *own;
+	EACH(rule, read->rules)
+		put_in_order(source->arena, rule);
 	return true;
 }
 
@@ -271,15 +338,17 @@ bool egress_read_held(const struct yaml_source *source, const struct node *node,
 		const char *name;
 
 		if (!schema_text(source, entry->key, field, &name) ||
-		    !read_terms(source, entry->value,
-				&(struct field){ name, .fields = held_fields }, &read))
+		    !read_scope(source, entry->value,
+				&(struct field){ name, .fields = held_fields }, &read) ||
+		    !complete_rules(source, entry->value, &read))
 			return false;
-		if (!read.rule.headers.n)
-			for (const char *const *header = egress_credential_headers; *header;
-			     header++)
-				strings_add(source->arena, &read.rule.headers, *header);
-		*PUSH(source->arena, *list) = (struct held){ name, read.prefix, read.file,
-							     line_of(source->arena, &read.rule) };
+
+		const struct held_scope scope = { read.rules, read.rule.headers,
+						  read.rule.exclusive };
+
+		*PUSH(source->arena, *list) =
+			(struct held){ name, read.prefix, read.file,
+				       held_scope_text(source->arena, scope) };
 	}
 	return true;
 }
@@ -288,7 +357,7 @@ static bool check_held(const struct yaml_source *source, const struct node *node
 		       const struct profile *profile, const struct held *held, egress_rules rules)
 {
 	OWNED_ARENA struct arena scratch = { 0 };
-	const struct egress_rule terms = egress_rule_read(&scratch, held->terms);
+	const strings hosts = held_scope_hosts(&scratch, held_scope_read(&scratch, held->scope));
 	bool elsewhere = strings_have(profile->credentials, held->name) ||
 			 strings_have(profile->plain, held->name);
 
@@ -299,7 +368,7 @@ static bool check_held(const struct yaml_source *source, const struct node *node
 				 "%s is held, so it cannot also be in env.credentials, env.plain "
 				 "or env.set; keep one",
 				 held->name);
-	EACH(host, terms.hosts)
+	EACH(host, hosts)
 		if (egress_judge_host(rules, *host, TLS_PORT))
 			return yaml_fail(source, node,
 					 "%s is held for %s, which egress does not allow on port "

@@ -1,11 +1,11 @@
 /*
- * The policy's top level, its grants and their checks, for the loader and the launcher. The
+ * The policy's top level, its grants and their checks, for gangway-config and the launcher. The
  * launcher gives it any user's file.
  */
 #include "policy/load/parse.h"
 
 #include "common/hash.h"
-#include "policy/allocation.h"
+#include "model/allocation.h"
 #include "policy/load/profile.h"
 
 #define ACCOUNTS .valid = account_valid, .expected = "one name or number for each entry"

@@ -4,8 +4,7 @@
  */
 #include "policy/load/profile.h"
 
-#include "policy/allocation.h"
-#include "policy/capability_bit.h"
+#include "model/allocation.h"
 #include "policy/image.h"
 #include "policy/load/egress.h"
 #include "policy/names.h"
@@ -124,10 +123,11 @@ static bool read_tmpfs(const struct yaml_source *source, const struct node *node
 			if (streq(known->path, path))
 				tmpfs = known;
 		if (!path_is_mountable(path) || list->n == MAX_MOUNTS)
-			return yaml_fail(source, entry->key,
-					 "no tmpfs can go at '%s'; give at most %d absolute paths, "
-					 "outside /proc, /sys and /dev",
-					 path, MAX_MOUNTS);
+			return yaml_fail(
+				source, entry->key,
+				"no tmpfs can go at '%s'; give at most %d absolute paths, "
+				"outside /proc, /sys and /dev, and other than /, /etc and /var",
+				path, MAX_MOUNTS);
 		if (!tmpfs)
 			*(tmpfs = PUSH(source->arena, *list)) =
 				(struct tmpfs){ path, 64 * MIB, false };

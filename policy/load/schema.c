@@ -1,8 +1,7 @@
 /* The readers behind the tables in parse.c and profile.c. An unknown key is always an error. */
 #include "policy/load/schema.h"
 
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
+#include "model/limits.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -115,7 +114,8 @@ static const char *advice_for(const char *key, const char *word)
 {
 	static const char *const known[][3] = {
 		{ "pull", "always",
-		  "write 'missing', and refresh images with 'docker pull' as root" },
+		  "write 'missing', and refresh images with 'docker pull' as root, or "
+		  "'gangway-engine docker pull' on Gangway's own engine" },
 		{ "network", "host",
 		  "write 'proxy' or 'bridge'; users bring ports to the host with -p" },
 	};
@@ -188,6 +188,8 @@ bool schema_limit(const struct yaml_source *source, const struct node *node,
 	uint64_t *value = out;
 
 	return (limit_parse(field->limit, node->text, value) && *value > 0) ||
-	       yaml_fail(source, node, "%s needs %s, above zero; leave it out for the default",
-			 field->key, limit_example(field->limit));
+	       yaml_fail(source, node, "%s needs %s, above zero%s", field->key,
+			 limit_example(field->limit),
+			 streq(field->key, "count") ? "; to allow none, take out own_images"
+						    : "; leave it out for the default");
 }

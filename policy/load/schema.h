@@ -1,8 +1,8 @@
 /* Reads YAML maps into structures, as tables of keys describe them. */
 #pragma once
 
+#include "model/limits.h"
 #include "policy/load/yaml_tree.h"
-#include "protocol/limits.h"
 
 struct field;
 typedef bool field_reader(const struct yaml_source *source, const struct node *node,

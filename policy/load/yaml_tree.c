@@ -1,4 +1,6 @@
-/* For the loader and the launcher. The file may be anything, and libyaml sets no bounds itself. */
+/*
+ * For gangway-config and the launcher. The file may be anything, and libyaml sets no bounds itself.
+ */
 #include "policy/load/yaml_tree.h"
 
 #include <stdarg.h>
@@ -16,7 +18,7 @@ struct anchor {
 	const struct node *node;
 };
 
-struct loader {
+struct reader {
 	const struct yaml_source *source;
 	const char *text;
 	yaml_parser_t parser;
@@ -42,12 +44,12 @@ static struct node position(yaml_mark_t mark)
 	return (struct node){ .text = "", .line = mark.line + 1, .column = mark.column + 1 };
 }
 
-static bool advance(struct loader *loader)
+static bool advance(struct reader *reader)
 {
-	const yaml_parser_t *parser = &loader->parser;
+	const yaml_parser_t *parser = &reader->parser;
 
-	yaml_event_delete(&loader->event);
-	if (yaml_parser_parse(&loader->parser, &loader->event))
+	yaml_event_delete(&reader->event);
+	if (yaml_parser_parse(&reader->parser, &reader->event))
 		return true;
 
 	struct node at = position(parser->problem_mark);
@@ -55,10 +57,10 @@ static bool advance(struct loader *loader)
 
 	/* The reader gives an offset only. */
 	for (size_t i = 0; encoding && i < parser->problem_offset; i++) {
-		at.line += loader->text[i] == '\n';
-		at.column = loader->text[i] == '\n' ? 1 : at.column + 1;
+		at.line += reader->text[i] == '\n';
+		at.column = reader->text[i] == '\n' ? 1 : at.column + 1;
 	}
-	return yaml_fail(loader->source, &at, "%s; %s",
+	return yaml_fail(reader->source, &at, "%s; %s",
 			 parser->problem ? parser->problem : "not YAML",
 			 encoding ? "save the file as UTF-8 text"
 				  : "use plain spaces (no tabs or non-breaking ones), and quote "
@@ -74,115 +76,115 @@ static struct entry *find(const struct node *map, const char *key)
 	return NULL;
 }
 
-static bool put(struct loader *loader, struct node *map, struct entry entry, bool merged)
+static bool put(struct reader *reader, struct node *map, struct entry entry, bool merged)
 {
 	struct entry *present = find(map, entry.key->text);
 
 	if (present && merged)
 		return true;
-	if (present && loader->source->unique_keys)
-		return yaml_fail(loader->source, entry.key,
+	if (present && reader->source->unique_keys)
+		return yaml_fail(reader->source, entry.key,
 				 "duplicate key '%s' (first on line %zu); remove one",
 				 entry.key->text, present->key->line);
 	if (map->entries.n == MAX_KEYS)
-		return yaml_fail(loader->source, entry.key, "more than %d keys in one map",
+		return yaml_fail(reader->source, entry.key, "more than %d keys in one map",
 				 MAX_KEYS);
-	*(present ? present : PUSH(loader->source->arena, map->entries)) = entry;
+	*(present ? present : PUSH(reader->source->arena, map->entries)) = entry;
 	return true;
 }
 
-static bool merge(struct loader *loader, struct node *map, const struct node *from, bool list_ok)
+static bool merge(struct reader *reader, struct node *map, const struct node *from, bool list_ok)
 {
 	if (from->type != NODE_MAP && !(list_ok && from->type == NODE_LIST))
-		return yaml_fail(loader->source, from, "'<<' takes a map, or a list of maps");
+		return yaml_fail(reader->source, from, "'<<' takes a map, or a list of maps");
 	EACH(entry, from->entries)
-		if (entry->key ? !put(loader, map, *entry, true)
-			       : !merge(loader, map, entry->value, false))
+		if (entry->key ? !put(reader, map, *entry, true)
+			       : !merge(reader, map, entry->value, false))
 			return false;
 	return true;
 }
 
-static const struct node *load_node(struct loader *loader, int depth);
+static const struct node *load_node(struct reader *reader, int depth);
 
-static bool load_entries(struct loader *loader, struct node *node, int depth)
+static bool load_entries(struct reader *reader, struct node *node, int depth)
 {
 	LIST(struct entry) merges = { 0 };
 
 	for (;;) {
 		struct entry entry = { 0 };
 
-		if (!advance(loader))
+		if (!advance(reader))
 			return false;
-		if (loader->event.type == YAML_SEQUENCE_END_EVENT ||
-		    loader->event.type == YAML_MAPPING_END_EVENT)
+		if (reader->event.type == YAML_SEQUENCE_END_EVENT ||
+		    reader->event.type == YAML_MAPPING_END_EVENT)
 			break;
 		if (node->type == NODE_MAP &&
-		    !((entry.key = load_node(loader, depth)) && advance(loader)))
+		    !((entry.key = load_node(reader, depth)) && advance(reader)))
 			return false;
-		if (!(entry.value = load_node(loader, depth)))
+		if (!(entry.value = load_node(reader, depth)))
 			return false;
 		if (!entry.key)
-			*PUSH(loader->source->arena, node->entries) = entry;
+			*PUSH(reader->source->arena, node->entries) = entry;
 		else if (streq(entry.key->text, "<<") && !entry.key->quoted)
-			*PUSH(loader->source->arena, merges) = entry;
-		else if (!put(loader, node, entry, false))
+			*PUSH(reader->source->arena, merges) = entry;
+		else if (!put(reader, node, entry, false))
 			return false;
 	}
 	/* Last, because a map's own keys beat merged ones. */
 	EACH(entry, merges)
-		if (!merge(loader, node, entry->value, true))
+		if (!merge(reader, node, entry->value, true))
 			return false;
 	return true;
 }
 
-static bool load_scalar(struct loader *loader, struct node *node)
+static bool load_scalar(struct reader *reader, struct node *node)
 {
 	static const char *const nulls[] = { "", "~", "null", "Null", "NULL", NULL };
-	const yaml_event_t *event = &loader->event;
+	const yaml_event_t *event = &reader->event;
 	size_t length = event->data.scalar.length;
 
-	node->text = arena_copy(loader->source->arena, event->data.scalar.value, length);
+	node->text = arena_copy(reader->source->arena, event->data.scalar.value, length);
 	node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
 	node->type = node->quoted || text_index(nulls, node->text) < 0 ? NODE_SCALAR : NODE_NULL;
-	loader->weight += length;
+	reader->weight += length;
 	return strlen(node->text) == length ||
-	       yaml_fail(loader->source, node, "remove the NUL character");
+	       yaml_fail(reader->source, node, "remove the NUL character");
 }
 
 /* An anchor is known only once its node is complete, so there are no cycles. */
-static const struct node *load_alias(struct loader *loader, const struct node *at)
+static const struct node *load_alias(struct reader *reader, const struct node *at)
 {
-	const char *name = (const char *)loader->event.data.alias.anchor;
+	const char *name = (const char *)reader->event.data.alias.anchor;
 	const struct node *found = NULL;
 
-	EACH(anchor, loader->anchors)
+	EACH(anchor, reader->anchors)
 		if (streq(anchor->name, name))
 			found = anchor->node;
 	if (!found)
-		yaml_complain(loader->source, at,
+		yaml_complain(reader->source, at,
 			      "no anchor &%s comes before this; quote the value if it is a pattern",
 			      name);
-	else if ((loader->weight += found->weight) <= MAX_WEIGHT)
+	else if ((reader->weight += found->weight) <= MAX_WEIGHT)
 		return found;
 	else
-		yaml_complain(loader->source, at, "aliases expand to too much; use fewer");
+		yaml_complain(reader->source, at, "aliases expand to too much; use fewer");
 	return NULL;
 }
 
-static const struct node *load_node(struct loader *loader, int depth)
+static const struct node *load_node(struct reader *reader, int depth)
 {
-	struct arena *arena = loader->source->arena;
-	const yaml_event_t *event = &loader->event;
+	struct arena *arena = reader->source->arena;
+	const yaml_event_t *event = &reader->event;
 	struct node *node = arena_alloc(arena, sizeof *node);
 	bool scalar = event->type == YAML_SCALAR_EVENT,
 	     list = event->type == YAML_SEQUENCE_START_EVENT;
-	size_t weight_before = loader->weight;
+	size_t weight_before = reader->weight;
 
 	*node = position(event->start_mark);
 	if (event->type == YAML_ALIAS_EVENT)
-		return load_alias(loader, node);
-	if (depth > MAX_DEPTH || loader->anchors.n > MAX_ANCHORS) {
-		yaml_complain(loader->source, node,
+		return load_alias(reader, node);
+	if (depth > MAX_DEPTH || reader->anchors.n > MAX_ANCHORS) {
+		yaml_complain(reader->source, node,
 			      "more than %d levels or %d anchors; simplify the file", MAX_DEPTH,
 			      MAX_ANCHORS);
 		return NULL;
@@ -194,29 +196,29 @@ static const struct node *load_node(struct loader *loader, int depth)
 	const char *name = anchor ? arena_string(arena, (const char *)anchor) : NULL;
 
 	node->type = list ? NODE_LIST : NODE_MAP;
-	loader->weight += 16;
-	if (scalar ? !load_scalar(loader, node) : !load_entries(loader, node, depth + 1))
+	reader->weight += 16;
+	if (scalar ? !load_scalar(reader, node) : !load_entries(reader, node, depth + 1))
 		return NULL;
-	node->weight = loader->weight - weight_before;
+	node->weight = reader->weight - weight_before;
 	if (name)
-		*PUSH(arena, loader->anchors) = (struct anchor){ name, node };
+		*PUSH(arena, reader->anchors) = (struct anchor){ name, node };
 	return node;
 }
 
-static const struct node *load_document(struct loader *loader)
+static const struct node *load_document(struct reader *reader)
 {
 	static const struct node empty = { .text = "", .line = 1, .column = 1 };
 	const struct node *root = &empty, *node;
 
-	while (advance(loader)) {
-		if (loader->event.type == YAML_STREAM_END_EVENT)
+	while (advance(reader)) {
+		if (reader->event.type == YAML_STREAM_END_EVENT)
 			return root;
-		if (loader->event.type != YAML_DOCUMENT_START_EVENT)
+		if (reader->event.type != YAML_DOCUMENT_START_EVENT)
 			continue;
-		if (!advance(loader) || !(node = load_node(loader, 0)))
+		if (!advance(reader) || !(node = load_node(reader, 0)))
 			break;
 		if (node->type != NODE_NULL && root != &empty) {
-			yaml_complain(loader->source, node,
+			yaml_complain(reader->source, node,
 				      "a second document; remove the '---' above");
 			break;
 		}
@@ -228,18 +230,18 @@ static const struct node *load_document(struct loader *loader)
 
 const struct node *yaml_load(const struct yaml_source *source, const char *text, size_t size)
 {
-	struct loader loader = { .source = source, .text = text };
+	struct reader reader = { .source = source, .text = text };
 
-	if (!yaml_parser_initialize(&loader.parser)) {
+	if (!yaml_parser_initialize(&reader.parser)) {
 		problem_set(source->problem, source->code, "out of memory");
 		return NULL;
 	}
-	yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, size);
+	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
 
-	const struct node *root = load_document(&loader);
+	const struct node *root = load_document(&reader);
 
-	yaml_event_delete(&loader.event);
-	yaml_parser_delete(&loader.parser);
+	yaml_event_delete(&reader.event);
+	yaml_parser_delete(&reader.parser);
 	return root;
 }
 

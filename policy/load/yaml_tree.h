@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "protocol/problem.h"
+#include "model/problem.h"
 
 #define YAML_MAX_SIZE (4 * MIB)
 

@@ -1,7 +1,7 @@
 /*
- * The worker asks for a host and a port, and is not trusted: the rules come from the liaison, and
- * each request is judged again. The order is the rules, one look-up, the address, the record, and
- * then the connection to that very address. No credential and no traffic comes here.
+ * The worker asks for a host and a port, and is not trusted: the rules come from the proxy link,
+ * and each request is judged again. The order is the rules, one look-up, the address, the record,
+ * and then the connection to that very address. No credential and no traffic comes here.
  */
 #include "proxy/dialer/dialer.h"
 
@@ -12,12 +12,12 @@
 #include "seccomp/filter.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define MOST_UNDER_WAY 512
-#define MOST_ADDRESSES_TRIED 4
+#define MOST_UNDER_WAY 2048
 
 struct dial {
 	uint32_t id, port;
@@ -58,17 +58,20 @@ static struct proxy_event event_of(const struct dial *dial, enum refusal refusal
 }
 
 /* A reload can come while the record is synced, and gets here before the answer does. */
-static enum refusal record_and_connect(const struct dial *dial, int *fd)
+static enum refusal record_connection(const struct dial *dial)
 {
 	enum refusal refusal = link_record(event_of(dial, REFUSAL_NONE));
 
-	if (refusal || (refusal = judge(dial)))
-		return refusal;
-	if (upstream_is_set())
-		return upstream_connect(*dial->address_text ? dial->address_text : dial->host,
-					dial->port, fd);
-	return (*fd = network_connect(&dial->address, dial->port)) < 0 ? REFUSAL_UNREACHABLE
-								       : REFUSAL_NONE;
+	return refusal ? refusal : judge(dial);
+}
+
+static enum refusal connect_upstream(const struct dial *dial, int *fd)
+{
+	enum refusal refusal = record_connection(dial);
+
+	return refusal ? refusal
+		       : upstream_connect(*dial->address_text ? dial->address_text : dial->host,
+					  dial->port, fd);
 }
 
 static void choose(struct dial *dial, const struct address *address, addresses own)
@@ -105,27 +108,59 @@ static enum refusal record_name(const struct dial *dial)
 	return REFUSAL_NONE;
 }
 
+/*
+ * The addresses that the rules allow, as many as are tried. If there are none, `dial` has one for
+ * the refusal's record.
+ */
+static size_t choose_allowed(struct dial *dial, addresses found, addresses own,
+			     struct dial *allowed)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < found.n && count < MOST_ADDRESSES_TRIED; i++) {
+		choose(dial, &found.v[i], own);
+		allowed[count] = *dial;
+		count += !judge(dial);
+	}
+	return count;
+}
+
+/* Each address is on record before it is tried, and has a head start over the next. */
+static enum refusal race_addresses(struct dial *dial, const struct dial *allowed, size_t count,
+				   int *fd)
+{
+	enum refusal refusal = REFUSAL_NONE;
+	struct race race = { 0 };
+
+	for (size_t i = 0; i < count && *fd < 0; i++) {
+		*dial = allowed[i];
+		if ((refusal = record_connection(dial)))
+			break;
+		network_race_add(&race, &dial->address, dial->port);
+		*fd = network_race_wait(&race, i + 1 < count ? HEAD_START : CONNECT_TIMEOUT);
+	}
+	network_race_end(&race);
+	if (*fd < 0)
+		return refusal ? refusal : REFUSAL_UNREACHABLE;
+	*dial = allowed[race.winner];
+	return REFUSAL_NONE;
+}
+
 static enum refusal try_addresses(struct dial *dial, addresses found, addresses own, int *fd)
 {
-	enum refusal refusal = REFUSAL_ADDRESS;
-	size_t tried = 0;
+	struct dial allowed[MOST_ADDRESSES_TRIED];
+	size_t count = choose_allowed(dial, found, own, allowed);
+	enum refusal refusal = count ? REFUSAL_UNREACHABLE : REFUSAL_ADDRESS;
 
-	EACH(address, found) {
-		struct dial attempt = *dial;
-
-		choose(&attempt, address, own);
-		if (judge(&attempt)) {
-			if (!tried)
-				*dial = attempt; /* for the refusal's record */
-			continue;
-		}
-		*dial = attempt;
-		if (upstream_resolves())
+	if (count && !upstream_serves(dial->host))
+		return race_addresses(dial, allowed, count, fd);
+	for (size_t i = 0; i < count && refusal == REFUSAL_UNREACHABLE; i++) {
+		*dial = allowed[i];
+		if (upstream_resolves(dial->host)) {
 			*dial->address_text = 0;
-		refusal = record_and_connect(dial, fd);
-		if (refusal != REFUSAL_UNREACHABLE || upstream_resolves() ||
-		    ++tried == MOST_ADDRESSES_TRIED)
-			break;
+			return connect_upstream(dial, fd);
+		}
+		refusal = connect_upstream(dial, fd);
 	}
 	return refusal;
 }
@@ -147,7 +182,8 @@ static enum refusal reach(struct dial *dial, int *fd)
 	const addresses found = network_look_up(&arena, dial->host);
 
 	if (!found.n)
-		return upstream_resolves() ? record_and_connect(dial, fd) : REFUSAL_NOT_FOUND;
+		return upstream_resolves(dial->host) ? connect_upstream(dial, fd)
+						     : REFUSAL_NOT_FOUND;
 	return network_own_addresses(&arena, &own) ? try_addresses(dial, found, own, fd)
 						   : REFUSAL_UNREACHABLE;
 }
@@ -159,7 +195,7 @@ static void answer(const struct dial *dial, enum refusal refusal, int fd)
 	struct proxy_event event = event_of(dial, refusal);
 	struct wire body = WIRE_ENCODE(&arena, proxy_wire_event, &event);
 
-	/* The liaison knows already of what it could not record. */
+	/* The proxy link knows already of what it could not record. */
 	if (refusal && refusal != REFUSAL_UNRECORDED && refusal != REFUSAL_BUDGET)
 		link_report(event);
 	HOLD(&one_at_a_time);
@@ -205,24 +241,26 @@ static bool hear_worker(void)
 	return true;
 }
 
-static void hear_liaison(void)
+static void hear_link(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	struct proxy_terms terms = { 0 };
+	struct proxy_config config = { 0 };
 	struct frame frame;
 
 	if (!link_receive(&arena, &frame))
 		return;
-	if (!FRAME_READ(&frame, PROXY_VERSION, PROXY_TERMS, proxy_wire_terms, &terms))
+	if (!FRAME_READ(&frame, PROXY_VERSION, PROXY_CONFIG, proxy_wire_config, &config))
 		link_exit();
 	pthread_mutex_lock(&mutex);
 	arena_free(&rules_arena);
-	rules = egress_rules_read(&rules_arena, terms.egress);
+	rules = egress_rules_read(&rules_arena, config.egress);
 	pthread_mutex_unlock(&mutex);
-	link_has_terms();
+	link_has_config();
+	arena_free(&arena);
+	malloc_trim(0); /* what a long list of hosts took */
 }
 
-void dialer_run(const struct post *post)
+void dialer_run(const struct pair_setup *post)
 {
 	worker = post->partner;
 	if (filter_dialer() < 0)
@@ -234,7 +272,7 @@ void dialer_run(const struct post *post)
 
 		poll(watched, ARRAY_LEN(watched), clock_left(post->end));
 		if (watched[0].revents)
-			hear_liaison();
+			hear_link();
 		else if ((watched[1].revents && !link_renew(post->control)) ||
 			 (watched[2].revents && !hear_worker()))
 			link_exit();

@@ -1,6 +1,6 @@
 /* A sandbox's dialer: the only process of the proxy that looks a name up or connects. */
 #pragma once
 
-#include "proxy/link/link.h"
+#include "proxy/channel/link.h"
 
-_Noreturn void dialer_run(const struct post *post);
+_Noreturn void dialer_run(const struct pair_setup *post);

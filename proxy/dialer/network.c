@@ -6,7 +6,6 @@
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 
 #define IPV4_AT 12
 #define KEEP_ALIVE_SECONDS 120
@@ -92,20 +91,42 @@ static int begin_connecting(int fd, const struct address *address, uint32_t port
 }
 
 /* A stream may be silent for as long as it likes, so only keep-alives show that a host has gone. */
-int network_connect(const struct address *address, uint32_t port)
+void network_race_add(struct race *race, const struct address *address, uint32_t port)
 {
 	OWNED_FD int fd = socket(is_ipv4(address) ? AF_INET : AF_INET6,
 				 SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	const int on = 1, idle = KEEP_ALIVE_SECONDS;
-	int error = 0;
+	bool has_begun = fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
+			 setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) == 0 &&
+			 setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle) == 0 &&
+			 (begin_connecting(fd, address, port) == 0 || errno == EINPROGRESS);
 
-	if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) < 0 ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle) < 0)
-		return -1;
-	if ((begin_connecting(fd, address, port) < 0 && errno != EINPROGRESS) ||
-	    fd_wait(fd, POLLOUT, clock_after(CONNECT_PATIENCE)) < 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof error }) < 0 || error)
-		return -1;
-	return fd_move(&fd);
+	race->sockets[race->count++] = (struct pollfd){ has_begun ? fd_move(&fd) : -1, POLLOUT, 0 };
+}
+
+int network_race_wait(struct race *race, int64_t timeout)
+{
+	for (int64_t deadline = clock_after(timeout);;) {
+		bool any_left = false;
+
+		for (size_t i = 0; i < race->count; i++) {
+			struct pollfd *socket = &race->sockets[i];
+
+			if (socket->revents & (POLLERR | POLLHUP))
+				fd_drop(&socket->fd);
+			if (socket->fd >= 0 && socket->revents) {
+				race->winner = i;
+				return fd_move(&socket->fd);
+			}
+			any_left |= socket->fd >= 0;
+		}
+		if (!any_left || poll(race->sockets, race->count, clock_left(deadline)) <= 0)
+			return -1;
+	}
+}
+
+void network_race_end(struct race *race)
+{
+	for (size_t i = 0; i < race->count; i++)
+		fd_drop(&race->sockets[i].fd);
 }

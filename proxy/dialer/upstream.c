@@ -5,6 +5,7 @@
 #include "proxy/dialer/upstream.h"
 
 #include "common/base64.h"
+#include "policy/names.h"
 #include "proxy/dialer/network.h"
 #include "proxy/parse/head.h"
 
@@ -13,12 +14,13 @@
 #include <sodium/utils.h>
 #include <stdlib.h>
 
-#define ANSWER_PATIENCE (20 * SECOND)
+#define ANSWER_TIMEOUT (20 * SECOND)
 
 static struct arena settings;
 static const char *host, *login;
 static uint32_t own_port;
 static bool resolves;
+static strings exempt;
 
 static const char *login_field(char *typed)
 {
@@ -70,22 +72,36 @@ void upstream_forget(void)
 {
 	arena_free(&settings);
 	host = login = NULL;
+	exempt = (strings){ 0 };
 }
 
-bool upstream_is_set(void)
+void upstream_exempt(const char *patterns)
 {
+	char *rest = arena_string(&settings, patterns);
+
+	for (char *at = rest; *at; at++)
+		*at = (char)tolower((uint8_t)*at);
+	while (rest)
+		strings_add(&settings, &exempt, strsep(&rest, ", "));
+}
+
+bool upstream_serves(const char *name)
+{
+	EACH(pattern, exempt)
+		if (pattern_match(*pattern, name))
+			return false;
 	return host != NULL;
 }
 
-bool upstream_resolves(void)
+bool upstream_resolves(const char *name)
 {
-	return host && resolves;
+	return resolves && upstream_serves(name);
 }
 
 /* A byte at a time: what follows the head is the host's, and is for the worker to read. */
 static bool read_answer(struct arena *arena, int fd, struct head *answer)
 {
-	int64_t deadline = clock_after(ANSWER_PATIENCE);
+	int64_t deadline = clock_after(ANSWER_TIMEOUT);
 	char *data = arena_alloc(arena, MAX_HEAD_SIZE);
 	enum reading reading = READ_MORE;
 
@@ -108,10 +124,14 @@ enum refusal upstream_connect(const char *target, uint32_t port, int *fd)
 					   authority, authority, login);
 	OWNED_FD int tunnel = -1;
 	struct head answer;
+	struct race race = { 0 };
 
-	EACH(address, found)
-		if (tunnel < 0)
-			tunnel = network_connect(address, own_port);
+	for (size_t i = 0, count = (size_t)number_min((int64_t)found.n, MOST_ADDRESSES_TRIED);
+	     i < count && tunnel < 0; i++) {
+		network_race_add(&race, &found.v[i], own_port);
+		tunnel = network_race_wait(&race, i + 1 < count ? HEAD_START : CONNECT_TIMEOUT);
+	}
+	network_race_end(&race);
 	if (tunnel < 0 || fd_write_all(tunnel, request, strlen(request)) < 0 ||
 	    !read_answer(&arena, tunnel, &answer))
 		return REFUSAL_UPSTREAM;

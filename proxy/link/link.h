@@ -1,42 +1,78 @@
-/*
- * A dialer's or a worker's way to its sandbox's liaison. The link goes when the broker does, and
- * the proxy's first process then passes on a new one. Only the main thread reads; any may send.
- */
+/* gangway-proxy-link's parts. Each sandbox has a process of its own, with one thread. */
 #pragma once
 
-#include "protocol/proxy.h"
+#include "ipc/proxy_link.h"
 
-/* What a sandbox's two processes are started with. */
-struct post {
-	const char *sandbox;
-	int control; /* from the first process: new links, and its end */
-	int partner; /* between the worker and its dialer */
-	int64_t end; /* of the sandbox's lifetime */
-};
+/* main.c: the latest from the broker, without its values. */
+extern struct link_config config;
 
-/* For the main thread. -1 while there is none. */
-int link_fd(void);
-/* False once the first process has gone, or says to end. */
-MUST_USE bool link_renew(int control);
-/* The next frame that is no answer. False if there was none, or the link has gone. */
-MUST_USE bool link_receive(struct arena *arena, struct frame *frame);
-/* Once it has taken PROXY_TERMS in. Until then, a new link allows nothing. */
-void link_has_terms(void);
-/* Says PROXY_FINISH, to show that nothing was left unsaid, and ends the process. */
-_Noreturn void link_exit(void);
+/* values.c */
+/* The config's values, while it still has them. */
+held_values values_from_broker(struct arena *arena);
+/*
+ * Of those that a worker gives back, the ones that a caller could have given, fingerprinted anew.
+ */
+held_values values_from_worker(struct arena *arena, held_values returned);
 
-bool link_send(uint8_t type, const struct wire *body);
+/* pair.c: the conversation with the sandbox's dialer and worker. */
+#define READY_TIMEOUT (10 * SECOND)
 
-#define LINK_SEND(type, codec, value)                                                              \
-	({                                                                                         \
-		OWNED_ARENA struct arena scratch_ = { 0 };                                         \
-		struct wire body_ = WIRE_ENCODE(&scratch_, codec, value);                          \
-		link_send(type, &body_);                                                           \
-	})
+extern int pair_sockets[ROLE_COUNT]; /* -1 while there are none */
 
-/* Waits a few seconds for a broker that is restarting. A failure is counted as a refusal. */
-MUST_USE bool link_await(void);
-/* For what is allowed: REFUSAL_NONE once its record is on disk. */
-MUST_USE enum refusal link_record(struct proxy_event event);
-/* For what is refused. With no link, it is counted for the next. Returns the refusal. */
-enum refusal link_report(struct proxy_event event);
+/* Passes on the config's rules and these values, if anything has changed. */
+void pair_configure(held_values fresh);
+/* Takes over the sockets of the broker's LINK_ATTACH. */
+void pair_attach(const struct fds *sockets);
+bool pair_is_attached(void);
+bool pair_is_ready(void);
+/*
+ * By when the worker must be ready. Until it is, the worker keeps its connections under the old
+ * rules.
+ */
+int64_t pair_ready_due(void);
+/*
+ * Takes in what the dialer and the worker have sent. `guest` is the channel on which to ask for
+ * listeners.
+ */
+void pair_hear(int guest);
+void pair_answer(enum proxy_role role, uint32_t id, enum refusal refusal);
+/* The sandbox's processes have ended: gives the worker that long to pass their last bytes on. */
+void pair_drain(uint32_t timeout);
+bool pair_is_drained(void);
+/* Has the dialer and the worker send what they have counted, and end. */
+void pair_finish(void);
+/*
+ * Ends this process. The two keep their connections for the next link, but a spare will have none.
+ */
+_Noreturn void pair_leave(void);
+/* After a fault, or when they are too slow to finish. */
+void pair_give_up(void);
+
+/* listeners.c: asks the guest for a socket, and checks it. -1 if there is none. */
+int listeners_ask(int guest, struct listener *wanted);
+
+/* java_roots.c: the certificates of a PEM text, as a JKS file. */
+struct wire java_roots(struct arena *arena, const char *pem);
+
+/* outbox.c: the messages on their way to the broker. */
+void outbox_add_event(enum proxy_role from, struct proxy_event *event);
+void outbox_add_loss(void);
+/* False if too much is waiting. */
+MUST_USE bool outbox_add_file(const char *name, const void *data, size_t size);
+/* For `ps`. They are sent if they have changed. */
+void outbox_set_lost_names(strings names);
+/* Those who wait for an answer have gone. Their successors will use the same ids. */
+void outbox_forget_waiters(void);
+/* Sends the next message if none is under way. With `all`, the suppressed count does not wait. */
+void outbox_send(int broker, bool all);
+/* The broker's LINK_DONE. */
+void outbox_done(const struct problem *problem);
+bool outbox_has_notes(void);
+bool outbox_has_files(void);
+/* When outbox_send next has something to do by itself. */
+int64_t outbox_due(void);
+
+/* refusals.c: what launchers are told. */
+void refusals_add(enum refusal why, const char *host, uint32_t port);
+/* The refusals since that time, and any that nobody has been told of. */
+refused_list refusals_take(struct arena *arena, int64_t since);

@@ -21,19 +21,19 @@ struct body body_begin(enum framing framing, uint64_t length)
 	return (struct body){ framing, AT_END };
 }
 
-/* Copies a line without its CR LF. */
-static enum reading read_line(const char *data, size_t size, char line[MAX_CHUNK_LINE],
-			      size_t *used)
+/* Copies a line without its end. */
+static enum reading read_line(const struct body *body, const char *data, size_t size,
+			      char line[MAX_CHUNK_LINE], size_t *used)
 {
 	for (size_t i = 0; i < size; i++) {
-		if (i == MAX_CHUNK_LINE || reading_breaks_line(data, i))
+		if (i == MAX_CHUNK_LINE ||
+		    (reading_breaks_line(data, i) && !(body->is_answer && data[i] == '\n')))
 			return READ_BAD;
+		line[i] = (char)(data[i] == '\r' || data[i] == '\n' ? 0 : data[i]);
 		if (data[i] == '\n') {
-			line[i - 1] = 0;
 			*used = i + 1;
 			return READ_DONE;
 		}
-		line[i] = data[i];
 	}
 	return READ_MORE;
 }
@@ -41,6 +41,8 @@ static enum reading read_line(const char *data, size_t size, char line[MAX_CHUNK
 static bool take_line(struct body *body, const char *line, size_t size)
 {
 	size_t digits = strspn(line, HEX_DIGITS "ABCDEF");
+	const char *after = line + digits + (body->is_answer ? strspn(line + digits, " \t") : 0);
+	size_t zeros = body->is_answer ? strspn(line, "0") : 0;
 
 	if (body->place == AT_DATA_END) {
 		body->place = AT_SIZE;
@@ -53,7 +55,7 @@ static bool take_line(struct body *body, const char *line, size_t size)
 		body->place = *line ? IN_TRAILERS : AT_END;
 		return !*line || strchr(line, ':');
 	}
-	if (!digits || digits > LONGEST_SIZE || (line[digits] && line[digits] != ';'))
+	if (!digits || digits - zeros > LONGEST_SIZE || (*after && *after != ';'))
 		return false;
 	body->left = strtoull(line, NULL, 16);
 	body->place = body->left ? IN_DATA : IN_TRAILERS;
@@ -74,7 +76,7 @@ enum reading body_read(struct body *body, const char *data, size_t size, size_t 
 		if (!(body->left -= *used))
 			body->place = body->framing == FRAMING_CHUNKS ? AT_DATA_END : AT_END;
 	} else if (body->place != AT_END) {
-		enum reading reading = read_line(data, size, line, used);
+		enum reading reading = read_line(body, data, size, line, used);
 
 		if (reading != READ_DONE)
 			return reading;

@@ -9,7 +9,8 @@
 struct body {
 	enum framing framing;
 	enum { AT_SIZE, IN_DATA, AT_DATA_END, IN_TRAILERS, AT_END } place;
-	uint64_t left; /* of the body, the chunk, or the room for trailers */
+	uint64_t left;	/* of the body, the chunk, or the room for trailers */
+	bool is_answer; /* then a line may end in a bare LF, and a size be padded with blanks */
 };
 
 struct body body_begin(enum framing framing, uint64_t length);

@@ -6,6 +6,7 @@
 #define DNS_MAX_MESSAGE 512
 #define DNS_TYPE_A 1
 #define DNS_TYPE_AAAA 28
+#define DNS_TYPE_SRV 33
 
 enum dns_result { DNS_FOUND, DNS_NO_SUCH_NAME = 3 };
 

@@ -54,6 +54,40 @@ static enum reading find_end(const char *data, size_t size, size_t *used)
 	return size < MAX_HEAD_SIZE ? READ_MORE : READ_BAD;
 }
 
+/*
+ * An answer is written afresh, so the client cannot read it another way. Its lines may therefore
+ * end in a bare LF, and be folded. With READ_DONE, `*text` is the same head as a request would have
+ * it.
+ */
+static enum reading tidy_answer(struct arena *arena, const char *data, size_t size, char **text,
+				size_t *used)
+{
+	const size_t most = size < MAX_HEAD_SIZE ? size : MAX_HEAD_SIZE;
+	const char *bare = memmem(data, most, "\n\n", 2), *usual = memmem(data, most, "\n\r\n", 3);
+	const char *end = bare && (!usual || bare < usual) ? bare + 2 : usual ? usual + 3 : NULL;
+
+	if (!end)
+		return size < MAX_HEAD_SIZE && memcmp(data, "HTTP/", size < 5 ? size : 5) == 0
+			       ? READ_MORE
+			       : READ_BAD;
+	*used = (size_t)(end - data);
+
+	char *out = *text = arena_alloc(arena, 2 * *used);
+
+	for (const char *at = data; at < end; at++) {
+		if (*at == '\n' && at + 1 < end && (at[1] == ' ' || at[1] == '\t'))
+			continue;
+		if (*at == '\n')
+			*out++ = '\r';
+		if (*at != '\r' || at[1] != '\n')
+			*out++ = *at;
+	}
+	for (size_t i = 0; *text + i < out; i++)
+		if (reading_breaks_line(*text, i))
+			return READ_BAD;
+	return READ_DONE;
+}
+
 static char *take_line(char **rest)
 {
 	char *line = strsep(rest, "\r");
@@ -96,12 +130,41 @@ static size_t count_of(pairs fields, const char *name, const char **value)
 	return count;
 }
 
-static bool read_framing(pairs fields, struct head *head)
+/* For an answer, in which a host and a proxy before it may each have said the same. */
+static size_t count_of_different(struct arena *arena, pairs fields, const char *name,
+				 const char **value)
+{
+	size_t count = 0;
+
+	EACH(field, fields) {
+		for (char *rest = head_name_is(field->name, name)
+					  ? arena_string(arena, field->value)
+					  : NULL;
+		     rest;) {
+			const char *item = trimmed(strsep(&rest, ","));
+
+			count += !count || strcasecmp(item, *value) != 0;
+			*value = item;
+		}
+	}
+	return count;
+}
+
+static bool read_framing(struct arena *arena, pairs fields, struct head *head)
 {
 	const char *length = "", *coding = "";
-	size_t lengths = count_of(fields, "Content-Length", &length),
-	       codings = count_of(fields, "Transfer-Encoding", &coding);
+	size_t lengths = head->method
+				 ? count_of(fields, "Content-Length", &length)
+				 : count_of_different(arena, fields, "Content-Length", &length);
+	size_t codings = head->method
+				 ? count_of(fields, "Transfer-Encoding", &coding)
+				 : count_of_different(arena, fields, "Transfer-Encoding", &coding);
 
+	if (!head->method && codings == 1 && strcasecmp(coding, "identity") == 0)
+		codings = 0;
+	/* RFC 9112 lets the chunks of an answer decide. */
+	if (!head->method && codings)
+		lengths = 0;
 	if (lengths + codings > 1)
 		return false;
 	if (codings) {
@@ -115,8 +178,10 @@ static bool read_framing(pairs fields, struct head *head)
 	return !lengths || (text_made_of(length, DIGITS) && strlen(length) <= 18);
 }
 
-/* The names in Connection, ended by NULL. A request may not have a hop drop a framing field. Some
- * large hosts' answers name one, to no effect here. */
+/*
+ * The names in Connection, ended by NULL. A request may not have a hop drop a framing field. Some
+ * large hosts' answers name one, to no effect here.
+ */
 static bool read_options(struct arena *arena, pairs fields, bool is_request, strings *options)
 {
 	EACH(field, fields) {
@@ -144,7 +209,8 @@ static bool sort_fields(struct arena *arena, pairs all, struct head *head)
 	const char *upgrade = "";
 	strings options = { 0 };
 
-	if (!read_framing(all, head) || !read_options(arena, all, head->method != NULL, &options))
+	if (!read_framing(arena, all, head) ||
+	    !read_options(arena, all, head->method != NULL, &options))
 		return false;
 	head->closes = !head->is_http_1_1 || head_name_among("close", options.v);
 	head->upgrades = count_of(all, "Upgrade", &upgrade) == 1 &&
@@ -220,14 +286,15 @@ enum reading head_read_request(struct arena *arena, const char *data, size_t siz
 enum reading head_read_answer(struct arena *arena, const char *data, size_t size, struct head *head,
 			      size_t *used)
 {
-	enum reading reading = find_end(data, size, used);
+	char *rest = NULL;
+	enum reading reading = tidy_answer(arena, data, size, &rest, used);
 	pairs fields = { 0 };
 
 	*head = (struct head){ 0 };
 	if (reading != READ_DONE)
 		return reading;
 
-	char *rest = arena_copy(arena, data, *used), *line = take_line(&rest);
+	char *line = take_line(&rest);
 	const char *version = strsep(&line, " "), *status = strsep(&line, " ");
 
 	if (!read_version(version, head) || !status || !text_made_of(status, DIGITS) ||

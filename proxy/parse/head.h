@@ -1,8 +1,11 @@
-/* Reads the head of an HTTP/1 request or answer, strictly, and writes one afresh. Pure. */
+/*
+ * Reads the head of an HTTP/1 request strictly, or of an answer as clients do, and writes one
+ * afresh. Pure.
+ */
 #pragma once
 
+#include "common/wire.h"
 #include "policy/egress/rule.h"
-#include "protocol/wire.h"
 #include "proxy/parse/reading.h"
 
 #define MAX_HEAD_SIZE (32 * KIB)

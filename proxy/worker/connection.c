@@ -1,12 +1,13 @@
 /*
  * Only a connection's own thread closes its sockets, and under the lock. The main thread cuts one
- * by shutting them down, which also stops whatever that thread was about to write.
+ * by resetting them, which also stops whatever that thread was about to write.
  */
 #include "proxy/worker/connection.h"
 
+#include "common/tcp.h"
 #include "common/threads.h"
-#include "proxy/link/link.h"
-#include "proxy/worker/terms.h"
+#include "proxy/channel/link.h"
+#include "proxy/worker/config.h"
 #include "proxy/worker/traffic.h"
 
 #include <stdatomic.h>
@@ -14,17 +15,21 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+/* A client that has only just had its answer is likely to be sending the next request. */
+#define SHORTEST_IDLE 250
+
 static struct connection *all;
 static size_t count;
 
 struct connection *connection_open(int client, uint32_t port)
 {
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	struct connection *connection = count < MAX_CONNECTIONS ? malloc(sizeof *connection) : NULL;
 
 	if (!connection)
 		return NULL;
 	*connection = (struct connection){ all, client, port, .server = -1 };
+	tcp_take_up(client);
 	count++;
 	return all = connection;
 }
@@ -39,33 +44,32 @@ void connection_close(struct connection *connection)
 {
 	struct connection **link = &all;
 
-	pthread_mutex_lock(&terms_mutex);
+	pthread_mutex_lock(&config_mutex);
 	while (*link != connection)
 		link = &(*link)->next;
 	*link = connection->next;
 	count_traffic(connection);
-	pthread_mutex_unlock(&terms_mutex);
+	pthread_mutex_unlock(&config_mutex);
 
-	/* The guest can make this linger, and a reload must not wait for it. */
 	fd_drop(&connection->server);
 	fd_drop(&connection->client);
 
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	count--;
 	free(connection);
 }
 
 enum refusal connection_name(struct connection *connection, const char *host)
 {
-	HOLD(&terms_mutex);
-	enum refusal refusal = egress_judge_host(terms.egress, host, connection->port);
+	HOLD(&config_mutex);
+	enum refusal refusal = egress_judge_host(config.egress, host, connection->port);
 
 	if (refusal)
 		return refusal;
 	snprintf(connection->host, sizeof connection->host, "%s", host);
 	connection->is_spliced = connection->port == TLS_PORT &&
-				 !egress_needs_requests(terms.egress, host, TLS_PORT) &&
-				 !terms_hold_for(host);
+				 !egress_needs_requests(config.egress, host, TLS_PORT) &&
+				 !config_holds_value_for(host);
 	return REFUSAL_NONE;
 }
 
@@ -74,11 +78,11 @@ static enum refusal judge_request(const struct connection *connection)
 	const char *host = connection->host, *method = connection->method, *path = connection->path;
 
 	EACH(name, connection->uses)
-		if (!terms_allow_use(*name, host, method, path))
+		if (!config_allows_use(*name, host, method, path))
 			return REFUSAL_CUT;
-	if (connection->has_other_credential && terms_are_exclusive_for(host))
+	if (connection->has_other_credential && config_is_exclusive_for(host))
 		return REFUSAL_OTHER_CREDENTIAL;
-	return egress_judge_request(terms.egress, host, connection->port, method, path);
+	return egress_judge_request(config.egress, host, connection->port, method, path);
 }
 
 /*
@@ -87,16 +91,17 @@ static enum refusal judge_request(const struct connection *connection)
 static enum refusal judge_again(const struct connection *connection)
 {
 	const char *host = connection->host;
-	enum refusal refusal = egress_judge_host(terms.egress, host, connection->port);
+	enum refusal refusal = egress_judge_host(config.egress, host, connection->port);
 	struct address address;
 
 	if (refusal)
 		return refusal;
 	if (!connection->address_is_public && address_parse(connection->address, &address) &&
-	    !egress_opens_address(terms.egress, host, connection->port, &address))
+	    !egress_opens_address(config.egress, host, connection->port, &address))
 		return REFUSAL_ADDRESS;
 	if (connection->is_spliced &&
-	    (egress_needs_requests(terms.egress, host, TLS_PORT) || terms_are_exclusive_for(host)))
+	    (egress_needs_requests(config.egress, host, TLS_PORT) ||
+	     (config_holds_value_for(host) && config_is_exclusive_for(host))))
 		return REFUSAL_CUT;
 	return connection->method ? judge_request(connection) : REFUSAL_NONE;
 }
@@ -104,8 +109,8 @@ static enum refusal judge_again(const struct connection *connection)
 enum refusal connection_join(struct connection *connection, int server, const char *address,
 			     bool is_public)
 {
-	HOLD(&terms_mutex);
-	connection->server = server;
+	HOLD(&config_mutex);
+	tcp_take_up(connection->server = server);
 	snprintf(connection->address, sizeof connection->address, "%s", address);
 	connection->address_is_public = is_public;
 	return connection->is_cut ? REFUSAL_CUT : judge_again(connection);
@@ -113,7 +118,7 @@ enum refusal connection_join(struct connection *connection, int server, const ch
 
 void connection_end_request(struct connection *connection)
 {
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	connection->method = connection->path = NULL;
 	connection->uses = (strings){ 0 };
 }
@@ -144,19 +149,68 @@ enum refusal connection_refuse(struct connection *connection, enum refusal why, 
 static void cut(struct connection *connection)
 {
 	connection->is_cut = true;
-	shutdown(connection->server, SHUT_RDWR);
-	shutdown(connection->client, SHUT_RDWR);
+	tcp_reset(connection->server);
+	tcp_reset(connection->client);
+}
+
+void connection_finish_sending(struct connection *connection)
+{
+	tcp_finish(connection->server);
+	connection->has_sent_all = true;
 }
 
 bool connections_are_full(void)
 {
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	return count == MAX_CONNECTIONS;
+}
+
+/* One between requests ends as it would if the host closed it: its thread finds the client gone. */
+void connections_evict(void)
+{
+	struct connection *oldest = NULL;
+	int64_t since = clock_now() - SHORTEST_IDLE;
+
+	HOLD(&config_mutex);
+	for (struct connection *connection = all; connection; connection = connection->next) {
+		int64_t own = connection->idle_since;
+
+		if (own && own < since) {
+			oldest = connection;
+			since = own;
+		}
+	}
+	if (!oldest || !atomic_exchange(&oldest->idle_since, 0))
+		return;
+	if (oldest->has_sent_all)
+		tcp_reset(oldest->client);
+	else
+		shutdown(oldest->client, SHUT_RD);
+}
+
+bool connections_owe(void)
+{
+	HOLD(&config_mutex);
+	for (const struct connection *connection = all; connection; connection = connection->next)
+		if (!connection->has_sent_all && !connection->is_cut)
+			return true;
+	return false;
+}
+
+void connections_cut_owing(void)
+{
+	HOLD(&config_mutex);
+	for (struct connection *connection = all; connection; connection = connection->next) {
+		if (!connection->has_sent_all && !connection->is_cut) {
+			link_report(refusal_of(connection, REFUSAL_UNSENT, NULL));
+			cut(connection);
+		}
+	}
 }
 
 void connections_judge_again(void)
 {
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	for (struct connection *connection = all; connection; connection = connection->next) {
 		enum refusal refusal = *connection->host && !connection->is_cut
 					       ? judge_again(connection)
@@ -171,16 +225,7 @@ void connections_judge_again(void)
 
 void connections_count_traffic(void)
 {
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	for (struct connection *connection = all; connection; connection = connection->next)
 		count_traffic(connection);
-}
-
-void connections_cut_all(void)
-{
-	HOLD(&terms_mutex);
-	for (struct connection *connection = all; connection; connection = connection->next) {
-		cut(connection);
-		count_traffic(connection);
-	}
 }

@@ -7,8 +7,8 @@
 
 #include "common/base64.h"
 #include "common/threads.h"
-#include "protocol/held_values.h"
-#include "proxy/worker/terms.h"
+#include "model/held.h"
+#include "proxy/worker/config.h"
 
 #include <sodium/utils.h>
 #include <strings.h>
@@ -27,7 +27,7 @@ static const char *const host_fields[] = { "X-Forwarded-Host", "X-Host", "Forwar
 struct clearing {
 	struct arena *arena;
 	struct connection *connection;
-	struct cleared_request *cleared;
+	struct judged_request *judged;
 	bool overrides;
 	size_t filled;
 };
@@ -38,36 +38,58 @@ struct clearing {
 static const char *header_of(const struct credential *credential, const char *host,
 			     const char *field)
 {
-	EACH(header, credential->rule.headers)
-		if (head_name_is(field, *header) && strings_have(credential->rule.hosts, host))
+	EACH(header, credential->scope.headers)
+		if (head_name_is(field, *header) && held_scope_names_host(credential->scope, host))
 			return *header;
 	return NULL;
 }
 
-/* "USER:PASSWORD", or NULL if the field is no Basic. */
-static const char *basic_login(struct arena *arena, const char *field)
-{
-	if (strncasecmp(field, BASIC, strlen(BASIC)) != 0)
-		return NULL;
+/* A field's text, and how to write it again. */
+struct carried {
+	const char *text;
+	const char *scheme; /* if the text was in base64, what stood before that; otherwise NULL */
+};
 
-	const char *encoded = field + strlen(BASIC);
-	char *login = arena_alloc(arena, strlen(encoded));
+/*
+ * Decodes Basic's login. Other base64 is decoded only if it holds a stand-in's stars: a registry
+ * may answer with the value in base64 as a token, which its client then sends back.
+ */
+static struct carried decode_field(struct arena *arena, const char *field)
+{
+	bool is_basic = strncasecmp(field, BASIC, strlen(BASIC)) == 0;
+	const char *encoded = field + (strchr(field, ' ') ? strcspn(field, " ") + 1 : 0);
+	char *text = arena_alloc(arena, strlen(encoded));
 	size_t size;
 
-	return sodium_base642bin((uint8_t *)login, strlen(encoded), encoded, strlen(encoded), " ",
-				 &size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
-			       strlen(login) == size
-		       ? login
-		       : NULL;
+	if (sodium_base642bin((uint8_t *)text, strlen(encoded), encoded, strlen(encoded), " ",
+			      &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0 ||
+	    strlen(text) != size || !(is_basic || strstr(text, "****")))
+		return (struct carried){ field };
+	return (struct carried){ text,
+				 is_basic ? BASIC
+					  : arena_copy(arena, field, (size_t)(encoded - field)) };
 }
 
-static const char *basic_field(const struct clearing *clearing, const char *login)
+static const char *encode_field(struct arena *arena, struct carried carried)
 {
-	const char *encoded = base64_encode(clearing->arena, login, strlen(login),
-					    sodium_base64_VARIANT_ORIGINAL);
+	if (!carried.scheme)
+		return carried.text;
+	return arena_format(arena, "%s%s", carried.scheme,
+			    base64_encode(arena, carried.text, strlen(carried.text),
+					  sodium_base64_VARIANT_ORIGINAL));
+}
 
-	scrub_add(clearing->arena, &clearing->cleared->scrub, encoded);
-	return arena_format(clearing->arena, BASIC "%s", encoded);
+/* Where the text has the value's placeholder, or its stand-in as a word; or NULL. */
+static const char *find_mark(const char *text, const char *host, const struct held_value *value,
+			     const char **mark)
+{
+	const char *at = strstr(text, *mark = value->placeholder);
+
+	if (at || !strchr(text, '*') || !(*mark = config_mask(host, value->value)) ||
+	    !(at = strstr(text, *mark)))
+		return at;
+	return (at == text || strchr(" :=", at[-1])) && strchr(" :,;", at[strlen(*mark)]) ? at
+											  : NULL;
 }
 
 /*
@@ -87,23 +109,23 @@ static bool stands_alone(const char *text, const char *at, const char *placehold
 static enum refusal use(const struct clearing *clearing, const struct credential *credential,
 			const struct held_value *value)
 {
-	struct cleared_request *cleared = clearing->cleared;
+	struct judged_request *judged = clearing->judged;
 	struct arena *arena = clearing->arena;
-	enum refusal refusal =
-		egress_rule_judge(&credential->rule, cleared->head.method, cleared->head.path);
+	enum refusal refusal = held_scope_judge(credential->scope, clearing->connection->host,
+						judged->head.method, judged->head.path);
 	const char *name = arena_string(arena, value->name);
 
-	if (!refusal && clearing->overrides && egress_rule_restricts(&credential->rule))
+	if (!refusal && clearing->overrides &&
+	    held_scope_restricts(credential->scope, clearing->connection->host))
 		refusal = REFUSAL_METHOD;
 	if (refusal) {
-		cleared->refused_credential = name;
+		judged->refused_credential = name;
 		return refusal;
 	}
-	EACH(known, cleared->uses)
+	EACH(known, judged->uses)
 		if (streq(known->name, name) && streq(known->value, value->fingerprint))
 			return REFUSAL_NONE;
-	*PUSH(arena, cleared->uses) =
-		(struct pair){ name, arena_string(arena, value->fingerprint) };
+	*PUSH(arena, judged->uses) = (struct pair){ name, arena_string(arena, value->fingerprint) };
 	strings_add(arena, &clearing->connection->uses, name);
 	return REFUSAL_NONE;
 }
@@ -112,32 +134,30 @@ static enum refusal use(const struct clearing *clearing, const struct credential
 static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 {
 	struct connection *connection = clearing->connection;
-	const char *login = basic_login(clearing->arena, field->value),
-		   *text = login ? login : field->value, *at, *lost = NULL;
+	struct carried carried = decode_field(clearing->arena, field->value);
+	const char *text = carried.text, *at, *mark, *lost = NULL;
 	bool carries_credentials = head_name_among(field->name, egress_credential_headers);
 
-	EACH(credential, terms.credentials) {
+	EACH(credential, config.credentials) {
 		const char *header = header_of(credential, connection->host, field->name);
 
 		carries_credentials |= header != NULL;
 		if (!header || strcasecmp(header, field->name) != 0 || connection->port != TLS_PORT)
 			continue;
-		lost = credential->name;
-		EACH(value, terms.values) {
+		lost = *credential->name ? credential->name : lost;
+		EACH(value, config.values) {
 			if (!streq(value->name, credential->name) ||
-			    !(at = strstr(text, value->placeholder)))
+			    !(at = find_mark(text, connection->host, value, &mark)))
 				continue;
 
 			if (++clearing->filled > MOST_FIELDS_FILLED)
 				return REFUSAL_MALFORMED;
 
-			const char *filled =
-				arena_format(clearing->arena, "%.*s%s%s", (int)(at - text), text,
-					     value->value, at + strlen(value->placeholder));
-
+			carried.text = arena_format(clearing->arena, "%.*s%s%s", (int)(at - text),
+						    text, value->value, at + strlen(mark));
 			connection->has_other_credential |=
-				!stands_alone(text, at, value->placeholder, login != NULL);
-			field->value = login ? basic_field(clearing, filled) : filled;
+				!stands_alone(text, at, mark, carried.scheme && strchr(text, ':'));
+			field->value = encode_field(clearing->arena, carried);
 			return use(clearing, credential, value);
 		}
 	}
@@ -145,12 +165,12 @@ static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 	/*
 	 * Another credential's placeholder passes. One that we do not know would only earn a 401.
 	 */
-	EACH(value, terms.values)
+	EACH(value, config.values)
 		if (strstr(text, value->placeholder))
 			return REFUSAL_NONE;
 	if (!lost || !strstr(text, PLACEHOLDER_MARK))
 		return REFUSAL_NONE;
-	clearing->cleared->refused_credential = arena_string(clearing->arena, lost);
+	clearing->judged->refused_credential = arena_string(clearing->arena, lost);
 	return REFUSAL_CREDENTIAL_MISSING;
 }
 
@@ -164,57 +184,77 @@ static void drop_fields(struct arena *arena, pairs *fields, const char *const *n
 			*PUSH(arena, *fields) = *field;
 }
 
-/* A host may send back any value that it has ever had, and we could not find one in gzip. */
+/*
+ * A host may send back any value that it has ever had, and we could not find one that is
+ * compressed.
+ */
 static void prepare_for_the_answer(const struct clearing *clearing)
 {
-	struct cleared_request *cleared = clearing->cleared;
+	struct judged_request *judged = clearing->judged;
 
-	EACH(credential, terms.credentials)
-		EACH(value, terms.values)
-			if (streq(value->name, credential->name) &&
-			    strings_have(credential->rule.hosts, clearing->connection->host))
-				scrub_add(clearing->arena, &cleared->scrub, value->value);
-	if (!cleared->uses.n)
+	EACH(known, config.known)
+		if (streq(known->host, clearing->connection->host))
+			scrub_add(clearing->arena, &judged->scrub, known->value, known->stand_in,
+				  known->from_file);
+	if (!judged->scrub.forms.n)
 		return;
-	drop_fields(clearing->arena, &cleared->head.fields,
-		    (const char *const[]){ "Accept-Encoding", NULL });
-	*PUSH(clearing->arena, cleared->head.fields) =
+	drop_fields(clearing->arena, &judged->head.fields,
+		    (const char *const[]){ "Accept-Encoding", "Sec-WebSocket-Extensions", NULL });
+	*PUSH(clearing->arena, judged->head.fields) =
 		(struct pair){ "Accept-Encoding", "identity" };
 }
 
-enum refusal credentials_clear(struct arena *arena, struct connection *connection,
-			       const struct head *request, struct cleared_request *cleared)
+static bool has_placeholder_for(const struct head *request, const char *host)
 {
-	struct clearing clearing = { arena, connection, cleared };
+	EACH(value, config.values) {
+		bool found = strstr(request->target, value->placeholder);
+
+		EACH(field, request->fields)
+			found |= strstr(field->value, value->placeholder) != NULL;
+		EACH(credential, config.credentials)
+			if (found && streq(credential->name, value->name) &&
+			    held_scope_names_host(credential->scope, host))
+				return true;
+	}
+	return false;
+}
+
+enum refusal credentials_judge_and_insert(struct arena *arena, struct connection *connection,
+					  const struct head *request, struct judged_request *judged)
+{
+	struct clearing clearing = { arena, connection, judged };
 	const char *host = connection->host;
 
-	*cleared = (struct cleared_request){ *request };
-	drop_fields(arena, &cleared->head.fields, host_fields);
+	*judged = (struct judged_request){ *request };
+	drop_fields(arena, &judged->head.fields, host_fields);
 	EACH(field, request->fields)
 		clearing.overrides |= head_name_among(field->name, overriding_fields);
 
-	HOLD(&terms_mutex);
+	HOLD(&config_mutex);
 	connection->method = request->method;
 	connection->path = request->path;
 	connection->uses = (strings){ 0 };
 	connection->has_other_credential = false;
 
-	enum refusal refusal = egress_judge_request(terms.egress, host, connection->port,
+	enum refusal refusal = egress_judge_request(config.egress, host, connection->port,
 						    request->method, request->path);
 
 	if (!refusal && clearing.overrides &&
-	    egress_needs_requests(terms.egress, host, connection->port))
+	    egress_needs_requests(config.egress, host, connection->port))
 		refusal = REFUSAL_METHOD;
-	EACH(field, cleared->head.fields)
+	EACH(field, judged->head.fields)
 		if (!refusal)
 			refusal = fill_in(&clearing, field);
-	if (!refusal && terms_are_exclusive_for(host)) {
-		/* A cookie can be a login. Clients send back any that a host sets, so it is
-		 * dropped, not refused. */
-		drop_fields(arena, &cleared->head.fields, (const char *const[]){ "Cookie", NULL });
+	if (!refusal && config_is_exclusive_for(host)) {
+		/*
+		 * A cookie can be a login. Clients send back any that a host sets, so it is
+		 * dropped, not refused.
+		 */
+		drop_fields(arena, &judged->head.fields, (const char *const[]){ "Cookie", NULL });
 		refusal =
 			connection->has_other_credential ? REFUSAL_OTHER_CREDENTIAL : REFUSAL_NONE;
 	}
+	judged->keeps_placeholder = !judged->uses.n && has_placeholder_for(request, host);
 	prepare_for_the_answer(&clearing);
 	return refusal;
 }

@@ -2,10 +2,10 @@
 #include "proxy/worker/dial.h"
 
 #include "common/threads.h"
-#include "proxy/link/waiter.h"
+#include "proxy/channel/waiter.h"
 
 /* The dialer has deadlines for all but the look-up. */
-#define PATIENCE (2 * MINUTE)
+#define REPLY_TIMEOUT (2 * MINUTE)
 
 static int dialer;
 static struct waiters dialing = WAITERS_NONE;
@@ -43,7 +43,7 @@ enum refusal dial(struct connection *connection)
 		ask(&(struct proxy_event){ waiters_enter(&dialing, &waiter),
 					   .host = connection->host, .port = connection->port });
 
-	if (!waiters_await(&dialing, &waiter, clock_after(asked ? PATIENCE : 0)))
+	if (!waiters_await(&dialing, &waiter, clock_after(asked ? REPLY_TIMEOUT : 0)))
 		return connection_refuse(connection, REFUSAL_UNREACHABLE, NULL, NULL);
 	if (waiter.refusal)
 		return waiter.refusal;

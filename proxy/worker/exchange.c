@@ -6,8 +6,13 @@
 #include "proxy/worker/exchange.h"
 
 #include "proxy/parse/body.h"
+#include "proxy/parse/websocket.h"
 
 #include <poll.h>
+#include <strings.h>
+
+/* For the rest of what may be the first bytes of a value. */
+#define PAUSE_TIMEOUT 250
 
 #define STATUS_SWITCHING 101
 #define STATUS_OK 200
@@ -19,16 +24,19 @@ struct leg {
 	struct body body;
 	enum framing framing; /* in which it goes on */
 	struct scrub *scrub;
+	struct websocket websocket;
 	struct wire out;
 	size_t written; /* of `out` */
-	bool read_all;
+	bool is_websocket, read_all;
 	bool malformed, cut_short, unwanted; /* the last: `to` takes no more */
 };
 
 struct exchange {
 	const struct head *request;
 	struct leg up, down;
-	bool has_answer, upgraded, closes;
+	struct connection *connection;
+	bool has_answer, upgraded, closes, is_compressed;
+	bool client_has_ended;
 };
 
 static bool is_done(const struct leg *leg)
@@ -36,21 +44,23 @@ static bool is_done(const struct leg *leg)
 	return leg->read_all && !leg->out.at;
 }
 
-static void put(struct leg *leg, const char *content, size_t size, bool flush)
+static void put(struct leg *leg, const char *content, size_t size, enum scrub_moment moment)
 {
-	content = scrub_stream(leg->scrub, content, &size, flush);
+	content = scrub_stream(leg->scrub, content, &size, moment);
 	body_write(&leg->out, leg->framing, content, size);
 }
 
 static void end_body(struct leg *leg)
 {
-	put(leg, "", 0, true);
+	/* Of a WebSocket's message that breaks off, the client would take nothing anyway. */
+	if (!leg->is_websocket)
+		put(leg, "", 0, SCRUB_AT_END);
 	body_write_end(&leg->out, leg->framing);
 	leg->read_all = true;
 }
 
-/* Moves what has been read of the body into `out`. After an upgrade nothing may be kept back. */
-static void convert(struct leg *leg, bool upgraded)
+/* Moves what has been read of the body into `out`. */
+static void convert(struct leg *leg)
 {
 	struct stream *from = leg->from;
 
@@ -58,12 +68,16 @@ static void convert(struct leg *leg, bool upgraded)
 		bool is_content;
 		enum reading reading = body_read(&leg->body, from->data + from->start,
 						 from->end - from->start, &used, &is_content);
+		const char *content = from->data + from->start;
 
-		if (is_content && used)
-			put(leg, from->data + from->start, used, upgraded);
+		leg->malformed = reading == READ_BAD;
+		if (leg->is_websocket && leg->scrub->forms.n)
+			leg->malformed = !websocket_scrub(&leg->websocket, leg->scrub, content,
+							  used, &leg->out);
+		else if (is_content && used)
+			put(leg, content, used, SCRUB_FLOWING);
 		if (reading == READ_DONE)
 			end_body(leg);
-		leg->malformed = reading == READ_BAD;
 	}
 }
 
@@ -78,7 +92,7 @@ static bool write_out(struct leg *leg)
 	return flow != FLOW_BLOCKED;
 }
 
-static bool carry_body(struct leg *leg, bool upgraded)
+static bool carry_body(struct leg *leg)
 {
 	if (leg->unwanted || leg->malformed || leg->cut_short)
 		return false;
@@ -90,7 +104,7 @@ static bool carry_body(struct leg *leg, bool upgraded)
 	enum flow flow = stream_fill(leg->from);
 
 	if (flow == FLOW_MOVED)
-		convert(leg, upgraded);
+		convert(leg);
 	else if (flow == FLOW_ENDED && leg->body.framing == FRAMING_UNTIL_CLOSE &&
 		 !leg->from->failed)
 		end_body(leg);
@@ -108,25 +122,39 @@ static void put_head(struct leg *leg, const struct head *head)
 }
 
 static void begin_body(struct leg *leg, enum framing comes_as, uint64_t length,
-		       enum framing goes_as, bool upgraded)
+		       enum framing goes_as)
 {
 	leg->body = body_begin(comes_as, length);
+	leg->body.is_answer = leg->from->received != NULL;
 	leg->framing = goes_as;
 	leg->read_all = false;
-	convert(leg, upgraded);
+	convert(leg);
 }
 
-/* The host has agreed to a WebSocket, so from here on both directions are only bytes. */
+/* We ask for no compression, since a value could not be found in it. A host may not listen. */
+static bool refuse_compression(struct exchange *exchange, const struct head *answer,
+			       const char *field_name)
+{
+	EACH(field, answer->fields)
+		exchange->is_compressed |= exchange->down.scrub->forms.n &&
+					   head_name_is(field->name, field_name) && *field->value &&
+					   strcasecmp(field->value, "identity") != 0;
+	return exchange->down.malformed = exchange->is_compressed;
+}
+
+/* The host has agreed to a WebSocket, so from here on no request is read. */
 static void upgrade(struct exchange *exchange, const struct head *answer)
 {
 	exchange->down.malformed =
 		!exchange->request->upgrades || !answer->upgrades || !exchange->up.read_all;
-	if (exchange->down.malformed)
+	if (exchange->down.malformed ||
+	    refuse_compression(exchange, answer, "Sec-WebSocket-Extensions"))
 		return;
+	exchange->down.is_websocket = true;
 	exchange->has_answer = exchange->upgraded = exchange->closes = true;
 	put_head(&exchange->down, answer);
-	begin_body(&exchange->up, FRAMING_UNTIL_CLOSE, 0, FRAMING_UNTIL_CLOSE, true);
-	begin_body(&exchange->down, FRAMING_UNTIL_CLOSE, 0, FRAMING_UNTIL_CLOSE, true);
+	begin_body(&exchange->up, FRAMING_UNTIL_CLOSE, 0, FRAMING_UNTIL_CLOSE);
+	begin_body(&exchange->down, FRAMING_UNTIL_CLOSE, 0, FRAMING_UNTIL_CLOSE);
 }
 
 static void take_final_answer(struct exchange *exchange, struct head *answer)
@@ -138,17 +166,19 @@ static void take_final_answer(struct exchange *exchange, struct head *answer)
 				: answer->framing == FRAMING_NONE ? FRAMING_UNTIL_CLOSE
 								  : answer->framing;
 
+	if (!empty && refuse_compression(exchange, answer, "Content-Encoding"))
+		return;
 	if (answer->framing == FRAMING_CHUNKS && !request->is_http_1_1)
 		answer->framing = FRAMING_NONE;
 	/* After an early answer, the rest of the request may never be read. */
 	answer->closes |=
 		request->closes || comes_as == FRAMING_UNTIL_CLOSE || !exchange->up.read_all;
 	answer->upgrades = false;
-	exchange->closes = answer->closes;
+	exchange->closes |= answer->closes;
 	exchange->has_answer = true;
 	put_head(&exchange->down, answer);
 	begin_body(&exchange->down, comes_as, answer->length,
-		   empty ? FRAMING_NONE : answer->framing, false);
+		   empty ? FRAMING_NONE : answer->framing);
 }
 
 static bool carry_answer_head(struct exchange *exchange)
@@ -183,23 +213,50 @@ static bool carry_answer_head(struct exchange *exchange)
 	return true;
 }
 
-/* False if the client has gone. Some, such as BusyBox's wget, stop sending and still want an
- * answer. */
-static bool await_either(const struct exchange *exchange, bool *half_closed, enum refusal *refusal)
+/*
+ * Nothing tells a client that has gone from one that has only stopped sending, as BusyBox's wget
+ * does. So its end is passed on, and the host decides. A further request may lie before that end.
+ */
+static void pass_end_on(struct exchange *exchange)
+{
+	struct stream *client = exchange->up.from;
+
+	if (!is_done(&exchange->up) || exchange->connection->has_sent_all ||
+	    !(exchange->upgraded || (exchange->client_has_ended && client->start == client->end &&
+				     stream_fill(client) == FLOW_ENDED && !client->failed)))
+		return;
+	stream_say_end(exchange->up.to);
+	connection_finish_sending(exchange->connection);
+	exchange->client_has_ended = exchange->closes = true;
+}
+
+/* False if the client has gone, or has stalled. */
+static bool await_either(struct exchange *exchange, enum refusal *refusal)
 {
 	const struct stream *client = exchange->up.from, *server = exchange->down.from;
+	struct connection *connection = exchange->connection;
+	struct leg *down = &exchange->down;
 	struct pollfd both[] = { { client->fd,
-				   (short)(client->wants | (*half_closed ? 0 : POLLRDHUP)) },
+				   (short)(client->wants |
+					   (exchange->client_has_ended ? 0 : POLLRDHUP)) },
 				 { server->wants ? server->fd : -1, server->wants } };
 	bool body_owed =
 		!exchange->up.read_all && !exchange->has_answer && (client->wants & POLLIN);
+	bool may_pause = !down->is_websocket && !down->out.at && scrub_awaits_pause(down->scrub);
 
-	if (poll(both, 2, body_owed || *half_closed ? (int)STALL_PATIENCE : -1) == 0) {
+	connection->idle_since = connection->has_sent_all ? clock_now() : 0;
+
+	int ready = poll(both, 2,
+			 may_pause				   ? PAUSE_TIMEOUT
+			 : body_owed || exchange->client_has_ended ? (int)STALL_TIMEOUT
+								   : -1);
+
+	if (!ready && may_pause)
+		put(down, "", 0, SCRUB_PAUSED);
+	else if (!ready)
 		*refusal = body_owed ? REFUSAL_STALLED : REFUSAL_NONE;
-		return false;
-	}
-	*half_closed |= (both[0].revents & POLLRDHUP) != 0;
-	return !(both[0].revents & (POLLHUP | POLLERR));
+	exchange->client_has_ended |= (both[0].revents & POLLRDHUP) != 0;
+	return (ready || may_pause) && !(both[0].revents & (POLLHUP | POLLERR));
 }
 
 static bool is_over(const struct exchange *exchange)
@@ -207,44 +264,64 @@ static bool is_over(const struct exchange *exchange)
 	const struct leg *up = &exchange->up, *down = &exchange->down;
 
 	return up->malformed || up->cut_short || down->malformed || down->cut_short ||
-	       down->unwanted || is_done(down) || (exchange->upgraded && is_done(up));
+	       down->unwanted || is_done(down);
 }
 
-struct outcome exchange_carry(struct arena *arena, struct stream *client, struct stream *server,
-			      struct cleared_request *request)
+/* Where only the connection's end can show that an answer is short, that end must be a reset. */
+static struct outcome conclude(const struct exchange *exchange, enum refusal refusal)
+{
+	const struct leg *up = &exchange->up, *down = &exchange->down;
+	const struct stream *server = down->from;
+	struct outcome outcome = { refusal, exchange->has_answer || down->written };
+	bool has_framing = down->framing == FRAMING_LENGTH || down->framing == FRAMING_CHUNKS;
+
+	outcome.unanswered =
+		down->cut_short && !exchange->has_answer && server->start == server->end;
+	if (up->malformed)
+		outcome.refusal = REFUSAL_MALFORMED;
+	else if (exchange->is_compressed)
+		outcome.refusal = REFUSAL_COMPRESSED;
+	else if (down->cut_short &&
+		 (exchange->upgraded || (exchange->has_answer && server->failed)))
+		outcome.refusal = NOTE_RESET;
+	else if (down->malformed || down->cut_short)
+		outcome.refusal = REFUSAL_BAD_ANSWER;
+	if (is_done(down))
+		outcome.answer = server->is_bare_end ? ANSWER_ENDS_BARE : ANSWER_WHOLE;
+	else if (down->cut_short && !server->failed && (has_framing || outcome.unanswered))
+		outcome.answer = ANSWER_ENDS_BARE;
+	/* Bytes that follow an answer unasked would be taken for the next one. */
+	outcome.reusable =
+		is_done(down) && is_done(up) && !exchange->closes && server->start == server->end;
+	return outcome;
+}
+
+struct outcome exchange_carry(struct arena *arena, struct connection *connection,
+			      struct stream *client, struct stream *server,
+			      struct judged_request *request)
 {
 	const struct head *head = &request->head;
 	struct scrub nothing = { 0 };
 	struct exchange exchange = {
 		head,
 		{ client, server, .scrub = &nothing, .out = wire_writer(arena, KIB) },
-		{ server, client, .scrub = &request->scrub, .out = wire_writer(arena, KIB) }
+		{ server, client, .scrub = &request->scrub, .out = wire_writer(arena, KIB) },
+		connection
 	};
-	struct outcome outcome = { 0 };
-	bool half_closed = false;
+	enum refusal refusal = REFUSAL_NONE;
 
 	put_head(&exchange.up, head);
-	begin_body(&exchange.up, head->framing, head->length, head->framing, false);
+	begin_body(&exchange.up, head->framing, head->length, head->framing);
 	while (!is_over(&exchange)) {
 		client->wants = server->wants = 0;
 
-		bool moved = carry_body(&exchange.up, exchange.upgraded);
+		bool moved = carry_body(&exchange.up);
 
-		moved |= exchange.has_answer ? carry_body(&exchange.down, exchange.upgraded)
+		pass_end_on(&exchange);
+		moved |= exchange.has_answer ? carry_body(&exchange.down)
 					     : carry_answer_head(&exchange);
-		if (!moved && !await_either(&exchange, &half_closed, &outcome.refusal))
+		if (!moved && !await_either(&exchange, &refusal))
 			break;
 	}
-	outcome.unanswered =
-		exchange.down.cut_short && !exchange.has_answer && server->start == server->end;
-	if (exchange.up.malformed)
-		outcome.refusal = REFUSAL_MALFORMED;
-	else if (exchange.down.malformed || (exchange.down.cut_short && !exchange.upgraded))
-		outcome.refusal = REFUSAL_BAD_ANSWER;
-	outcome.answer_begun = exchange.has_answer || exchange.down.written;
-	outcome.answer_whole = is_done(&exchange.down);
-	/* Bytes that follow an answer unasked would be taken for the next one. */
-	outcome.reusable = outcome.answer_whole && is_done(&exchange.up) && !exchange.closes &&
-			   server->start == server->end;
-	return outcome;
+	return conclude(&exchange, refusal);
 }

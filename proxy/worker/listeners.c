@@ -5,18 +5,18 @@
  */
 #include "proxy/worker/listeners.h"
 
-#include "proxy/link/link.h"
+#include "proxy/channel/link.h"
 #include "proxy/parse/dns.h"
+#include "proxy/worker/config.h"
 #include "proxy/worker/connection.h"
 #include "proxy/worker/serve.h"
-#include "proxy/worker/terms.h"
 
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define DNS_PORT 53
-#define QUEUE_PATIENCE (5 * SECOND)
+#define QUEUE_TIMEOUT (5 * SECOND)
 #define QUEUE_PAUSE 5
 
 struct slot {
@@ -150,15 +150,25 @@ void listeners_forget_requests(void)
 		current.slots[i].asked_for = false;
 }
 
+bool listeners_have_callers(void)
+{
+	for (size_t i = 0; i < current.count; i++)
+		if (current.slots[i].fd >= 0 && !current.slots[i].where.datagrams &&
+		    fd_wait(current.slots[i].fd, POLLIN, 0) == 0)
+			return true;
+	return false;
+}
+
 /*
- * A burst beyond the limit waits in the backlog. Only when no place comes free is it turned away.
+ * A burst beyond the limit waits in the backlog, and idle connections give way to it. Only when no
+ * place comes free is it turned away.
  */
 size_t listeners_watch(struct pollfd *watched, int64_t *deadline)
 {
 	static int64_t queue_until = NEVER;
 	bool full = connections_are_full();
 
-	queue_until = full ? number_min(queue_until, clock_after(QUEUE_PATIENCE)) : NEVER;
+	queue_until = full ? number_min(queue_until, clock_after(QUEUE_TIMEOUT)) : NEVER;
 
 	bool paused = full && clock_now() < queue_until;
 
@@ -167,6 +177,10 @@ size_t listeners_watch(struct pollfd *watched, int64_t *deadline)
 						      ? -1
 						      : current.slots[i].fd,
 					      POLLIN };
+	if (paused && listeners_have_callers())
+		connections_evict();
+	else if (paused)
+		queue_until = NEVER;
 	if (paused)
 		*deadline = number_min(*deadline, clock_after(QUEUE_PAUSE));
 	return current.count;
@@ -175,14 +189,21 @@ size_t listeners_watch(struct pollfd *watched, int64_t *deadline)
 /*
  * A client asks for both kinds of address at once, and other kinds of record are only its probes.
  */
-static void report(const struct dns_query *query, const char *host)
+static void report(const struct dns_query *query)
 {
 	static char last[sizeof query->name];
 
 	if (query->type == DNS_TYPE_A ||
 	    (query->type == DNS_TYPE_AAAA && !streq(last, query->name)))
-		link_report((struct proxy_event){ .refusal = REFUSAL_HOST, .host = host });
+		link_report((struct proxy_event){ .refusal = REFUSAL_HOST, .host = query->name });
 	memcpy(last, query->name, sizeof last);
+}
+
+/* apt and gRPC ask for these before every connection, and do without. */
+static bool is_only_a_probe(const char *name)
+{
+	return text_after(name, "_http._tcp.") || text_after(name, "_https._tcp.") ||
+	       text_after(name, "_grpclb._tcp.");
 }
 
 static void resolve(int fd)
@@ -198,13 +219,15 @@ static void resolve(int fd)
 		return;
 
 	bool valid = egress_host_normalise(query.name, strlen(query.name), host);
-	bool allowed = valid && !egress_judge_host(terms.egress, host, 0);
+	bool allowed = valid && !egress_judge_host(config.egress, host, 0);
 	uint32_t address = !allowed || query.type != DNS_TYPE_A ? 0
 			   : address_of(&current, host)		? address_of(&current, host)
 								: PROXY_ADDRESS;
 
 	if (!allowed)
-		report(&query, valid ? host : query.name);
+		report(&query);
+	if (query.type == DNS_TYPE_SRV && !is_only_a_probe(query.name))
+		link_report((struct proxy_event){ .refusal = NOTE_SRV, .host = query.name });
 	sendto(fd, message,
 	       dns_write_answer(message, &query, allowed ? DNS_FOUND : DNS_NO_SUCH_NAME, address),
 	       MSG_DONTWAIT, (struct sockaddr *)&client, sizeof client);

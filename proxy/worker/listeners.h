@@ -1,8 +1,8 @@
 /* The sockets on the sandbox's loopback, and the names that lead to them. Main thread only. */
 #pragma once
 
+#include "ipc/guest_network.h"
 #include "policy/egress/rule.h"
-#include "protocol/guest_network.h"
 
 #include <poll.h>
 
@@ -16,6 +16,8 @@ void listeners_take(const struct listener *listener, int fd);
 bool listeners_have_come(void);
 void listeners_forget_requests(void);
 
+/* Whether a connection waits to be accepted. */
+bool listeners_have_callers(void);
 /* Fills in an entry for each, and returns how many. It may bring `deadline` forward. */
 size_t listeners_watch(struct pollfd *watched, int64_t *deadline);
 void listeners_serve(const struct pollfd *watched);

@@ -5,16 +5,18 @@
  */
 #include "proxy/worker/requests.h"
 
-#include "proxy/link/link.h"
+#include "common/tcp.h"
+#include "proxy/channel/link.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/exchange.h"
 #include "proxy/worker/tls.h"
 
 #include <poll.h>
 
-#define IDLE_PATIENCE (5 * MINUTE)
-#define HOST_HANDSHAKE_PATIENCE (20 * SECOND)
-#define LINGER_PATIENCE (30 * SECOND)
+#define IDLE_TIMEOUT (5 * MINUTE)
+#define HOST_HANDSHAKE_TIMEOUT (20 * SECOND)
+#define LINGER_TIMEOUT (30 * SECOND)
+#define HTTP2_PREFACE "PRI * HTTP/2"
 #define LINGER_SILENCE (2 * SECOND)
 
 struct session {
@@ -28,7 +30,7 @@ static bool await_first_byte(struct session *session)
 {
 	struct stream *client = &session->client, *server = &session->server;
 	int64_t deadline =
-		clock_after(session->has_served || client->tls ? IDLE_PATIENCE : HEAD_PATIENCE);
+		clock_after(session->has_served || client->tls ? IDLE_TIMEOUT : HEAD_TIMEOUT);
 
 	while (server->fd < 0 || stream_fill(server) == FLOW_BLOCKED) {
 		client->wants = 0;
@@ -40,14 +42,16 @@ static bool await_first_byte(struct session *session)
 			return flow == FLOW_MOVED;
 		if (clock_now() >= deadline)
 			break;
+		session->connection->idle_since = session->has_served ? clock_now() : 0;
 		poll(both, 2, clock_left(deadline));
+		session->connection->idle_since = 0;
 	}
 	return false;
 }
 
 static enum refusal read_request(struct arena *arena, struct stream *client, struct head *request)
 {
-	int64_t deadline = clock_after(HEAD_PATIENCE);
+	int64_t deadline = clock_after(HEAD_TIMEOUT);
 	enum reading reading;
 	size_t used;
 
@@ -65,7 +69,10 @@ static enum refusal read_request(struct arena *arena, struct stream *client, str
 			return REFUSAL_STALLED;
 	}
 	if (reading == READ_BAD)
-		return REFUSAL_MALFORMED;
+		return memmem(client->data + client->start, client->end - client->start,
+			      HTTP2_PREFACE, strlen(HTTP2_PREFACE))
+			       ? REFUSAL_HTTP2
+			       : REFUSAL_MALFORMED;
 	client->start += used;
 	return REFUSAL_NONE;
 }
@@ -94,7 +101,7 @@ static enum refusal reach_host(struct session *session)
 		return REFUSAL_NONE;
 	server->tls = tls_towards_host(server->fd, connection->host);
 	if (server->tls &&
-	    tls_shake_hands(server->tls, server->fd, clock_after(HOST_HANDSHAKE_PATIENCE)))
+	    tls_shake_hands(server->tls, server->fd, clock_after(HOST_HANDSHAKE_TIMEOUT)))
 		return REFUSAL_NONE;
 	return connection_refuse(connection,
 				 server->tls && SSL_get_verify_result(server->tls) != X509_V_OK
@@ -128,20 +135,21 @@ static enum refusal record_use(const struct connection *connection, struct pair 
 						 .path = connection->path });
 }
 
-/* The terms can change during each wait, so the request that goes is cleared after the last one. */
+/* The config can change during each wait, so the request that goes is judged after the last one. */
 static enum refusal prepare(struct arena *arena, struct session *session,
-			    const struct head *request, struct cleared_request *cleared)
+			    const struct head *request, struct judged_request *judged)
 {
 	struct connection *connection = session->connection;
 	pairs recorded = { 0 };
 
 	for (;;) {
-		enum refusal refusal = credentials_clear(arena, connection, request, cleared);
-		const struct pair *use = first_unrecorded(cleared->uses, recorded);
+		enum refusal refusal =
+			credentials_judge_and_insert(arena, connection, request, judged);
+		const struct pair *use = first_unrecorded(judged->uses, recorded);
 
 		if (refusal)
 			return connection_refuse(connection, refusal, NULL,
-						 cleared->refused_credential);
+						 judged->refused_credential);
 		if (session->server.fd < 0) {
 			refusal = reach_host(session);
 		} else if (use) {
@@ -159,6 +167,7 @@ static const char *status_for(enum refusal refusal)
 {
 	switch (refusal) {
 	case REFUSAL_MALFORMED:
+	case REFUSAL_HTTP2:
 		return "400 Bad Request";
 	case REFUSAL_STALLED:
 		return "408 Request Timeout";
@@ -167,6 +176,7 @@ static const char *status_for(enum refusal refusal)
 	case REFUSAL_UPSTREAM:
 	case REFUSAL_CERTIFICATE:
 	case REFUSAL_BAD_ANSWER:
+	case REFUSAL_COMPRESSED:
 		return "502 Bad Gateway";
 	case REFUSAL_UNRECORDED:
 	case REFUSAL_BUDGET:
@@ -186,7 +196,7 @@ static void answer_refusal(struct arena *arena, struct stream *client,
 				    "%zu\r\nConnection: close\r\n\r\n%s",
 				    status_for(refused->why), strlen(line), line);
 	const struct wire out = { .data = (uint8_t *)answer, .at = strlen(answer) };
-	int64_t deadline = clock_after(HEAD_PATIENCE);
+	int64_t deadline = clock_after(HEAD_TIMEOUT);
 
 	for (size_t done = 0; done < out.at;) {
 		client->wants = 0;
@@ -203,18 +213,20 @@ static struct outcome serve_request(struct session *session)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct connection *connection = session->connection;
-	struct cleared_request cleared;
+	struct judged_request judged;
 	struct head request;
 	struct outcome outcome = { read_request(&arena, &session->client, &request) };
 	const char *host = *request.host ? request.host : connection->host;
 
 	if (outcome.refusal || (outcome.refusal = check_name(connection, &request))) {
 		connection_refuse(connection, outcome.refusal, host, NULL);
-	} else if (!(outcome.refusal = prepare(&arena, session, &request, &cleared))) {
-		outcome = exchange_carry(&arena, &session->client, &session->server, &cleared);
-		/* It was closing an idle connection just then. A client that sees the same tries
-		 * again. */
-		if (outcome.unanswered && session->has_served)
+	} else if (!(outcome.refusal = prepare(&arena, session, &request, &judged))) {
+		if (judged.keeps_placeholder)
+			connection_refuse(connection, NOTE_PLACEHOLDER, NULL, NULL);
+		outcome = exchange_carry(&arena, connection, &session->client, &session->server,
+					 &judged);
+		/* It was closing an idle connection just then, or the client had given up. */
+		if (outcome.unanswered && (session->has_served || connection->has_sent_all))
 			outcome.refusal = REFUSAL_NONE;
 		if (outcome.refusal)
 			connection_refuse(connection, outcome.refusal, NULL, NULL);
@@ -223,7 +235,7 @@ static struct outcome serve_request(struct session *session)
 	if (outcome.refusal && !outcome.answer_begun) {
 		answer_refusal(&arena, &session->client,
 			       &(struct refused){ outcome.refusal, host, connection->port });
-		outcome.answer_whole = true;
+		outcome.answer = ANSWER_WHOLE;
 	}
 	return outcome;
 }
@@ -231,9 +243,9 @@ static struct outcome serve_request(struct session *session)
 /* Closing on bytes that are unread would reset the connection, and lose the client its answer. */
 static void linger(struct stream *client)
 {
-	int64_t deadline = clock_after(LINGER_PATIENCE);
+	int64_t deadline = clock_after(LINGER_TIMEOUT);
 
-	stream_finish(client);
+	tcp_finish(client->fd);
 	while (clock_now() < deadline &&
 	       fd_wait(client->fd, POLLIN, clock_after(LINGER_SILENCE)) == 0 &&
 	       read(client->fd, client->data, sizeof client->data) > 0)
@@ -243,14 +255,17 @@ static void linger(struct stream *client)
 static bool open_tls(struct session *session, const void *hello, size_t size)
 {
 	struct connection *connection = session->connection;
-	int64_t deadline = clock_after(HEAD_PATIENCE);
+	int64_t deadline = clock_after(HEAD_TIMEOUT);
 
 	session->client.tls = tls_towards_client(connection->client, connection->host, hello, size);
-	if (session->client.tls &&
+	if (session->client.tls && SSL_set_app_data(session->client.tls, connection) &&
 	    tls_shake_hands(session->client.tls, connection->client, deadline))
 		return true;
-	connection_refuse(connection, clock_now() < deadline ? REFUSAL_UNTRUSTED : REFUSAL_STALLED,
-			  NULL, NULL);
+	if (!session->client.tls || SSL_get_app_data(session->client.tls))
+		connection_refuse(connection,
+				  clock_now() < deadline ? REFUSAL_UNTRUSTED : REFUSAL_STALLED,
+				  NULL, NULL);
+	tcp_finish(connection->client); /* after TLS's alert */
 	return false;
 }
 
@@ -258,7 +273,7 @@ void requests_serve(struct connection *connection, const void *hello, size_t siz
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct session *session = arena_alloc(&arena, sizeof *session);
-	struct outcome outcome = { .answer_whole = true, .reusable = true };
+	struct outcome outcome = { .answer = ANSWER_WHOLE, .reusable = true };
 
 	session->connection = connection;
 	session->client.fd = connection->client;
@@ -268,9 +283,13 @@ void requests_serve(struct connection *connection, const void *hello, size_t siz
 	if (!hello || open_tls(session, hello, size)) {
 		for (; outcome.reusable && await_first_byte(session); session->has_served = true)
 			outcome = serve_request(session);
-		/* An answer that was cut short must not look whole. */
-		if (outcome.answer_whole)
+		if (outcome.answer == ANSWER_WHOLE)
+			stream_say_end(&session->client);
+		/* Otherwise both sides are reset as they are closed. */
+		if (outcome.answer != ANSWER_CUT) {
+			connection_finish_sending(connection);
 			linger(&session->client);
+		}
 	}
 	SSL_free(session->client.tls);
 	SSL_free(session->server.tls);

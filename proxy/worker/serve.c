@@ -1,10 +1,12 @@
 /*
- * Port 80 is read as HTTP, 443 is opened only where the terms need that, and all else is relayed.
+ * Port 80 is read as HTTP. On 443, TLS is opened only if a rule or a held credential needs the
+ * requests. All else is relayed.
  */
 #include "proxy/worker/serve.h"
 
+#include "common/tcp.h"
 #include "common/threads.h"
-#include "proxy/link/link.h"
+#include "proxy/channel/link.h"
 #include "proxy/parse/hello.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/relay.h"
@@ -20,7 +22,7 @@
 /* False if the client went, or said nothing at all, as one does that connects ahead of need. */
 static bool await_hello(int client, uint8_t *data, size_t *size, char *host, enum refusal *refusal)
 {
-	int64_t deadline = clock_after(HEAD_PATIENCE);
+	int64_t deadline = clock_after(HEAD_TIMEOUT);
 	enum reading reading = READ_MORE;
 
 	while (reading == READ_MORE && *size < HELLO_ROOM) {
@@ -58,8 +60,10 @@ static void serve_tls(struct connection *connection)
 		requests_serve(connection, hello, size);
 	else if (!(refusal = dial(connection)))
 		relay(connection, hello, size);
-	if (refusal)
+	if (refusal) {
 		send(connection->client, access_denied, sizeof access_denied, MSG_DONTWAIT);
+		tcp_finish(connection->client);
+	}
 }
 
 static void *serve(void *argument)
@@ -89,8 +93,10 @@ void serve_client(int client, const char *host, uint32_t port)
 		return;
 	link_report((struct proxy_event){
 		.refusal = refusal ? refusal : REFUSAL_CROWDED, .host = host, .port = port });
-	if (connection)
+	if (connection) {
 		connection_close(connection);
-	else
+	} else {
+		tcp_reset(client);
 		close(client);
+	}
 }

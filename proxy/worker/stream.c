@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <poll.h>
-#include <sys/socket.h>
 
 /* After a call that moved nothing. TLS may have to write in order to read, and the other way. */
 static enum flow explain(struct stream *stream, ssize_t result, short event)
@@ -14,8 +13,13 @@ static enum flow explain(struct stream *stream, ssize_t result, short event)
 	if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
 		event = error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
 	else if (stream->tls || result == 0 || errno != EAGAIN) {
-		stream->failed |= event == POLLIN &&
-				  (stream->tls ? error != SSL_ERROR_ZERO_RETURN : result < 0);
+		stream->is_bare_end |=
+			ERR_GET_REASON(ERR_peek_error()) == SSL_R_UNEXPECTED_EOF_WHILE_READING;
+		/* A write takes the news of a reset, which no later read would then get. */
+		if (event == POLLOUT)
+			stream->failed |= errno == ECONNRESET;
+		else if (!stream->is_bare_end)
+			stream->failed |= stream->tls ? error != SSL_ERROR_ZERO_RETURN : result < 0;
 		ERR_clear_error();
 		return FLOW_ENDED;
 	}
@@ -57,7 +61,7 @@ enum flow stream_write(struct stream *stream, const struct wire *out, size_t *do
 	return FLOW_MOVED;
 }
 
-void stream_finish(struct stream *stream)
+void stream_say_end(struct stream *stream)
 {
 	int64_t deadline = clock_after(MINUTE);
 
@@ -66,5 +70,4 @@ void stream_finish(struct stream *stream)
 	       fd_wait(stream->fd, POLLOUT, deadline) == 0)
 		continue;
 	ERR_clear_error();
-	shutdown(stream->fd, SHUT_WR);
 }

@@ -8,8 +8,10 @@
 struct stream {
 	int fd;
 	SSL *tls;
-	short wants; /* what to poll for, added to by each call that is blocked */
-	bool failed; /* and did not just end */
+	short wants;	  /* what to poll for, added to by each call that is blocked */
+	bool failed;	  /* and did not just end */
+	bool is_bare_end; /* with no word in TLS, so that the client must judge whether it was a cut
+			   */
 	_Atomic uint64_t *sent, *received; /* NULL on the client's side */
 	size_t start, end;		   /* of what is read and not yet used */
 	char data[MAX_HEAD_SIZE];
@@ -20,5 +22,5 @@ enum flow { FLOW_MOVED, FLOW_BLOCKED, FLOW_ENDED };
 enum flow stream_fill(struct stream *stream);
 /* Writes `out` from `*done` on, and adds to that. */
 enum flow stream_write(struct stream *stream, const struct wire *out, size_t *done);
-/* Says that all has been sent. Without that word in TLS, git reports an error. */
-void stream_finish(struct stream *stream);
+/* Says in TLS that all has been sent. Without that word, git reports an error. */
+void stream_say_end(struct stream *stream);

@@ -1,9 +1,11 @@
 /*
- * Only its own sandbox trusts an authority, and that can reach nothing but this worker. So it has
- * no name constraints, which would have to be issued anew whenever a reload adds a host.
+ * Only this sandbox trusts its certificate authority, and it can reach nothing but this worker. So
+ * the authority has no name constraints, which would have to be issued anew whenever a reload adds
+ * a host.
  */
 #include "proxy/worker/tls.h"
 
+#include "proxy/worker/connection.h"
 #include <err.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -16,13 +18,16 @@
 #define AUTHORITY_DAYS 3650
 #define LEAF_DAYS 30
 
-static const uint8_t http_1_1[] = "\x08http/1.1";
+static const uint8_t http_1_1[] = "\x08http/1.1", http_2[] = "\x02h2";
 
 static struct arena lasting;
 static const char *system_roots = "", *site_roots = "";
 static SSL_CTX *to_clients, *to_hosts;
-static EVP_PKEY *authority_key, *leaf_key;
-static X509 *authority;
+static const struct authority {
+	struct authority_seed seed;
+	EVP_PKEY *key, *leaf_key;
+	X509 *certificate;
+} * _Atomic current;
 
 static const char *text_of(struct arena *arena, BIO *memory)
 {
@@ -55,17 +60,28 @@ static const char *trust(const char *path)
 	return *text ? text : NULL;
 }
 
-/* HTTP/1.1 is all that we read. A client that offers only others gets no answer on the matter. */
+static bool offers(const uint8_t *offered, unsigned size, const uint8_t *protocol,
+		   const uint8_t **out, uint8_t *out_size)
+{
+	return size && SSL_select_next_proto((uint8_t **)out, out_size, protocol, 1U + *protocol,
+					     offered, size) == OPENSSL_NPN_NEGOTIATED;
+}
+
+/*
+ * HTTP/1.1 is all that we read. A client that offers neither version gets no answer on the matter.
+ */
 static int choose_protocol(SSL *tls, const uint8_t **out, uint8_t *out_size, const uint8_t *offered,
 			   unsigned size, void *unused)
 {
-	(void)tls;
 	(void)unused;
-	return size && SSL_select_next_proto((uint8_t **)out, out_size, http_1_1,
-					     sizeof http_1_1 - 1, offered,
-					     size) == OPENSSL_NPN_NEGOTIATED
-		       ? SSL_TLSEXT_ERR_OK
-		       : SSL_TLSEXT_ERR_NOACK;
+	if (offers(offered, size, http_1_1, out, out_size))
+		return SSL_TLSEXT_ERR_OK;
+	if (!offers(offered, size, http_2, out, out_size))
+		return SSL_TLSEXT_ERR_NOACK;
+	/* Before the alert, on which its command may end. */
+	connection_refuse(SSL_get_app_data(tls), REFUSAL_HTTP2, NULL, NULL);
+	SSL_set_app_data(tls, NULL);
+	return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
 /* No session is resumed, so every connection's name is checked in full. */
@@ -75,9 +91,8 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
 
 	if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION))
 		errx(1, "OpenSSL cannot start; check its configuration");
-	/* Many hosts close without a word. A body with a length still shows that it was cut. */
-	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET |
-					     SSL_OP_IGNORE_UNEXPECTED_EOF);
+	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+	SSL_CTX_clear_options(context, SSL_OP_ENABLE_KTLS); /* which the filter would kill us for */
 	SSL_CTX_set_mode(context,
 			 SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -99,11 +114,23 @@ static bool extend(X509 *certificate, X509 *issuer, int kind, const char *value)
 	return ok;
 }
 
+static bool name_subject(X509 *certificate, const char *subject)
+{
+	X509_NAME *name = X509_NAME_new();
+	bool ok = name &&
+		  X509_NAME_add_entry_by_txt(name, "O", MBSTRING_ASC, (const uint8_t *)subject, -1,
+					     -1, 0) &&
+		  X509_set_subject_name(certificate, name);
+
+	X509_NAME_free(name);
+	return ok;
+}
+
 /* The authority's own if `host` is NULL. Python 3.13 wants the key identifiers and the usage. */
-static X509 *certify(const char *subject, const char *host)
+static X509 *certify(const struct authority *authority, const char *subject, const char *host)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	X509 *made = X509_new(), *issuer = host ? authority : made;
+	X509 *made = X509_new(), *issuer = host ? authority->certificate : made;
 	uint64_t serial;
 	bool ok = made && RAND_bytes((uint8_t *)&serial, sizeof serial) == 1 &&
 		  X509_set_version(made, X509_VERSION_3) &&
@@ -111,10 +138,9 @@ static X509 *certify(const char *subject, const char *host)
 		  X509_gmtime_adj(X509_getm_notBefore(made), -BACKDATING_SECONDS) &&
 		  X509_time_adj_ex(X509_getm_notAfter(made), host ? LEAF_DAYS : AUTHORITY_DAYS, 0,
 				   NULL) &&
-		  X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "O", MBSTRING_ASC,
-					     (const uint8_t *)subject, -1, -1, 0) &&
+		  name_subject(made, subject) &&
 		  X509_set_issuer_name(made, X509_get_subject_name(issuer)) &&
-		  X509_set_pubkey(made, host ? leaf_key : authority_key) &&
+		  X509_set_pubkey(made, host ? authority->leaf_key : authority->key) &&
 		  extend(made, issuer, NID_subject_key_identifier, "hash") &&
 		  extend(made, issuer, NID_basic_constraints,
 			 host ? "critical,CA:FALSE" : "critical,CA:TRUE,pathlen:0") &&
@@ -127,23 +153,46 @@ static X509 *certify(const char *subject, const char *host)
 		     extend(made, issuer, NID_ext_key_usage, "serverAuth") &&
 		     extend(made, issuer, NID_subject_alt_name,
 			    arena_format(&arena, "DNS:%s", host));
-	if (ok && X509_sign(made, authority_key, EVP_sha256()))
+	if (ok && X509_sign(made, authority->key, EVP_sha256()))
 		return made;
 	X509_free(made);
 	return NULL;
 }
 
-bool tls_make_authority(const char *sandbox)
+/* OpenSSL works the public half out. */
+static EVP_PKEY *key_of(const struct authority_seed *seed)
 {
-	X509_free(authority);
-	EVP_PKEY_free(authority_key);
-	EVP_PKEY_free(leaf_key);
-	authority_key = EVP_EC_gen("P-256");
-	leaf_key = EVP_EC_gen("P-256");
-	authority = authority_key && leaf_key
-			    ? certify(arena_format(&lasting, "Gangway sandbox %s", sandbox), NULL)
-			    : NULL;
-	return authority != NULL;
+	/* RFC 5915's ECPrivateKey for P-256, with room for the number. */
+	uint8_t der[] = { 0x30, 0x31, 2,    1,	  1,	4,    32, [39] = 0xa0, 10, 6,
+			  8,	0x2a, 0x86, 0x48, 0xce, 0x3d, 3,  1,	       7 };
+
+	memcpy(der + 7, seed->bytes, sizeof seed->bytes);
+	der[7] &= 0x7f; /* below the curve's order */
+
+	EVP_PKEY *key = d2i_PrivateKey(EVP_PKEY_EC, NULL, &(const uint8_t *){ der }, sizeof der);
+
+	explicit_bzero(der, sizeof der);
+	return key;
+}
+
+/* An earlier one is not freed, since a connection's thread may be signing with it. */
+bool tls_make_authority(const char *sandbox, const struct authority_seed *seed)
+{
+	if (seed && current && memcmp(seed, &current->seed, sizeof *seed) == 0)
+		return true;
+
+	struct authority *made = arena_alloc(&lasting, sizeof *made);
+
+	if (seed)
+		made->seed = *seed;
+	made->key = seed ? key_of(seed) : EVP_EC_gen("P-256");
+	made->leaf_key = EVP_EC_gen("P-256");
+	if (!made->key || !made->leaf_key ||
+	    !(made->certificate =
+		      certify(made, arena_format(&lasting, "Gangway sandbox %s", sandbox), NULL)))
+		return false;
+	current = made;
+	return true;
 }
 
 void tls_load(const char *extra_roots)
@@ -155,6 +204,8 @@ void tls_load(const char *extra_roots)
 
 	to_clients = new_context(TLS_server_method());
 	to_hosts = new_context(TLS_client_method());
+	/* A client that stops sending without a word may still want its answer. */
+	SSL_CTX_set_options(to_clients, SSL_OP_IGNORE_UNEXPECTED_EOF);
 	SSL_CTX_set_alpn_select_cb(to_clients, choose_protocol, NULL);
 	SSL_CTX_set_verify(to_hosts, SSL_VERIFY_PEER, NULL);
 	for (size_t i = 0; i < ARRAY_LEN(places) && !found; i++)
@@ -170,7 +221,7 @@ void tls_load(const char *extra_roots)
 	 * A trial shows a fault now. The workers also share the tables that OpenSSL builds for it.
 	 */
 	if (SSL_CTX_set_alpn_protos(to_hosts, http_1_1, sizeof http_1_1 - 1) != 0 ||
-	    !tls_make_authority("trial"))
+	    !tls_make_authority("trial", &(struct authority_seed){ { 1 } }))
 		errx(1, "OpenSSL cannot make a certificate; check its configuration");
 }
 
@@ -178,7 +229,7 @@ const char *tls_own_roots(struct arena *arena)
 {
 	BIO *memory = BIO_new(BIO_s_mem());
 
-	if (!memory || !PEM_write_bio_X509(memory, authority))
+	if (!memory || !PEM_write_bio_X509(memory, current->certificate))
 		errx(1, "out of memory");
 	return arena_format(arena, "%s%s", text_of(arena, memory), site_roots);
 }
@@ -191,8 +242,9 @@ const char *tls_all_roots(struct arena *arena)
 SSL *tls_towards_client(int fd, const char *host, const void *hello, size_t size)
 {
 	SSL *tls = SSL_new(to_clients);
-	X509 *leaf = certify("Gangway", host);
-	bool ok = tls && leaf && SSL_use_cert_and_key(tls, leaf, leaf_key, NULL, 1) &&
+	const struct authority *authority = current;
+	X509 *leaf = certify(authority, "Gangway", host);
+	bool ok = tls && leaf && SSL_use_cert_and_key(tls, leaf, authority->leaf_key, NULL, 1) &&
 		  SSL_set_wfd(tls, fd);
 	BIO *first = ok ? BIO_new_mem_buf(hello, (int)size) : NULL;
 
@@ -212,7 +264,7 @@ SSL *tls_towards_host(int fd, const char *host)
 	SSL *tls = SSL_new(to_hosts);
 
 	if (!tls || !SSL_set_fd(tls, fd) || !SSL_set_tlsext_host_name(tls, host) ||
-	    !SSL_set1_host(tls, host)) {
+	    !X509_VERIFY_PARAM_set1_host(SSL_get0_param(tls), host, 0)) {
 		SSL_free(tls);
 		return NULL;
 	}

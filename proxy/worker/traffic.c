@@ -5,13 +5,13 @@
 
 #include "common/threads.h"
 #include "policy/egress/rule.h"
-#include "proxy/link/link.h"
+#include "proxy/channel/link.h"
 
 #include <stdio.h>
 
 #define REPORT_AT 128
-/* With no liaison, no new connection is made, so only those that are open can add to it. */
-#define MOST_HOSTS 512
+/* With no proxy link, no new connection is made, so only those that are open can add to it. */
+#define MOST_HOSTS 2048
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct total {

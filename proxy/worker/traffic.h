@@ -4,5 +4,5 @@
 #include <stdint.h>
 
 void traffic_add(const char *host, uint64_t sent, uint64_t received);
-/* What the liaison cannot be told now is kept for the next time. */
+/* What the proxy link cannot be told now is kept for the next time. */
 void traffic_report(void);

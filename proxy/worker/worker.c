@@ -1,28 +1,33 @@
 /*
- * The worker's main thread: takes the liaison's terms and the dialer's answers, answers look-ups,
- * and gives each connection a thread. It is under its filter before it has a listener or a value.
+ * The worker's main thread: takes the proxy link's config and the dialer's answers, answers
+ * look-ups, and gives each connection a thread. It is under its filter before it has a listener or
+ * a value.
  */
 #include "proxy/worker/worker.h"
 
+#include "proxy/worker/config.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/listeners.h"
-#include "proxy/worker/terms.h"
 #include "proxy/worker/tls.h"
 #include "proxy/worker/traffic.h"
 #include "seccomp/filter.h"
 
 #include <err.h>
+#include <malloc.h>
 
 #define TRAFFIC_INTERVAL MINUTE
+#define SETTLE_LOOK 2
 
-enum { WATCH_LIAISON, WATCH_CONTROL, WATCH_DIALER, WATCH_LISTENERS };
+enum { WATCH_LINK, WATCH_CONTROL, WATCH_DIALER, WATCH_LISTENERS };
 
 static uint32_t serial_to_confirm; /* once its listeners have come */
 static bool needs_roots;
+static int64_t drain_by = NEVER;
 
+/* Our exit resets every connection that has not ended. */
 static _Noreturn void finish(void)
 {
-	connections_cut_all();
+	connections_count_traffic();
 	traffic_report();
 	link_exit();
 }
@@ -32,45 +37,85 @@ static void send_file(const char *name, const char *text)
 	LINK_SEND(PROXY_FILE, wire_pair, (&(struct pair){ name, text }));
 }
 
-static void take_terms(struct arena *arena, const struct proxy_terms *given)
+static void take_config(struct arena *arena, const struct proxy_config *given)
 {
 	strings lines = { 0 };
 
-	terms_replace(given);
+	config_replace(given);
 	connections_judge_again();
-	link_has_terms();
+	link_has_config();
 	if (needs_roots) {
 		send_file(GUEST_CA_FILE, tls_own_roots(arena));
 		send_file(GUEST_BUNDLE_FILE, tls_all_roots(arena));
 	}
 	needs_roots = false;
-	EACH(credential, terms.credentials)
-		EACH(host, credential->rule.hosts)
-			strings_add(arena, &lines,
-				    arena_format(arena, "%s %s\n", *host, credential->name));
+	EACH(credential, config.credentials) {
+		const strings hosts = held_scope_hosts(arena, credential->scope);
+
+		EACH(host, hosts)
+			if (*credential->name)
+				strings_add(
+					arena, &lines,
+					arena_format(arena, "%s %s\n", *host, credential->name));
+	}
 	send_file(GUEST_HELD_FILE, strings_join(arena, lines, ""));
-	listeners_follow(terms.egress);
+	listeners_follow(config.egress);
 	serial_to_confirm = given->serial;
 }
 
-static void hear_liaison(void)
+/*
+ * No value is ever stored, so the proxy link and the worker each keep them for the other's
+ * successor.
+ */
+static void take_welcome(struct arena *arena, const char *sandbox,
+			 const struct authority_seed *seed)
 {
+	held_values callers = { 0 };
+
+	if (!tls_make_authority(sandbox, seed))
+		errx(1, "OpenSSL cannot make a certificate; check its configuration");
+	EACH(value, config.values)
+		if (!value->from_file)
+			*PUSH(arena, callers) = *value;
+	LINK_SEND(PROXY_VALUES, proxy_wire_values, &callers);
+}
+
+/* The sandbox's processes have ended, and their last bytes may still be on the way. */
+static void finish_draining(void)
+{
+	if (clock_now() < drain_by && (listeners_have_callers() || connections_owe()))
+		return;
+	connections_cut_owing();
+	link_send(PROXY_DRAIN, NULL);
+	drain_by = NEVER;
+}
+
+static void hear_link(const char *sandbox)
+{
+	struct authority_seed seed;
+	uint32_t timeout = 0;
 	OWNED_ARENA struct arena arena = { 0 };
-	struct proxy_terms given = { 0 };
+	struct proxy_config given = { 0 };
 	struct listener listener = { 0 };
 	struct frame frame;
 
 	if (!link_receive(&arena, &frame))
 		return;
-	if (FRAME_READ(&frame, PROXY_VERSION, PROXY_TERMS, proxy_wire_terms, &given))
-		take_terms(&arena, &given);
+	if (FRAME_READ(&frame, PROXY_VERSION, PROXY_CONFIG, proxy_wire_config, &given))
+		take_config(&arena, &given);
 	else if (FRAME_READ(&frame, PROXY_VERSION, PROXY_LISTEN, proxy_wire_listener, &listener))
 		listeners_take(&listener, frame.fds.n ? frame.fds.v[0] : -1);
+	else if (FRAME_READ(&frame, PROXY_VERSION, PROXY_WELCOME, proxy_wire_seed, &seed))
+		take_welcome(&arena, sandbox, &seed);
+	else if (FRAME_READ(&frame, PROXY_VERSION, PROXY_DRAIN, wire_u32, &timeout))
+		drain_by = clock_after(timeout);
 	else
 		finish();
 	if (serial_to_confirm && listeners_have_come()) {
 		LINK_SEND(PROXY_READY, wire_u32, &serial_to_confirm);
 		serial_to_confirm = 0;
+		arena_free(&arena);
+		malloc_trim(0); /* what a long list of hosts took */
 	}
 }
 
@@ -78,12 +123,12 @@ static void renew_link(int control)
 {
 	if (!link_renew(control))
 		finish();
-	/* The last liaison may have gone before it had done what we asked. */
+	/* The last proxy link may have gone before it had done what we asked. */
 	listeners_forget_requests();
 	needs_roots = true;
 }
 
-void worker_run(const struct post *post)
+void worker_run(const struct pair_setup *post)
 {
 	static struct pollfd watched[WATCH_LISTENERS + MAX_LISTENERS];
 	int64_t traffic_due = clock_after(TRAFFIC_INTERVAL);
@@ -91,26 +136,29 @@ void worker_run(const struct post *post)
 	dial_through(post->partner);
 	if (filter_worker() < 0)
 		errx(1, "cannot load the system call filter");
-	if (!tls_make_authority(post->sandbox))
+	if (!tls_make_authority(post->sandbox, NULL))
 		errx(1, "OpenSSL cannot make a certificate; check its configuration");
 	while (clock_now() < post->end) {
-		watched[WATCH_LIAISON] = (struct pollfd){ link_fd(), POLLIN };
+		watched[WATCH_LINK] = (struct pollfd){ link_fd(), POLLIN };
 		watched[WATCH_CONTROL] = (struct pollfd){ post->control, POLLIN };
 		watched[WATCH_DIALER] = (struct pollfd){ post->partner, POLLIN };
 
-		int64_t deadline = number_min(post->end, traffic_due);
+		int64_t deadline = number_min(number_min(post->end, traffic_due),
+					      drain_by == NEVER ? NEVER : clock_after(SETTLE_LOOK));
 		size_t listeners = listeners_watch(watched + WATCH_LISTENERS, &deadline);
 
 		poll(watched, WATCH_LISTENERS + listeners, clock_left(deadline));
-		/* One at a time, and new terms before any new connection. */
-		if (watched[WATCH_LIAISON].revents)
-			hear_liaison();
+		/* One at a time, and a new config before any new connection. */
+		if (watched[WATCH_LINK].revents)
+			hear_link(post->sandbox);
 		else if (watched[WATCH_CONTROL].revents)
 			renew_link(post->control);
 		else if (!watched[WATCH_DIALER].revents)
 			listeners_serve(watched + WATCH_LISTENERS);
 		else if (!dial_hear())
 			finish();
+		if (drain_by != NEVER)
+			finish_draining();
 		if (clock_now() >= traffic_due) {
 			connections_count_traffic();
 			traffic_report();

@@ -80,7 +80,7 @@ def test_vite_with_its_websocket(ana, engine, project):
 @pytest.mark.parametrize("has_dockerfile", [False, True])
 def test_the_dev_containers_cli(world, new_broker, debian, has_dockerfile):
     example = (REPO / "docs/examples/devcontainers.yaml").read_text()
-    ana = new_broker(re.sub(r"network: .*\s+egress: .*", "", example)).client("ana")
+    ana = new_broker(re.sub(r"network: .*\s+egress:(\n {6}.*)*", "", example)).client("ana")
     project = ana.user.own(ana.home / "projects/app")
     folder = shutil.copytree(NODE / "@devcontainers/cli", world.directory("cli") / "cli")
     node = shutil.copy(shutil.which("node"), folder)

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +71,19 @@ def test_srun_gives_each_node_a_sandbox_within_the_jobs_share(nodes):
         assert (run["allocation"], run["limits"]["memory"]) == (begin["allocation"], 300 << 20)
         assert run["devices"] == begin["devices"] and len(run["devices"]) == 1
     assert "[no-allocation]" in nodes["node1"].client("ana")("run", "busybox", "true").stderr
+
+
+def test_a_mig_slice_is_named_by_its_uuid(nodes):
+    settings = Path("/etc/default/gangway-slurm")
+    before = settings.read_text()
+    # As slurmd sets them for a slice that it numbers 1, which only a real GPU has.
+    settings.write_text(before + "SLURM_JOB_GPUS=0,1\nCUDA_VISIBLE_DEVICES=0,MIG-1a2b\n")
+    try:
+        as_ana(nodes, "srun -w node1 --gres gpu:2 true")
+    finally:
+        settings.write_text(before)
+    assert nodes["node1"].records(event="allocation")[0]["devices"] == [
+        f"{KIND}=0", f"{KIND}=MIG-1a2b"]
 
 
 def test_an_array_runs_on_its_own_processors_and_one_trace_finds_its_token(nodes, slurm):

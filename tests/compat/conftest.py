@@ -1,14 +1,17 @@
 import pytest
 
-from harness.world import FIRST_RELEASE, install_programs
+from harness.world import FIRST_RELEASE, PROXY_RELEASE, install_programs
+
+RELEASES = {"first": FIRST_RELEASE, "proxy": PROXY_RELEASE}
 
 
-@pytest.fixture(scope="session")
-def release():
-    """The source and the build of the first release."""
-    if not (FIRST_RELEASE / "built").exists():
-        pytest.skip("this copy has no git history to build the first release from")
-    return FIRST_RELEASE
+@pytest.fixture
+def release(request):
+    """The source and the build of the first release, or of the one that a test names."""
+    folder = RELEASES[getattr(request, "param", "first")]
+    if not (folder / "built").exists():
+        pytest.skip("this copy has no git history to build a release from")
+    return folder
 
 
 @pytest.fixture

@@ -5,9 +5,12 @@ import re
 import shutil
 
 import jsonschema
+import pytest
 
 from harness.world import REPO, install_programs
 from support import policy
+
+pytestmark = pytest.mark.parametrize("release", ["first", "proxy"], indirect=True)
 
 # Each line is "USER: COMMAND", and runs on both releases. $D is gangway-docker.
 SESSION = """

@@ -160,22 +160,17 @@ def test_an_old_sandbox_is_not_saved_with_its_images_variables(old_broker):
     assert in_box(ana, "echo still").stdout == "still\n"
 
 
-def test_the_new_files_work_until_the_old_broker_is_restarted(old_broker, world):
+def test_a_launcher_and_a_broker_of_two_releases_say_what_to_do(old_broker, world, release):
     broker = old_broker().start()
-    install_programs(world.build, broker.bin)
     ana = broker.client("ana")
-    ana.ok("start", "--name", "box", "-e", "PAGER=cat", "busybox")
-    assert in_box(ana, "echo $PAGER").stdout == "cat\n"
+    ana.ok("start", "--name", "box", "busybox")
+    install_programs(world.build, broker.bin)
+    assert "restart gangwayd" in refused(in_box(ana, "true"), "bad-version")
     upgrade(broker)
-    assert in_box(ana, "echo $PAGER").stdout == "cat\n"
-
-
-def test_an_old_launcher_works_with_the_new_broker(release, broker, ana):
-    install_programs(release / "build", broker.dir / "bin")
-    ana.program = broker.dir / "bin" / "gangway"
-    assert sh(ana, "echo $PAGER", "-e", "PAGER=cat") == "cat\n"
-    refused(ana("run", "--network", "host", "busybox", "true"), "network-not-allowed")
-    assert ana.json("status", "--json")["engine"]["ok"]
+    assert in_box(ana, "echo works").stdout == "works\n"
+    install_programs(release / "build", broker.dir / "old")
+    ana.program = broker.dir / "old" / "gangway"
+    assert "use the gangway that came with" in refused(in_box(ana, "true"), "bad-reply")
 
 
 def test_every_released_policy_means_the_same(release, world, ana):

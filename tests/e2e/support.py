@@ -15,11 +15,12 @@ from types import SimpleNamespace
 import pytest
 
 from harness.cdi import gpus
+from harness.proxy import children_named
 from harness.waiting import wait_for
 
 SECRET = "s3cr3t-4f9a1c77e2"
-HELPERS = ["gangway-mounter", "gangway-account", "gangway-loader", "gangway-logger",
-           "gangway-liaison", "gangway-scribe", "gangway-clerk"]
+HELPERS = ["gangway-mounter", "gangway-account", "gangway-config", "gangway-logger",
+           "gangway-proxy-l", "gangway-images"]
 PROFILE = {
     "images": ["busybox", "debian:12", "test/*"],
     "user": ["caller", "root"],
@@ -114,6 +115,11 @@ def fill(folder):
     return folder / "filler"
 
 
+def has_stalled(broker):
+    """Under the fixture `preloaded`."""
+    return "the test's disk has stalled" in broker.stderr()
+
+
 def instrumented(world):
     """A sanitizer slows the broker, and holds its freed memory back."""
     return re.search(rb"lib[at]san", (world.bin / "gangwayd").read_bytes()) is not None
@@ -122,6 +128,12 @@ def instrumented(world):
 def children(process):
     pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     return {Path(f"/proc/{pid}/comm").read_text().strip(): int(pid) for pid in pids}
+
+
+def formatter(broker):
+    """The logger's child, whose own children format the records."""
+    found, = children_named(children(broker.process)["gangway-logger"], "gangway-format")
+    return found
 
 
 @contextmanager

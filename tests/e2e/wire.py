@@ -5,10 +5,10 @@ import socket
 import struct
 from contextlib import suppress
 
-RUN, START, EXEC = 1, 2, 3
-IMAGE, OWN_IMAGES, SAVE, TAG, RMI, PREPARE, SPARES, ALLOCATE = 7, 13, 14, 15, 16, 17, 18, 19
+(VIEW, RUN, START, EXEC, PREPARE, STOP, LIST, WATCH, ENDING, STATUS, IMAGE, PULL, IMAGES,
+ OWN_IMAGES, SAVE, TAG, RMI, TRACE, PRUNE, ALLOCATE, ALLOCATIONS, GUARD, LEASE) = range(23)
 PROBLEM, DONE = 2, 3
-DETACH, SHELL, SETTINGS, BUILTIN = 8, 32, 256, 512
+DETACH, SHELL, BUILTIN = 8, 32, 512
 
 
 def u32(value):
@@ -42,22 +42,47 @@ def mount_of(path, target, read_only=False):
     return str(path), target, path.stat().st_dev, path.stat().st_ino, path.is_file(), read_only
 
 
-def frame(body, kind=1, version=1):
+def cover(entry):
+    target, path, content = entry
+    return (text(target) + (b"\1" + text(content) if content else b"\0")
+            + struct.pack("<IQq", path.is_file(), path.lstat().st_ino, 0))
+
+
+def secret(entry):
+    path, name, value = entry
+    return text(path) + text(name) + b"\1" + text(value) + u32(1)
+
+
+def frame(body, kind=1, version=2):
     return b"GW" + bytes([version, kind]) + u32(len(body)) + body
 
 
+def message(operation, *fields):
+    """A field is a text, a list of texts, a flag, a 32-bit number, or bytes that go as they are."""
+    encoders = {str: text, list: items, bool: lambda flag: bytes([flag]), int: u32, bytes: bytes}
+    return frame(u32(operation) + b"".join(encoders[type(field)](field) for field in fields))
+
+
+def options(base="", allocation="", gpus="", devices=()):
+    return (b"".join(map(text, (base, "", "", allocation, gpus, "", ""))) + items(devices)
+            + items([]) * 5 + b"\0\0")
+
+
 def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), profile="", user="",
-            network="", memory=0, capabilities=0, mounts=(), labels=(), flags=0, settings=(),
-            owner=0, sandbox_env=(), everyone=False):
-    spec = (b"".join(map(text, (profile, image, user, network, "")))
-            + struct.pack("<9Q??", 0, memory, 0, 0, 0, 0, 0, 0, capabilities, capabilities, False)
+            network="", memory=0, capabilities=0, mounts=(), labels=(), flags=0, sandbox_env=(),
+            covers=(), secrets=(), job=None, **chosen):
+    """For work. `chosen` are the sandbox's options."""
+    spec = (b"".join(map(text, (profile, image, "")))
+            + struct.pack("<9Q?", 0, memory, 0, 0, 0, 0, 0, 0, capabilities, False)
             + items([]) + items(mounts, mount) + items(sandbox_env, variable)
-            + items(labels, pair) + items([]))
+            + items(labels, pair) + items([]) + options(**chosen)
+            + text(user) + text(network) + bytes([capabilities != 0]))
     command = (items(argv) + items(env, variable) + text("") + b"\0"
-               + struct.pack("<QIII", 0, flags | SETTINGS * bool(settings), 0, 0)
-               + (items(settings, pair) if settings else b""))
-    return frame(u32(operation) + text(name) + text("") * 2 + u32(owner) + bytes([everyone, 0])
-                 + spec + command)
+               + struct.pack("<QIIII", 0, flags, 0, 0, 0)
+               + (b"\0" if job is None else b"\1" + text(job)) + text("") * 2 + b"\0")
+    protection = text("") + items(covers, cover) + items(secrets, secret) + u32(0) + b"\0"
+    return message(operation, name, "", False, b"" if operation == EXEC else spec, command,
+                   protection)
 
 
 def connect_many(client, count):

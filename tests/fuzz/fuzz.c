@@ -1,44 +1,47 @@
 /* Every parser of ours, for libFuzzer. The program's own name chooses which. */
+#include "audit/log/chain.h"
+#include "audit/redact/redact.h"
 #include "broker/engine/engine.h"
+#include "broker/state/state_file.h"
 #include "common/json_line.h"
 #include "common/path.h"
 #include "guest/shell.h"
-#include "helpers/clerk/catalogue.h"
-#include "helpers/clerk/state_file.h"
-#include "helpers/loader/descriptions.h"
-#include "helpers/loader/login.h"
-#include "helpers/loader/own_image.h"
-#include "helpers/loader/short_answers.h"
-#include "helpers/logger/chain.h"
+#include "helpers/config/login.h"
+#include "helpers/images/catalogue.h"
+#include "helpers/images/settings.h"
 #include "helpers/mounter/request.h"
+#include "ipc/accounts.h"
+#include "ipc/config.h"
+#include "ipc/formatter.h"
+#include "ipc/guest.h"
+#include "ipc/mounter.h"
+#include "ipc/proxy.h"
+#include "ipc/proxy_link.h"
 #include "launcher/audit/credentials.h"
 #include "launcher/audit/report/stories.h"
 #include "launcher/audit/trace/coverage.h"
 #include "launcher/audit/trace/findings.h"
 #include "launcher/audit/verify.h"
+#include "launcher/base/dotenv.h"
 #include "launcher/build/archive.h"
 #include "launcher/build/ignore.h"
 #include "launcher/build/recipe.h"
 #include "launcher/build/settings.h"
 #include "launcher/docker/run_options.h"
 #include "launcher/docker/template.h"
+#include "launcher/guard/git_config.h"
 #include "launcher/mcp/reader.h"
 #include "launcher/mcp/tools.h"
 #include "launcher/options/dates.h"
-#include "launcher/options/dotenv.h"
 #include "launcher/options/plan.h"
 #include "launcher/policy/show.h"
+#include "launcher/secrets/formats.h"
 #include "launcher/settings/config.h"
 #include "launcher/streams/capture.h"
+#include "model/image.h"
 #include "policy/load/parse.h"
-#include "protocol/guest.h"
-#include "protocol/image.h"
-#include "protocol/mounter.h"
-#include "protocol/proxy.h"
-#include "protocol/status.h"
-#include "protocol/tunnel.h"
-#include "redact/redact.h"
 #include "tests/fuzz/traffic.h"
+#include "transfer/tunnel.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
@@ -53,9 +56,8 @@ static const char policy_text[] = "{version: 1, grants: [{users: [ana], profiles
 				  "['B*']}, sockets: ['/s/*'], credential_files: ['{home}/c'],"
 				  "mounts: [{path: '{home}', access: rw, except: [x]}]}}}";
 static const struct caller ana = { 7, 7, "ana", "/home/ana" };
-static const struct request simplest = {
-	OP_RUN, "", "", "", "", "", .spec = { "", "a", "" }, .command.workdir = ""
-};
+static const struct request simplest = { OP_RUN, "", "", .spec = { "", "a", "", "", "" },
+					 .command.workdir = "" };
 static struct policy policy;
 static jmp_buf refused;
 
@@ -117,19 +119,26 @@ static bool same(struct wire a, struct wire b)
 
 static void wire_broker(char *data, size_t size)
 {
-	const struct request *request = DECODE(request, launcher_wire_request);
+	const struct message *request = DECODE(message, message_wire);
 
-	DECODE(hello, guest_wire_hello, .version = (uint8_t)(1 + size % 2));
+	DECODE(hello, guest_wire_hello, .version = (uint8_t)(1 + size % 2 * 3));
 	DECODE(state_file, state_file_wire);
-	DECODE(loaded_policy, policy_wire_loaded);
+	DECODE(policy, policy_wire);
+	DECODE(inventory, inventory_wire);
+	DECODE(membership, membership_wire);
+	DECODE(change_answer, change_answer_wire);
+	DECODE(formatted, formatted_wire);
+	DECODE(link_file, link_file_wire);
 	DECODE(exit_report, guest_wire_report);
-	DECODE(caller, launcher_wire_caller);
+	DECODE(protection, protection_wire);
+	DECODE(caller, caller_wire);
 	if (!request)
 		return;
 	/* A request has one spelling only. */
-	REQUIRE(same(WIRE_ENCODE(memory, launcher_wire_request, (struct request *)request),
+	REQUIRE(same(WIRE_ENCODE(memory, message_wire, (struct message *)request),
 		     (struct wire){ .data = (uint8_t *)data, .at = size }));
-	decide(&policy, request);
+	if (operation_is_work(request->operation))
+		decide(&policy, &request->work);
 }
 
 /* Byte 1 parts the words, and one that starts with byte 2 was also forwarded. */
@@ -164,17 +173,18 @@ static void wire_others(char *data, size_t size)
 {
 	static struct mounter_request mount;
 	OWNED_FD int peer = -1, fd = peer_says(data, size, &peer);
-	const struct view *view = DECODE(view, policy_wire_view);
+	const struct view *view = DECODE(view, view_wire);
 	struct frame frame;
 
-	DECODE(command, guest_wire_command);
+	DECODE(guest_command, guest_wire_command, .version = GUEST_VERSION);
+	DECODE(guest_begin, guest_wire_begin);
 	DECODE(exit_report, command_wire_report);
-	DECODE(broker_status, launcher_wire_status);
-	DECODE(sandbox_info, launcher_wire_sandbox);
-	DECODE(image_info, launcher_wire_image);
+	DECODE(broker_status, status_wire);
+	DECODE(sandbox_info, sandbox_wire);
+	DECODE(image_info, image_wire);
 	DECODE(problem, problem_wire);
 	DECODE(proxy_event, proxy_wire_event);
-	DECODE(proxy_terms, proxy_wire_terms);
+	DECODE(proxy_config, proxy_wire_config);
 	if (view)
 		decide(&view->policy, &simplest);
 	while (frame_receive(fd, memory, 4 * KIB, true, NEVER, &frame) == 0)
@@ -219,6 +229,31 @@ static void dotenv(char *data, size_t size)
 	docker_env_resolve(&(struct docker_env){ { &(const char *){ "env" }, 1 } });
 }
 
+/* What the guard writes in place of a config must mean what it kept. */
+static void git_config(char *data, size_t size)
+{
+	git_settings read = { 0 }, again = { 0 };
+
+	git_config_read(memory, data, size, &read);
+
+	const char *text = git_config_text(memory, read);
+
+	REQUIRE(git_config_read(memory, text, strlen(text), &again) && again.n == read.n);
+	EACH(setting, again)
+		REQUIRE(git_settings_have(read, setting));
+}
+
+static void secret_files(char *data, size_t size)
+{
+	static const char *const paths[] = { "/.env",	 "/.npmrc",	 "/.netrc",
+					     "/.pypirc", "/.git/config", "/.git-credentials" };
+	const finding_list found =
+		secret_file_read(memory, paths[size % ARRAY_LEN(paths)], data, (strings){ 0 });
+
+	EACH(finding, found)
+		REQUIRE(*finding->name && *finding->value && finding->host && finding->spelling);
+}
+
 static void image(char *data, size_t size)
 {
 	struct image_ref pattern, ref, again;
@@ -246,27 +281,22 @@ static void engine_reply(char *data, size_t size)
 {
 	OWNED_FD int peer = -1, fd = peer_says(data, size, &peer);
 	struct engine_info engine;
-	struct image_info info;
-	struct engine_facts facts;
 	struct http_reply reply;
 	struct problem problem;
 
 	if (http_exchange(memory, fd,
-			  &(struct http_request){ "GET", "/", .patience = MINUTE,
+			  &(struct http_request){ "GET", "/", .timeout = MINUTE,
 						  .on_part = size % 4 ? NULL : take_part },
 			  &reply) < 0)
 		return;
 
-	char *body = arena_copy(memory, reply.body.data, reply.body.at);
-	OWNED_JSON json *answer = json_parse(body, reply.body.at);
+	char *body = arena_copy(memory, reply.body, reply.size);
+	OWNED_JSON json *answer = json_parse(body, reply.size);
 
-	(void)!short_answer_read(answer, &facts, &(struct problem){ 0 });
-	REQUIRE(!*facts.id || text_made_of(facts.id, HEX_DIGITS));
-	descriptions_read_engine(answer, &engine);
-	descriptions_read_image(memory, answer, &info);
-	REQUIRE(descriptions_misfit(memory, &info) && info.id);
-	login_header(memory, "docker.io", body, reply.body.at);
-	REQUIRE(short_answer_pulled(body, &problem) || problem.code == ERROR_PULL_FAILED);
+	engine_read_info(answer, &engine);
+	REQUIRE(image_from_json(memory, answer).id);
+	login_token(memory, "docker.io", body, reply.size);
+	REQUIRE(engine_pull_went_through(body, &problem) || problem.code != ERROR_NONE);
 }
 
 struct views {
@@ -338,7 +368,7 @@ static void docker_options(char *data, size_t size)
 
 	docker_run_fit(&run, &ana, policy.profiles.v);
 	REQUIRE(!(run.request.spec.capabilities & ~policy.profiles.v->capabilities));
-	mounts_resolve(&run.mounts, &ana, policy.profiles.v, &run.request);
+	mounts_resolve(&run.mounts, &(struct view){ ana, policy }, policy.profiles.v, &run.request);
 	decide(&policy, &run.request);
 }
 
@@ -354,9 +384,9 @@ static void template(char *data, size_t size)
 	template_render(data, object, &problem);
 }
 
-static void take_mcp_line(json *value, const struct message *fault)
+static void take_mcp_line(json *value, const struct rpc_message *fault)
 {
-	const struct message message = fault ? *fault : message_read(value);
+	const struct rpc_message message = fault ? *fault : message_read(value);
 	json *arguments = json_member(message.params, "arguments", json_type_object);
 	const char *name = json_member_text(message.params, "name");
 
@@ -419,17 +449,17 @@ static void shell_state(char *data, size_t size)
 }
 
 /* Nobody reads what it is sent, so that has to wait. */
-static int dial_the_deaf(void *context, uint32_t target)
+static struct tunnel_end dial_the_deaf(void *context, uint32_t target)
 {
 	int ends[2];
 
 	if (target % 2 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) < 0)
-		return -1;
+		return (struct tunnel_end){ -1 };
 	fd_drop(context);
 	*(int *)context = ends[0];
 	setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
 	fd_write_all(ends[0], "reply", target / 2 % 6);
-	return ends[1];
+	return (struct tunnel_end){ ends[1] };
 }
 
 static void tunnel_frames(char *data, size_t size)
@@ -458,10 +488,10 @@ static void tunnel_frames(char *data, size_t size)
 	close(out[0]);
 }
 
-static struct footing any_base(const char *name, size_t line)
+static struct start_image any_base(const char *name, size_t line)
 {
 	(void)line;
-	return (struct footing){ { "", name }, "0" };
+	return (struct start_image){ { "", name }, "0" };
 }
 
 static void check_copy(const struct step *step)
@@ -472,18 +502,18 @@ static void check_copy(const struct step *step)
 /* The same bytes as a Dockerfile, and as rules that are tried on their own first line. */
 static void dockerfile(char *data, size_t size)
 {
-	const struct kitchen kitchen = { .any_image = "a",
-					 .has_other_users = true,
-					 .has_context = true,
-					 .look_up = any_base,
-					 .check_sources = check_copy };
+	const struct recipe_inputs inputs = { .any_image = "a",
+					      .has_other_users = true,
+					      .has_context = true,
+					      .look_up = any_base,
+					      .check_sources = check_copy };
 
 	settings_free_all();
 	ignore_judge(ignore_parse("", data, size),
 		     layer_clean_path(memory, arena_copy(memory, data, strcspn(data, "\n"))));
 
 	const struct dockerfile file = dockerfile_parse(data, size);
-	const struct stage *target = recipe_make(&file, &kitchen);
+	const struct stage *target = recipe_make(&file, &inputs);
 
 	EACH(step, target->steps)
 		REQUIRE(step->line && (step->kind != STEP_RUN || step->argv.n));
@@ -508,16 +538,12 @@ static void own_image(char *data, size_t size)
 {
 	const struct own_description own = { "0", "0", "{\"Config\":{\"Volumes\":{\"/v\":{}}}}",
 					     data };
-	OWNED_JSON json *inspected = own_image_inspect(&own);
 	struct wire index = wire_reader(memory, data, size);
 	struct image_info image;
 
-	if (inspected) {
-		descriptions_read_image(memory, inspected, &image);
-		own_image_sort_volumes(memory, &own, &image);
+	if (settings_describe(memory, &own, &image, &(struct problem){ 0 }))
 		REQUIRE(image.volumes.n == 1 && streq(image.id, "sha256:0") &&
-			*own_image_description(memory, inspected) == '{');
-	}
+			*image.description == '{');
 	catalogue_wire(&index, &(struct catalogue){ 0 });
 }
 
@@ -529,6 +555,7 @@ static const struct target {
 	{ "dotenv", dotenv }, { "image", image }, { "engine", engine_reply }, { "audit", audit_log },
 	{ "docker-options", docker_options }, { "template", template }, { "http", traffic_http }, { "hello", traffic_hello },
 	{ "dns", traffic_dns }, { "redaction", redaction }, { "mcp", mcp }, { "capture", capture },
+	{ "websocket", traffic_websocket }, { "git-config", git_config }, { "secret-files", secret_files },
 	{ "shell-state", shell_state }, { "tunnel", tunnel_frames }, { "dockerfile", dockerfile }, { "archive", archive }, { "own-settings", own_image },
 }, *chosen;
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(TESTS), str(TESTS / "e2e")]
+sys.path[:0] = [str(TESTS), str(TESTS / "e2e"), str(TESTS / "e2e" / "images")]
 import dockerfiles  # noqa: E402
 import wire  # noqa: E402
 
@@ -79,6 +79,11 @@ SEEDS = {
                                                               tarfile.PAX_FORMAT)],
     "own-settings": ['{"Env":["A=1",2],"Cmd":["a"],"Volumes":{"/a":{}},"Labels":{"a":"b"}}',
                      wire.u32(1) + wire.u32(1) + wire.text("0" * 64) * 5 + bytes(40)],
+    "websocket": [b"\1\3a s\x89\1p\x80\x7e\0\5ecret\x88\2\3\xe8"],
+    "git-config": ['[core]\n\ta = "b;\\"" \\\n c # d\n[remote "o\\"x"] url\n[a.B]\nc=\\t'],
+    "secret-files": ["A_TOKEN='b1234567'\n//h/:_auth=YTpi\nmachine h login a password b\n[pypi]\n"
+                     "password = x\n[remote \"o\"]\nurl = https://a:b%40c@h/r\n" + "#" * n
+                     for n in range(6)],
     "hello": [client_hello()],
     "dns": [b"\1\2\1\0\0\1\0\0\0\0\0\0\1a\7example\0\0\1\0\1"],
 }

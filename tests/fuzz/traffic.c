@@ -6,7 +6,7 @@
 #include "proxy/parse/body.h"
 #include "proxy/parse/dns.h"
 #include "proxy/parse/hello.h"
-#include "proxy/parse/scrub.h"
+#include "proxy/parse/websocket.h"
 
 typedef enum reading head_reader(struct arena *, const char *, size_t, struct head *, size_t *);
 
@@ -70,11 +70,12 @@ static void scrub_in_pieces(const char *data, size_t size)
 	struct wire out = wire_writer(memory, 9);
 	struct scrub scrub = { 0 };
 
-	scrub_add(memory, &scrub, value);
+	scrub_add(memory, &scrub, value, "*a*b*c*d", false);
 	for (size_t at = 0, step; at < size; at += step) {
 		size_t piece = step =
 			(size_t)number_min((int64_t)(size - at), 1 + (uint8_t)data[at] % 9);
-		const char *passed = scrub_stream(&scrub, data + at, &piece, at + step == size);
+		const char *passed = scrub_stream(&scrub, data + at, &piece,
+						  at + step == size ? SCRUB_AT_END : SCRUB_FLOWING);
 
 		wire_append(&out, passed, piece);
 	}
@@ -88,6 +89,23 @@ void traffic_http(char *data, size_t size)
 	round_trip(head_read_request, exact, size);
 	round_trip(head_read_answer, exact, size);
 	scrub_in_pieces(exact, size);
+	free(exact);
+}
+
+/* Our own frames must be ones that we would take. */
+void traffic_websocket(char *data, size_t size)
+{
+	char *exact = (char *)exact_copy(data, size);
+	struct wire out = wire_writer(memory, 9), again = wire_writer(memory, 9);
+	struct scrub scrub = { 0 }, none = { 0 };
+	struct websocket socket = { 0 };
+	bool ok = true;
+
+	scrub_add(memory, &scrub, "a secret", "*a*b*c*d", false);
+	for (size_t at = 0, step = 1 + size % 13; ok && at < size; at += step)
+		ok = websocket_scrub(&socket, &scrub, exact + at,
+				     at + step < size ? step : size - at, &out);
+	REQUIRE(websocket_scrub(&(struct websocket){ 0 }, &none, (char *)out.data, out.at, &again));
 	free(exact);
 }
 

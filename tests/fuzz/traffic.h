@@ -5,5 +5,6 @@
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())
 
 void traffic_http(char *data, size_t size);
+void traffic_websocket(char *data, size_t size);
 void traffic_hello(char *data, size_t size);
 void traffic_dns(char *data, size_t size);

@@ -79,15 +79,17 @@ class Internet:
             while query[end]:
                 labels.append(query[end + 1:end + 1 + query[end]].decode())
                 end += 1 + query[end]
-            name, record = ".".join(labels), b""
+            name, records = ".".join(labels), []
             answers = self.names.get(name) or self.names.get("*." + ".".join(labels[-2:]))
             if query[end + 2] == 1:
                 self.looked_up.append(name)
                 if answers:
-                    record = b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(
-                        answers.pop(0) if len(answers) > 1 else answers[0])
-            header = struct.pack(">5H", 0x8580 if answers else 0x8583, 1, bool(record), 0, 0)
-            self._resolver.sendto(query[:2] + header + query[12:end + 5] + record, client)
+                    addresses = answers.pop(0) if len(answers) > 1 else answers[0]
+                    records = [b"\xc0\x0c\0\1\0\1\0\0\0\0\0\4" + socket.inet_aton(address)
+                               for address in addresses.split()]
+            header = struct.pack(">5H", 0x8580 if answers else 0x8583, 1, len(records), 0, 0)
+            self._resolver.sendto(b"".join([query[:2], header, query[12:end + 5], *records]),
+                                  client)
 
     def _openssl(self, name: str, *options: Word) -> Path:
         """One file, with the key before the certificate."""

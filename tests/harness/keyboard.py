@@ -12,14 +12,15 @@ from .waiting import wait_for
 
 
 class Keyboard:
-    def __init__(self, client: Client, *words: str, rows: int = 30, columns: int = 100) -> None:
+    def __init__(self, client: Client, *words: str, rows: int = 30, columns: int = 100,
+                 **options: Any) -> None:
         self.master, slave = pty.openpty()
         self.seen = b""
         self.resize(rows, columns)
         os.set_blocking(self.master, False)
         self.process = client.popen(
             *words, stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0), **options)
         os.close(slave)
 
     def resize(self, rows: int, columns: int) -> None:

@@ -8,6 +8,7 @@ from .internet import Internet
 from .service import Service
 from .world import Word
 
+LINK = "gangway-proxy-l"  # the kernel keeps 15 characters of a name
 START = """mount --bind "$1" /etc/resolv.conf; mount --bind "$2" /etc/nsswitch.conf
 shift 2; exec "$@"
 """
@@ -44,9 +45,9 @@ class Proxy(Service):
     def workers(self) -> list[int]:
         return children_named(self.process.pid, "gangway-worker")
 
-    def liaisons(self) -> list[int]:
-        helper, = children_named(self.broker.process.pid, "gangway-liaison")
-        return children_named(helper, "gangway-liaison")
+    def links(self) -> list[int]:
+        helper, = children_named(self.broker.process.pid, LINK)
+        return children_named(helper, LINK)
 
     def dialers(self) -> list[int]:
         return children_named(self.process.pid, "gangway-dialer")

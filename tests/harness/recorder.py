@@ -5,7 +5,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import BinaryIO, Callable, Optional
+from typing import BinaryIO, Callable, Optional, Sequence
 
 from .internet import PRIVATE, RECORDER, Internet
 
@@ -48,11 +48,11 @@ class Request:
 class Recorder:
     """A route that returns False closes its connection. Any other path is answered with "ok"."""
 
-    def __init__(self, internet: Internet) -> None:
+    def __init__(self, internet: Internet, more_names: Sequence[str] = ()) -> None:
         self.requests: list[Request] = []
         self.connections: list[int] = []
         self.routes: dict[str, Callable[[Request], Optional[bool]]] = {}
-        self._tls = self._context(internet, NAMES, True)
+        self._tls = self._context(internet, [*NAMES, *more_names], True)
         untrusted = self._context(internet, ["untrusted.test"], False)
 
         def choose(connection: ssl.SSLObject, name: Optional[str], _: ssl.SSLContext) -> None:
@@ -64,7 +64,7 @@ class Recorder:
                            for port in (80, 443, ECHO_PORT)]
         for listener in self._listeners:
             threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
-        for name in (*NAMES, "untrusted.test", "misnamed.test"):
+        for name in (*NAMES, *more_names, "untrusted.test", "misnamed.test"):
             internet.names[name] = [PRIVATE if name == "inside.test" else RECORDER]
 
     @staticmethod

@@ -159,7 +159,7 @@ def test_the_manuals_files_and_questions(world, installed):
     questions = re.findall(r"\| `(gangway .*)` \|", (REPO / "docs/auditing.md").read_text())
     with activated("/usr/sbin/gangwayd"):
         shell(world, "ben", f"gangway doctor --context gateway --config {config}", check=True)
-        assert [shell(world, "audrey", q, input="x").returncode for q in questions] == [0] * 10
+        assert [shell(world, "audrey", q, input="x").returncode for q in questions] == [0] * 11
 
 
 def test_completion(world, installed):

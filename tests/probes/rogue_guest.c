@@ -1,6 +1,6 @@
 /* Stands in for gangway-init. A command's first word says how to break the protocol. */
-#include "common/serving.h"
-#include "protocol/guest.h"
+#include "common/socket.h"
+#include "ipc/guest.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -59,11 +59,11 @@ int main(void)
 	if (frame_receive(control, &arena, MIB, false, NEVER, &frame) < 0)
 		return 1;
 	while ((channel = socket_accept_channel(control, NEVER)) >= 0) {
-		struct command command = { 0 };
+		struct guest_command command = { GUEST_VERSION };
 
 		if (frame_receive(channel, &arena, MIB, false, NEVER, &frame) == 0 &&
 		    FRAME_READ(&frame, GUEST_VERSION, GUEST_COMMAND, guest_wire_command, &command))
-			misbehave(control, channel, &command);
+			misbehave(control, channel, &command.command);
 	}
 	return 0;
 }

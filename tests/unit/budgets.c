@@ -1,10 +1,10 @@
 /* What one user can take of the broker, and what that leaves for the others. */
 #include "tests/unit/unit.h"
 
+#include "audit/log/shares.h"
 #include "broker/budgets/budgets.h"
 #include "broker/host/host.h"
-#include "helpers/logger/shares.h"
-#include "protocol/launcher.h"
+#include "ipc/launcher.h"
 
 /* Connects until that is refused, and counts each kind of answer. */
 static void flood(uint32_t uid, unsigned counts[3])
@@ -30,14 +30,14 @@ TEST(the_last_connections_are_for_stopping_and_others_are_not_touched)
 	flood(7, ana);
 	flood(8, ben);
 	assert_true(ana[ADMITTED] == MAX_CONNECTIONS_PER_USER &&
-		    ana[ADMITTED_TO_STOP] == SPARE_CONNECTIONS);
+		    ana[ADMITTED_TO_STOP] == STOP_CONNECTIONS);
 	assert_memory_equal(ana, ben, sizeof ana);
 	leave(8, ben);
 
 	/* When descriptors are short, what is left goes to those who hold few. */
 	host.open_files = 1024;
 	flood(8, ben);
-	assert_true(ben[ADMITTED] == 4 && ben[ADMITTED_TO_STOP] == SPARE_CONNECTIONS);
+	assert_true(ben[ADMITTED] == 4 && ben[ADMITTED_TO_STOP] == STOP_CONNECTIONS);
 	leave(7, ana);
 	leave(8, ben);
 }
@@ -86,13 +86,14 @@ TEST(decoding_takes_at_most_four_bytes_for_each)
 {
 	for (size_t words = 1000; words < 800000; words = words * 2 - 970) {
 		OWNED_ARENA struct arena sent = { 0 }, decoded = { 0 };
-		struct request request = {
-			.command.argv = { arena_alloc(&sent, words * sizeof(char *)), words }
+		struct message request = {
+			OP_EXEC,
+			.work.command.argv = { arena_alloc(&sent, words * sizeof(char *)), words }
 		};
-		struct wire out = WIRE_ENCODE(&sent, launcher_wire_request, &request);
+		struct wire out = WIRE_ENCODE(&sent, message_wire, &request);
 		struct wire in = wire_reader(&decoded, out.data, out.at);
 
-		launcher_wire_request(&in, &(struct request){ 0 });
+		message_wire(&in, &(struct message){ 0 });
 		assert_true(wire_done(&in));
 		assert_in_range(decoded.size, words * sizeof(char *), 4 * out.at);
 	}

@@ -4,9 +4,8 @@
 #include "common/json_line.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "protocol/launcher.h"
-#include "protocol/limits.h"
-#include "protocol/limits_parse.h"
+#include "ipc/launcher.h"
+#include "model/limits.h"
 
 TEST(strings_on_the_wire)
 {
@@ -35,21 +34,22 @@ TEST(strings_on_the_wire)
 
 TEST(a_request_survives_the_wire_and_no_part_of_it_does)
 {
-	struct request sent = { OP_EXEC, "build", .command.timeout = 7 }, got = { 0 };
+	struct message sent = { OP_EXEC, .work = { OP_EXEC, "build", .command.timeout = 7 } },
+		       got = { 0 };
 	struct wire out = wire_writer(&arena, 0);
 
-	*PUSH(&arena, sent.command.env) = (struct variable){ "A", "\xff\n", SOURCE_DOTENV };
-	launcher_wire_request(&out, &sent);
+	*PUSH(&arena, sent.work.command.env) = (struct variable){ "A", "\xff\n", SOURCE_DOTENV };
+	message_wire(&out, &sent);
 	for (size_t size = 0; size <= out.at; size++) {
 		struct wire in = wire_reader(&arena, out.data, size);
 
-		got = (struct request){ 0 };
-		launcher_wire_request(&in, &got);
+		got = (struct message){ 0 };
+		message_wire(&in, &got);
 		assert_int_equal(wire_done(&in), size == out.at);
 	}
-	assert_string_equal(got.name, "build");
-	assert_string_equal(got.command.env.v[0].value, "\xff\n");
-	assert_int_equal(got.command.timeout, 7);
+	assert_string_equal(got.work.name, "build");
+	assert_string_equal(got.work.command.env.v[0].value, "\xff\n");
+	assert_int_equal(got.work.command.timeout, 7);
 }
 
 TEST(units)

@@ -2,7 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "common/directory.h"
-#include "policy/allocation.h"
+#include "model/allocation.h"
 #include "policy/load/cdi.h"
 
 #include <fcntl.h>
@@ -94,7 +94,7 @@ TEST(names_are_counted_by_their_nodes)
 	rmdir(folder);
 	ROWS(row, units)
 		assert_string_equal(
-			strings_join(&arena, cdi_find(&inventory, row->name)->units, " "),
+			strings_join(&arena, inventory_find(&inventory, row->name)->units, " "),
 			row->value);
 	assert_true(inventory.faults.n == 1 && strstr(inventory.faults.v[0], "broken.yaml"));
 }

@@ -1,8 +1,8 @@
-/* What the dialer and the liaison do when the worker or the guest is no longer ours. */
+/* What the dialer and the proxy link do when the worker or the guest is no longer ours. */
 #include "tests/unit/unit.h"
 
-#include "helpers/liaison/liaison.h"
 #include "proxy/dialer/dialer.h"
+#include "proxy/link/link.h"
 
 #include <netinet/in.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 
 #define SOON clock_after(MINUTE)
 
-struct briefing briefing;
+struct link_config config;
 
 static int pair_with(int *other)
 {
@@ -52,8 +52,8 @@ static void send_event(int fd, uint8_t type, struct proxy_event event)
 
 static void send_rule(int link, const char *line)
 {
-	assert_int_equal(FRAME_SEND(link, PROXY_VERSION, PROXY_TERMS, proxy_wire_terms,
-				    (&(struct proxy_terms){ 1, { &line, 1 } }), SOON),
+	assert_int_equal(FRAME_SEND(link, PROXY_VERSION, PROXY_CONFIG, proxy_wire_config,
+				    (&(struct proxy_config){ 1, { &line, 1 } }), SOON),
 			 0);
 }
 
@@ -67,7 +67,7 @@ static void expect_refusal(int link, int worker, enum refusal refusal)
 
 TEST(the_dialer_judges_again_and_connects_only_after_the_record)
 {
-	struct post post = { "sandbox", .end = SOON };
+	struct pair_setup post = { "sandbox", .end = SOON };
 	int control = pair_with(&post.control), worker = pair_with(&post.partner), status;
 	uint32_t port;
 	int server = listen_on_loopback(&port);
@@ -122,8 +122,8 @@ TEST(a_guest_can_hand_out_no_file_and_no_socket_of_the_hosts)
 	ROWS(fd, offered) {
 		frame_send(guest, GUEST_VERSION, GUEST_LISTEN, NULL, &(struct fds){ { *fd }, 1 },
 			   SOON);
-		assert_int_equal(
-			guest_side_listen(channel, &(struct listener){ PROXY_ADDRESS, 443 }), -1);
+		assert_int_equal(listeners_ask(channel, &(struct listener){ PROXY_ADDRESS, 443 }),
+				 -1);
 	}
 }
 
@@ -132,14 +132,13 @@ TEST(only_the_dialer_can_put_an_allowed_connection_on_record)
 	int worker, dialer;
 	const struct proxy_event claim = { 7, EVENT_CONNECT, .host = "a.example", .port = 443 };
 
-	briefing.sandbox.id = "0123456789ab";
-	proxy_links[ROLE_WORKER] = pair_with(&worker);
-	proxy_links[ROLE_DIALER] = pair_with(&dialer);
+	pair_sockets[ROLE_WORKER] = pair_with(&worker);
+	pair_sockets[ROLE_DIALER] = pair_with(&dialer);
 	send_event(worker, PROXY_EVENT, claim);
-	proxy_hear(-1);
+	pair_hear(-1);
 	assert_true(outbox_due() == NEVER && next_event(worker, PROXY_ANSWER).refusal);
 	send_event(dialer, PROXY_EVENT, claim);
-	proxy_hear(-1);
+	pair_hear(-1);
 	assert_int_equal(outbox_due(), 0);
 }
 

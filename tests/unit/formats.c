@@ -1,12 +1,11 @@
 /* Each format, against bytes that the first release wrote. These hold without its history too. */
 #include "tests/unit/unit.h"
 
-#include "helpers/clerk/catalogue.h"
-#include "helpers/clerk/state_file.h"
+#include "broker/state/state_file.h"
+#include "helpers/images/catalogue.h"
+#include "ipc/guest.h"
 #include "policy/profile_keys.h"
-#include "policy/profile_table.h"
-#include "protocol/copy.h"
-#include "protocol/guest.h"
+#include "transfer/copy.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -31,15 +30,6 @@ static const char command_bytes[] =
 	"1300000000000000020000001800000050000000";
 static const char hello_bytes[] = "000000000003000000383a3100020000002f6400";
 static const char report_bytes[] = "7e00000002000000020000000001000100020000002f6300020000002f7300";
-static const char request_bytes[] =
-	"0100000003000000626f78000000000000000000000007000000000101000000700003000000613a31000400"
-	"0000726f6f74000600000062726964676500020000002f770001000000000000000200000000000000030000"
-	"0000000000040000000000000005000000000000000600000000000000070000000000000008000000000000"
-	"000900000000000000010101000000020000002f74000a000000000000000101000000020000002f73000200"
-	"00002f64000b000000000000000c0000000000000001000000020000000101000000040000002f732f630001"
-	"00000001000000410000010000000100000001000000010000006b0001000000760001000000010000006e00"
-	"010000000200000073680001000000010000004100010100000078000000000000000000020000002f770000"
-	"1300000000000000020000001800000050000000";
 
 static struct wire reader_of(const char *hex)
 {
@@ -74,16 +64,25 @@ static void check_spec(const struct spec *spec)
 		    spec->env.v->kind == VARIABLE_CREDENTIAL);
 }
 
+/* Version 4 adds 9 texts, 6 lists and 3 flags, which must all be empty here. */
+static struct wire as_version_3(struct state_file *file)
+{
+	struct wire bytes = WIRE_ENCODE(&arena, state_file_wire, file);
+
+	bytes.data[0] = 3;
+	return wire_reader(&arena, bytes.data, bytes.at - (9 * 5 + 6 * 4 + 3));
+}
+
 TEST(the_state_file)
 {
 	struct state_file file = { 0 };
 	struct wire first = reader_of(state_bytes);
 
 	state_file_wire(&first, &file);
-	assert_true(wire_done(&first) && !file.secrets.v->whole && !*file.info.standing);
+	assert_true(wire_done(&first) && !file.secrets.v->whole && !*file.info.membership);
 	file.secrets.v->whole = 19;
 	file.secrets.v->name = "TOKEN";
-	file.info.standing = " u ";
+	file.info.membership = " u ";
 
 	assert_true(file.info.entered.n && file.info.entered.n == file.info.credentials.n);
 	file.info.entered.n = 0;
@@ -92,23 +91,78 @@ TEST(the_state_file)
 	struct wire second = WIRE_ENCODE(&arena, state_file_wire, &file),
 		    back = wire_reader(&arena, second.data, second.at);
 
+	first.data[240] = 0; /* a flag that is no longer used */
 	assert_memory_equal(second.data + 4, first.data + 4, first.size - 4);
 	state_file_wire(&back, &file);
 	assert_true(wire_done(&back) && !file.info.entered.n);
 
-	/* Version 2 is that without its last list. */
-	second.data[0] = 2;
-	back = wire_reader(&arena, second.data, second.at - 4);
+	back = as_version_3(&file);
 	file = (struct state_file){ 0 };
 	state_file_wire(&back, &file);
+	assert_true(!*file.info.guard && file.info.has_own_placeholders);
 	assert_true(wire_done(&back) && file.secrets.v->whole == 19 &&
-		    streq(file.secrets.v->name, "TOKEN") && streq(file.info.standing, " u "));
+		    streq(file.secrets.v->name, "TOKEN") && streq(file.info.membership, " u "));
 	check_spec(&file.info.spec);
 	assert_true(file.info.spec.identity == IDENTITY_ROOT &&
 		    file.info.spec.network == NETWORK_BRIDGE);
 	assert_true(file.info.created == 13 && !file.info.once && file.info.disk_enforced);
 	assert_true(file.process.init_pid == 14 && file.process.host_uid == 15 && file.complete);
 	assert_true(file.secrets.v->length == 17 && file.secrets.v->start == 18);
+}
+
+TEST(the_labels_of_version_3_become_options)
+{
+	static struct pair labels[] = {
+		{ "gangway.base", "a:1" },
+		{ "gangway.hostname", "h" },
+		{ "gangway.user", "" },
+		{ "gangway.shape", "s" },
+		{ "gangway.hold", "t" },
+		{ "gangway.claim.gpus", "all" },
+		{ "gangway.claim.device", "v/c=0" },
+		{ "gangway.claim.allocation", "7" },
+		{ "gangway.claim.cpuset", "0-3" },
+		{ "gangway.port", "8080:80" },
+		{ "gangway.port", "/a:b/s:81" },
+		{ "gangway.link", "db:5432" },
+		{ "gangway.host", "six:::1" },
+		{ "gangway.ulimit", "nofile=1:2" },
+		{ "gangway.ulimit", "nofile" },
+		{ "gangway.tmpfs", "/home" },
+		{ "gangway.build", "1" },
+		{ "gangway.other", "x" },
+		{ "team", "blue" },
+	};
+	struct wire in = reader_of(state_bytes);
+	struct state_file file = { 0 };
+	const struct spec_options *options = &file.info.spec.options;
+
+	state_file_wire(&in, &file);
+	file.info.spec.labels = (pairs){ labels, ARRAY_LEN(labels) };
+	in = as_version_3(&file);
+	for (int version = 3; version <= 4; version++) {
+		file = (struct state_file){ 0 };
+		state_file_wire(&in, &file);
+		assert_true(wire_done(&in) && streq(options->base, "a:1") && !options->user &&
+			    streq(options->hostname, "h") && streq(options->task_hash, "s") &&
+			    streq(options->create_token, "t") && options->is_build_step);
+		assert_true(streq(options->gpus, "all") &&
+			    strings_have(options->devices, "v/c=0") &&
+			    streq(options->allocation, "7") && streq(file.info.spec.cpuset, "0-3"));
+		assert_string_equal(route_text(&arena, &options->ports.v[0]), "8080:80");
+		assert_true(streq(options->ports.v[1].path, "/a:b/s") &&
+			    options->ports.v[1].port == 81);
+		assert_string_equal(link_text(&arena, options->links.v), "db:5432");
+		assert_string_equal(pairs_value(options->hosts, "six"), "::1");
+		assert_true(options->ulimits.n == 1 && options->ulimits.v->hard == 2 &&
+			    streq(ulimit_names[options->ulimits.v->resource], "nofile"));
+		assert_true(strings_have(options->wanted_tmpfs, "/home") &&
+			    file.info.spec.labels.n == 2);
+
+		const struct wire out = WIRE_ENCODE(&arena, state_file_wire, &file);
+
+		in = wire_reader(&arena, out.data, out.at);
+	}
 }
 
 #define IMAGE_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -164,30 +218,28 @@ TEST(a_state_file_has_no_place_for_a_value_or_an_unknown_network)
 
 TEST(the_guests_conversation)
 {
-	struct hello hello = { .version = 1 }, newer = { .version = 2 };
-	struct command command = { 0 };
+	struct hello hello = { .version = 1 }, newer = { .version = 3 };
+	struct guest_command sent = { 1,
+				      { { (const char *[]){ "sh" }, 1 },
+					{ &(struct variable){ "A", "x" }, 1 },
+					"/w",
+					.timeout = 19,
+					.flags = COMMAND_TTY,
+					.rows = 24,
+					.columns = 80 } };
+	const struct wire wanted = reader_of(command_bytes),
+			  written = WIRE_ENCODE(&arena, guest_wire_command, &sent);
 	struct exit_report report = { 0 };
 
 	BOTH_WAYS(hello_bytes, guest_wire_hello, &hello);
 	assert_int_equal(hello.known_flags, 63);
-	BOTH_WAYS(arena_format(&arena, "%s1f000000", hello_bytes), guest_wire_hello, &newer);
+	BOTH_WAYS(arena_format(&arena, "%s1f000000%024d", hello_bytes, 0), guest_wire_hello,
+		  &newer);
 	assert_int_equal(newer.known_flags, 31);
-	BOTH_WAYS(command_bytes, guest_wire_command, &command);
-	assert_true(command.timeout == 19 && command.flags == COMMAND_TTY && command.columns == 80);
+	assert_int_equal(written.at, wanted.size);
+	assert_memory_equal(written.data, wanted.data, wanted.size);
 	BOTH_WAYS(report_bytes, guest_wire_report, &report);
 	assert_true(report.failure == SPAWN_WORKDIR && report.interrupted && report.hit_memory);
-}
-
-TEST(the_launchers_conversation)
-{
-	struct request request = { 0 };
-
-	BOTH_WAYS(request_bytes, launcher_wire_request, &request);
-	check_spec(&request.spec);
-	assert_true(request.operation == OP_RUN && request.withheld &&
-		    streq(request.network, "bridge"));
-	/* Only the policy turns a word into a network. */
-	assert_int_equal(request.spec.network, NETWORK_NONE);
 }
 
 TEST(an_error_code_from_a_newer_peer_is_still_a_refusal)
@@ -229,7 +281,7 @@ TEST(the_copy_stream)
 	fchmod(file, 0640);
 	futimens(file, (struct timespec[]){ { 5 }, { 5 } });
 
-	bool packed = copy_pack(path, stream);
+	bool packed = copy_pack(path, false, stream);
 
 	unlink(path);
 	assert_true(packed);
@@ -237,7 +289,7 @@ TEST(the_copy_stream)
 	assert_memory_equal(got, wanted.data, wanted.size);
 }
 
-/* A member with no row would be neither loaded nor sent, and a repeated number would hide a key. */
+/* A member with no row would be neither loaded nor sent. */
 TEST(every_member_of_a_profile_has_one_row)
 {
 	static const size_t sizes[] = {
@@ -258,8 +310,6 @@ TEST(every_member_of_a_profile_has_one_row)
 		[KEY_HELD] = sizeof(held_list),
 	};
 	struct profile covered, all;
-	uint64_t numbers = 0;
-	size_t count = 0;
 
 	memset(&covered, 0, sizeof covered);
 	memset(&all, 0xff, sizeof all);
@@ -269,17 +319,13 @@ TEST(every_member_of_a_profile_has_one_row)
 	skip();
 #endif
 	memset(&covered.name, 0xff, sizeof covered.name);
-	for (const struct profile_key *key = profile_keys; key->name; key++, count++)
+	for (const struct profile_key *key = profile_keys; key->name; key++)
 		memset(profile_member(&covered, key), 0xff, sizes[key->type]);
-#define ADD_NUMBER(number, ...) numbers |= UINT64_C(1) << ((number)-1);
-	PROFILE_KEYS(ADD_NUMBER)
 	assert_memory_equal(&covered, &all, sizeof all);
-	assert_int_equal(numbers, (UINT64_C(1) << count) - 1);
 }
 
-RUN_TESTS(T(the_state_file), T(the_catalogue),
+RUN_TESTS(T(the_state_file), T(the_labels_of_version_3_become_options), T(the_catalogue),
 	  T(a_state_file_has_no_place_for_a_value_or_an_unknown_network),
-	  T(the_guests_conversation), T(the_launchers_conversation),
-	  T(an_error_code_from_a_newer_peer_is_still_a_refusal),
+	  T(the_guests_conversation), T(an_error_code_from_a_newer_peer_is_still_a_refusal),
 	  T(a_problem_is_read_whatever_its_place_held_before), T(the_copy_stream),
 	  T(every_member_of_a_profile_has_one_row))

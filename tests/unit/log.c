@@ -1,15 +1,14 @@
 /* The broker's side of the log against the logger's real queue, on a disk that we can break. */
 #include "tests/unit/unit.h"
 
-#include "broker/audit/log.h"
+#include "audit/log/file.h"
+#include "audit/log/queue.h"
+#include "audit/log/signer.h"
+#include "broker/clients/logger.h"
 #include "broker/host/host.h"
-#include "common/arena_read.h"
 #include "common/directory.h"
 #include "common/hash.h"
 #include "common/json.h"
-#include "helpers/logger/file.h"
-#include "helpers/logger/queue.h"
-#include "helpers/logger/signer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,7 +73,7 @@ static void start(uint64_t max_size)
 		signer_start((uint8_t[32]){ 0 });
 		log_file_open(&(struct log_place){ folder, max_size, directory,
 						   memfd_create("head", 0) });
-		queue_serve(pair[1], "");
+		queue_serve(pair[1], 0);
 	}
 	close(pair[1]);
 	host.logger = pair[0];
@@ -202,7 +201,7 @@ TEST(a_commit_whose_sync_fails_does_not_stand)
 TEST(a_crowd_is_turned_away_from_a_stalled_disk_and_the_rest_share_one_sync)
 {
 	pthread_t threads[60];
-	size_t standing = 0;
+	size_t membership = 0;
 
 	start(MIB);
 
@@ -217,8 +216,8 @@ TEST(a_crowd_is_turned_away_from_a_stalled_disk_and_the_rest_share_one_sync)
 
 	disk->stalls = false;
 	ROWS(thread, threads)
-		standing += stood(*thread);
-	assert_true(stood(first) && standing == 31);
+		membership += stood(*thread);
+	assert_true(stood(first) && membership == 31);
 	assert_int_equal(disk->syncs - before, 1);
 	assert_int_equal(count_of("waiting"), 31);
 }

@@ -1,7 +1,7 @@
 /* Seeded random policies and requests, checked against what a profile promises. */
 #include "tests/unit/unit.h"
 
-#include "policy/codec.h"
+#include "ipc/launcher.h"
 #include "policy/load/parse.h"
 #include "policy/policy.h"
 
@@ -32,16 +32,11 @@ static const char *random_profile(void)
 
 static struct request random_request(void)
 {
-	struct request request = { OP_RUN,
-				   "",
-				   "",
-				   .command.workdir = "",
-				   .identity = ANY("", "", "root", "caller"),
-				   .network = ANY("", "", "", "bridge", "host"),
-				   .spec = { ANY("", "", "", "p", "q"),
-					     ANY("a", "a", "b", "r.example/a"), "",
-					     /* What a request claims here has no say. */
-					     (enum identity)below(2), (enum network)below(2) } };
+	struct request request = {
+		OP_RUN, "", "", .command.workdir = "",
+		.spec = { ANY("", "", "", "p", "q"), ANY("a", "a", "b", "r.example/a"), "",
+			  ANY("", "", "root", "caller"), ANY("", "", "", "bridge", "host") }
+	};
 
 	request.spec.limits[LIMIT_MEMORY] = below(2) * below(1200) * MIB;
 	request.command.timeout = below(2) * below(90) * (uint64_t)SECOND;
@@ -96,25 +91,21 @@ static struct view view_over_the_wire(const struct policy *policy, const struct 
 	struct view sent = { *caller, policy_for_caller(&arena, policy, caller) }, got = { 0 };
 	struct wire out = wire_writer(&arena, 0);
 
-	policy_wire_view(&out, &sent);
+	view_wire(&out, &sent);
 
 	struct wire in = wire_reader(&arena, out.data, out.at);
 
-	policy_wire_view(&in, &got);
+	view_wire(&in, &got);
 	assert_true(wire_done(&in));
 	return got;
 }
 
 static struct wire encoded(const struct decision *decision)
 {
-	struct wire wire = wire_writer(&arena, 0);
+	struct message message = { OP_RUN, .work = { .spec = spec_as_request(&decision->spec),
+						     .command = decision->command } };
 
-	launcher_wire_request(
-		&wire, &(struct request){ .identity = identity_names[decision->spec.identity],
-					  .network = network_names[decision->spec.network],
-					  .spec = decision->spec,
-					  .command = decision->command });
-	return wire;
+	return WIRE_ENCODE(&arena, message_wire, &message);
 }
 
 static bool check_one(const struct policy *policy, const struct view *view)
@@ -135,7 +126,8 @@ static bool check_one(const struct policy *policy, const struct view *view)
 	assert_int_equal(encoded(&broker).at, encoded(&launcher).at);
 	assert_memory_equal(encoded(&broker).data, encoded(&launcher).data, encoded(&broker).at);
 	/* An unchanged policy never stops a sandbox that it has made. */
-	request = (struct request){ OP_EXEC, "", "", .spec = broker.spec, .command.workdir = "" };
+	request = (struct request){ OP_EXEC, "", "", .spec = spec_as_request(&broker.spec),
+				    .command.workdir = "" };
 	assert_true(policy_decide(&arena, policy, &view->caller, &request, &launcher, &own));
 	return true;
 }

@@ -115,15 +115,17 @@ static size_t passed_at_once(const char *text)
 	struct scrub scrub = { 0 };
 	size_t size = strlen(text);
 
-	scrub_add(&arena, &scrub, "sk-0123456789");
-	scrub_stream(&scrub, text, &size, false);
+	scrub_add(&arena, &scrub, "sk-0123456789", "*************", false);
+	scrub_stream(&scrub, text, &size, SCRUB_PAUSED);
 	return size;
 }
 
-TEST(what_is_kept_back_tells_nothing_of_a_value)
+TEST(what_is_kept_back_tells_only_how_a_value_begins)
 {
 	assert_int_equal(passed_at_once("guess sk-01"), passed_at_once("guess sk-02"));
+	assert_int_equal(passed_at_once("guess sk-01"), strlen("guess "));
 	assert_int_equal(passed_at_once("guess s"), passed_at_once("guess x"));
+	assert_int_equal(passed_at_once("message"), strlen("message"));
 	assert_int_equal(passed_at_once("data: sk-01\n\n"), 13);
 }
 
@@ -133,10 +135,11 @@ TEST(one_value_cannot_be_used_to_uncover_another)
 	char text[] = "<AAAAAAAsk-0123456789>";
 	struct wire out = wire_writer(&arena, 99);
 
-	scrub_add(&arena, &scrub, "AAAAAAAs");
-	scrub_add(&arena, &scrub, "sk-0123456789");
+	scrub_add(&arena, &scrub, "AAAAAAAs", "********", false);
+	scrub_add(&arena, &scrub, "sk-0123456789", "*************", false);
 	for (size_t at = 0, size; size = 1, text[at]; at++) {
-		const char *passed = scrub_stream(&scrub, text + at, &size, !text[at + 1]);
+		const char *passed = scrub_stream(&scrub, text + at, &size,
+						  text[at + 1] ? SCRUB_FLOWING : SCRUB_AT_END);
 
 		wire_append(&out, passed, size);
 	}
@@ -147,4 +150,4 @@ TEST(one_value_cannot_be_used_to_uncover_another)
 
 RUN_TESTS(T(one_value_cannot_be_used_to_uncover_another),
 	  T(a_hello_in_any_pieces_and_with_one_name_only), T(chunks), T(queries),
-	  T(what_is_kept_back_tells_nothing_of_a_value))
+	  T(what_is_kept_back_tells_only_how_a_value_begins))

@@ -1,7 +1,7 @@
 /* Both directions: no secret is left, and nothing else changes. */
 #include "tests/unit/unit.h"
 
-#include "redact/redact.h"
+#include "audit/redact/redact.h"
 
 #include <stdlib.h>
 
@@ -82,6 +82,19 @@ TEST(what_is_hidden)
 		{ "{'Authorization': 'token abcd'}", "{'Authorization': 'token [redacted]'}" },
 		{ "-H 'X-Api-Key: abcdefghij0123456789'", "-H 'X-Api-Key: [redacted]'" },
 		{ "curl -u ana:hunter22 h", "curl -u ana:[redacted] h" },
+		{ "PASSWORD='$3cret' app", "PASSWORD='[redacted]' app" },
+		{ "PASSWORD=\"a\\$b\" app", "PASSWORD=\"[redacted]\" app" },
+		{ "env 'TOKEN=a&b' app", "env 'TOKEN=[redacted]' app" },
+		{ "curl -u admin:letters h", "curl -u admin:[redacted] h" },
+		{ "mysql -u root -phunter db", "mysql -u root -p[redacted] db" },
+		{ "app --password hunter x", "app --password [redacted] x" },
+		{ "DB_PASS=hunter app", "DB_PASS=[redacted] app" },
+		{ "{\"password\":\"hunter\"}", "{\"password\":\"[redacted]\"}" },
+		{ "-H 'Cookie: a=abcd1234; b=efgh5678'", "-H 'Cookie: [redacted]'" },
+		{ "echo '-----BEGIN RSA PRIVATE"
+		  " KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A\n\nAAAA\n"
+		  "-----END RSA PRIVATE KEY-----'",
+		  "echo '[redacted]'" },
 		{ "echo " GITHUB ".", "echo [redacted]." },
 		{ "printf 'a\\n" GITHUB "'", "printf 'a\\n[redacted]'" },
 		{ "echo eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl", "echo [redacted]" },
@@ -136,6 +149,8 @@ TEST(a_value_that_no_shell_reads_ends_with_its_word)
 static const char *const ordinary[] = {
 	"echo '{\"token\": \"expires in 30 days\"}' secret='/run/a1&b2c3d4'",
 	"echo delete",
+	"mkdir -p dir; ssh -p22 host; mysql -p db; app --password-file f --password \"$P\"",
+	"chown -R ana:staff d; docker run -u root:root x; BYPASS=true PASS=0 make",
 	"s3cret-",
 	"echo 'https://a.example?email=ana@b.example'",
 	"curl https://a.example/@scope/pkg#a@b",

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "launcher/options/dotenv.h"
+#include "launcher/base/dotenv.h"
 
 static const char *value_of(const struct dotenv *dotenv, const char *name)
 {

@@ -171,7 +171,7 @@ TEST(a_spare_goes_once_and_only_to_its_owner)
 	struct sandbox_info info = spare->info;
 
 	(void)arena;
-	spare->kind = "kind";
+	spare->spare_key = "kind";
 	assert_true(table_enter(spare, &quotas, &(struct problem){ 0 }));
 	assert_null(table_reserve_spare(ANA, "kind"));
 	spare->state = SANDBOX_SPARE;

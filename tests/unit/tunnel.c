@@ -1,13 +1,13 @@
 /* What one end of a tunnel does with an other end that breaks the rules. */
 #include "tests/unit/unit.h"
 
-#include "protocol/tunnel.h"
+#include "transfer/tunnel.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 
-enum { OPEN = 1, DATA, CREDIT, END, CLOSE };
+enum { OPEN = 1, DATA, CREDIT, END, CLOSE, URGENT };
 
 struct header {
 	uint16_t kind, id;
@@ -16,16 +16,16 @@ struct header {
 
 static int server = -1;
 
-static int dial(void *context, uint32_t target)
+static struct tunnel_end dial(void *context, uint32_t target)
 {
 	int ends[2];
 
 	(void)context;
 	if (target || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) < 0)
-		return -1;
+		return (struct tunnel_end){ -1 };
 	fd_drop(&server);
 	server = ends[0];
-	return ends[1];
+	return (struct tunnel_end){ ends[1] };
 }
 
 /* Whether it still works after these. */
@@ -77,7 +77,8 @@ TEST(no_frame_reaches_beyond_its_connection_or_its_credit)
 	assert_false(TAKES(dial, { OPEN }, { DATA, 0, 64 * KIB + 1 }));
 	assert_false(TAKES(dial, { OPEN }, { END }, { DATA, 0, 8 }));
 	assert_false(TAKES(dial, { OPEN }, { CREDIT, 0, UINT32_MAX }));
-	assert_false(TAKES(dial, { OPEN }, { CLOSE + 1 }));
+	assert_false(TAKES(dial, { OPEN }, { URGENT + 1 }));
+	assert_false(TAKES(dial, { OPEN }, { END }, { URGENT }));
 	(void)arena;
 }
 

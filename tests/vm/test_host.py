@@ -65,6 +65,17 @@ def test_a_spare_is_taken(vm):
     vm.until('[ -z "$(docker ps -aq -f label=gangway.sandbox=%s)" ]' % spare["id"][:12])
 
 
+def test_the_guard_tells_the_owners_writes_from_the_sandboxs(vm):
+    """For a busy sandbox, that takes fanotify, which the broker's unit must allow."""
+    vm.ok("""mkdir -p ~/projects/guarded; cd ~/projects/guarded
+        gangway start --name guarded --mount-cwd busybox
+        gangway exec -d guarded sh -c 'while :; do date >log; usleep 10000; done'
+        until [ -e log ]; do sleep 0.1; done; echo mine >.mcp.json""", "ana")
+    told = vm.run("gangway exec guarded sh -c 'echo theirs >.exrc'; gangway stop guarded", "ana")
+    assert told.stderr.count("[set-aside]") == 1
+    assert vm.ok("cd ~/projects/guarded; cat .mcp.json .exrc.*", "ana") == "mine\ntheirs\n"
+
+
 def test_a_sandbox_that_is_killed_for_memory(vm):
     vm.ok("gangway start --name starved busybox", "ana")
     # containerd misses the kill if systemd removes the empty control group before it has looked.

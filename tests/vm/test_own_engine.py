@@ -61,6 +61,7 @@ def test_root_on_the_proxy(before, vm):
 
 def test_the_first_docker_is_untouched(before, vm):
     assert vm.doctor("ana") == {}
+    assert "/var/lib/gangway-engine has" in vm.ok("gangway doctor", "ana")
     assert vm.ok("gangway run --user root busybox cat /proc/self/uid_map", "ana").split() == [
         "0", "2013265920", "65536"]
     vm.ok("gangway start --user root busybox", "ana")

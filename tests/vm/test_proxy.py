@@ -5,9 +5,11 @@ import pytest
 from server import check_proxy
 
 
-def test_a_held_credential_through_the_unit(vm):
+def test_a_held_credential_through_the_unit_and_an_upgrade(vm):
     assert vm.ok("systemctl is-enabled gangway-proxy") == "enabled\n"
-    check_proxy(vm, "caller")
+    check_proxy(vm, "caller", """
+        pids() { systemctl show -p MainPID gangway gangway-proxy | grep .; }
+        before=$(pids); dpkg -i /share/gangway.deb && ! pids | grep -xF "$before" """)
 
 
 @pytest.mark.parametrize("service", ["gangway-proxy", "gangway"])

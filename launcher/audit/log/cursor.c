@@ -54,6 +54,7 @@ static bool open_next_file(struct cursor *cursor)
 	cursor->in_live = cursor->next_file == cursor->files.n;
 	cursor->record.line_number = 0;
 	cursor->record.file = LIVE_NAME;
+	cursor->record.is_archived = false;
 	if (cursor->in_live) {
 		cursor->in = (struct log_stream){ fd_move(&cursor->live) };
 		return cursor->in.fd >= 0;
@@ -63,6 +64,8 @@ static bool open_next_file(struct cursor *cursor)
 
 	cursor->in = log_open(file);
 	cursor->record.file = file->name;
+	cursor->record.is_archived =
+		!streq(file->directory, cursor->record.machine->directories.v[0]);
 	cursor->after = file->first_seq;
 	cursor->done += cursor->in.decompressor ? file->size : 0;
 	return true;
@@ -102,7 +105,8 @@ static void make_room(struct cursor *cursor)
 	cursor->room = room;
 }
 
-/* Returns whether that left a last line. A compressed file that was damaged counts as having one.
+/*
+ * Returns whether that left a last line. A compressed file that was damaged counts as having one.
  */
 static bool end_file(struct cursor *cursor)
 {

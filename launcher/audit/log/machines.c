@@ -30,7 +30,7 @@ static const char *start_of(const char *directory, const char *name)
 	return n > 0 ? arena_copy(memory, start, (size_t)n) : "";
 }
 
-static const char *claimed_name(const char *directory)
+static const char *stated_name(const char *directory)
 {
 	static const char member[] = "\"machine\":\"";
 	const char *found = strstr(start_of(directory, LIVE_NAME), member);
@@ -43,7 +43,7 @@ static const char *claimed_name(const char *directory)
 
 static void add_place(places *found, const char *directory, const char *folder, bool has_live_file)
 {
-	struct place place = { directory, folder, claimed_name(directory),
+	struct place place = { directory, folder, stated_name(directory),
 			       launcher_trim(start_of(directory, KEY_NAME)), has_live_file };
 
 	if (stat(directory, &place.st) < 0)

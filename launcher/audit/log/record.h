@@ -39,12 +39,17 @@ enum member {
 	R_AS_USER,
 	R_ALLOCATION,
 	R_DEVICES,
+	R_SECRETS,
+	R_UNGUARDED,
+	R_SEARCH_STOPPED_SHORT,
+	R_GUARD_STOPPED_SHORT,
 	R_MEMBERS
 };
 
 struct record {
 	const struct machine *machine;
 	const char *file;
+	bool is_archived; /* its file lies in another directory than the live one */
 	uint64_t line_number;
 	struct slice line; /* without its newline */
 	bool damaged;	   /* it is no record, and has no members */

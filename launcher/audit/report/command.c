@@ -24,6 +24,7 @@ struct summary {
 	struct rows rows;
 	struct ring stories[STORY_KINDS];
 	uint64_t totals[TOTALS];
+	uint64_t folded; /* exits that are shown in their commands' rows */
 	char first[32], last[32];
 	json *users, *denials;
 };
@@ -45,6 +46,16 @@ static void retire(void *context, struct live_sandbox *sandbox, const struct rec
 
 	ring->most_bytes = BYTES_OF_STORIES;
 	memcpy(ring_add(ring, strlen(text) + 1), text, strlen(text) + 1);
+}
+
+static void inherit(void *context, struct live_sandbox *sandbox, const struct record *record,
+		    enum inheritance how, const char *name)
+{
+	struct summary *summary = context;
+
+	tally_inherit(&summary->tally, sandbox, record, how, name);
+	story_inherit(sandbox, how, name,
+		      filter_passes_inherited(&summary->filter, record, sandbox, name));
 }
 
 static void count(struct summary *summary, const struct record *record)
@@ -93,6 +104,7 @@ static void visit(void *context, const struct record *record)
 		story_add(sandbox, record, passes);
 	if (passes)
 		count(summary, record);
+	summary->folded += passes && has_row;
 	if (has_row)
 		rows_set_exit(&summary->rows, ended->handle, record);
 
@@ -156,6 +168,7 @@ static void write_page(struct summary *summary, json *figures, const char *path)
 				summary->stories[WITHOUT_CREDENTIALS].count);
 	json_add_number(page, "sandboxes_with_credentials",
 			summary->stories[WITH_CREDENTIALS].count);
+	json_add_number(page, "folded_exits", summary->folded);
 	json_add_number(page, "sandboxes_given_up", summary->live.dropped);
 	page_write(path, figures, &summary->rows, summary->stories, STORY_KINDS);
 	json_object_object_del(figures, "page");
@@ -183,7 +196,7 @@ int audit_report_main(struct args *args)
 
 	const verifications results = log_verify(all, &options);
 
-	summary.live = (struct live_table){ retire, &summary };
+	summary.live = (struct live_table){ retire, &summary, .inherit = inherit };
 	summary.tally = tally_new(&summary.filter, MOST_ROWS);
 	summary.reach = reach_new(&summary.filter, MOST_ROWS);
 	summary.users = json_object_new_object();

@@ -26,13 +26,17 @@ function add(parent, tag, text = "", className = "") {
 const stories = new Map(sandboxes.map(sandbox => [keyOf(sandbox), sandbox]));
 const logOf = record => figures.machines.find(log => !several || log.machine === record.machine);
 const namesIn = list => (list || "").replace(/ \((held|and \d+ not named)\)/g, "").split(",");
+const withPorts = (host, ports) => host ? [host, ...ports.map(port => `${host}:${port}`)] : [];
+// How a sandbox came by a credential: its list, the kind of row that it makes, and the words.
+const WAYS = [["exposed", "variable", "exposed"], ["typed", "typed", "typed"], ["from_image", "from-image", "may be in its image"],
+  ["by_link", "by-link", "may have come through a link"], ["held", "held", "held"]];
 
 const recordItems = records.map(row => {
   const notes = row.notes || "", sandbox = stories.get(keyOf(row)), held = /\(held\)/.test(row.given) || row.event === "use";
   return {row, from: row.time || "", until: row.time || "",
     fields: {user: present(row.user), sandbox: present(row.sandbox, row.id), network: present(row.network),
-      credential: present(namesIn(row.given), namesIn(row.not_given), notes.match(/(?<=(value of|typed for) )[\w-]+/g)),
-      host: present(row.host), event: present(row.event), status: present(row.status), reason: present(row.reason),
+      credential: present(namesIn(row.given), namesIn(row.not_given), namesIn(row.may_hold), notes.match(/(?<=(value of|typed for) )[\w-]+/g)),
+      host: withPorts(row.host, present(row.port)), event: present(row.event), status: present(row.status), reason: present(row.reason),
       image: present(row.image || sandbox?.image), machine: present(row.machine), command: present(row.command),
       seq: present(row.seq), words: present(row.result, row.message, notes)},
     marks: marksOf({denied: row.reason, failed: row.status, held: held && !row.reason,
@@ -43,18 +47,19 @@ const recordItems = records.map(row => {
 
 const sandboxItems = sandboxes.map(row => ({row, from: row.from, until: row.until,
   fields: {user: [row.user], sandbox: [row.sandbox, row.id], network: [row.network], image: [row.image],
-    credential: present(row.exposed, row.held, row.typed), host: present(row.reached, row.refused_hosts),
+    credential: WAYS.flatMap(([list]) => row[list] || []), host: present(row.reached, row.refused_hosts),
     machine: [row.machine], words: present(row.profile, row.cause, row.writable_mounts)},
-  marks: marksOf({exposed: row.exposed, held: row.held, typed: row.typed, live: !row.until})}))
+  marks: marksOf({exposed: row.exposed || row.from_image || row.by_link, held: row.held, typed: row.typed, live: !row.until})}))
   .sort((a, b) => b.from.localeCompare(a.from));
 
-const credentialItems = figures.credentials.map(row => ({row, from: row.first, until: row.last,
+const credentialItem = row => ({row, from: row.first, until: row.last,
   fields: {user: [row.user], credential: [row.name], network: row.networks, image: row.images,
     host: row.hosts || [], machine: row.machines},
-  marks: [row.kind === "held" || row.kind === "typed" ? row.kind : "exposed"]}));
+  marks: [row.kind === "held" || row.kind === "typed" ? row.kind : "exposed"]});
+const credentialItems = figures.credentials.map(credentialItem);
 
 const hostItems = figures.egress.hosts.map(row => ({row, from: row.first, until: row.last,
-  fields: {user: [row.user], host: [row.host], credential: row.credentials, reason: row.reasons,
+  fields: {user: [row.user], host: withPorts(row.host, [...row.ports, ...row.refused_ports || []]), credential: row.credentials, reason: row.reasons,
     network: ["proxy"], machine: row.machines},
   marks: marksOf({denied: row.refused, held: row.uses})}));
 
@@ -63,6 +68,63 @@ function matchingSandboxes(terms, foundRecords) {
   const own = new Set(matching(sandboxItems, terms)), keys = new Set(foundRecords.map(item => keyOf(item.row)));
   const wanted = terms.filter(term => !term.not), allowed = matching(sandboxItems, terms.filter(term => term.not));
   return allowed.filter(item => own.has(item) || (wanted.length && keys.has(keyOf(item.row))));
+}
+
+// The two summaries know nothing of sandboxes or commands. For a search by those, they are summed up again.
+function needsSummingUp(items, terms) {
+  return terms.some(({field, value}) => ["sandbox", "event", "status", "command", "seq", "since", "until"].includes(field) ||
+    (field === "is" && ["live", "failed", "cut", "suspect", "unsigned"].includes(value))) || !matching(items, terms).length;
+}
+
+function sumUp(entries, blank, count) {
+  const rows = new Map();
+  for (const entry of entries) {
+    const empty = blank(entry), key = JSON.stringify(empty);
+    if (!rows.has(key)) rows.set(key, empty);
+    count(rows.get(key), entry);
+  }
+  return [...rows.values()];
+}
+
+const addOnce = (list, ...values) => { for (const value of present(values)) if (!list.includes(value)) list.push(value); };
+
+function matchingCredentials(terms, foundSandboxes) {
+  if (!terms.length || !needsSummingUp(credentialItems, terms)) return matching(credentialItems, terms);
+  const recordsOf = new Map(foundSandboxes.map(({row}) => [keyOf(row), []]));
+  for (const {row} of recordItems) if (!row.reason) recordsOf.get(keyOf(row))?.push(row);
+  const entries = foundSandboxes.flatMap(({row: sandbox}) =>
+    WAYS.flatMap(([list, kind]) => (sandbox[list] || []).map(name => ({sandbox, kind, name}))));
+  const rows = sumUp(entries, ({sandbox, kind, name}) => ({name, user: sandbox.user, kind, count: 0, uses: 0, networks: [], images: [],
+    hosts: [], machines: []}), (row, {sandbox, name}) => {
+    const own = recordsOf.get(keyOf(sandbox)).filter(record => namesIn(record.given).includes(name));
+    const uses = own.filter(record => record.event === "use"), times = present(row.first, row.last, own.map(record => record.time), own.length ? [] : sandbox.from).sort();
+    Object.assign(row, {count: row.count + Math.max(1, own.length - uses.length), uses: row.uses + uses.length,
+      first: times[0] || "", last: times.at(-1) || ""});
+    addOnce(row.networks, sandbox.network);
+    addOnce(row.machines, sandbox.machine);
+    addOnce(row.hosts, ...(sandbox.sent || []).filter(text => text.startsWith(`${name} to `)).map(text => text.split(" ").at(-1)));
+  });
+  return matching(rows.map(credentialItem), terms.filter(({field, value}) => field === "credential" ||
+    (field === "is" && ["held", "typed", "exposed"].includes(value))));
+}
+
+function matchingHosts(terms, foundRecords) {
+  if (!terms.length || !needsSummingUp(hostItems, terms)) return matching(hostItems, terms);
+  // The newest come first, so a connection that is met before its sandbox's bytes has none on record.
+  const tallied = new Set();
+  return sumUp(foundRecords.map(item => item.row).filter(record => record.host), ({host, user}) => ({host, user, connections: 0, sent: 0,
+    received: 0, refused: 0, credentials: [], reasons: [], machines: []}), (row, record) => {
+    const key = `${keyOf(record)} ${record.host}`, connects = record.event === "connect" && !record.reason;
+    if (record.event === "traffic") tallied.add(key);
+    row.uncounted ||= connects && !tallied.has(key);
+    row.connections += connects;
+    row.refused += !!record.reason;
+    row.sent += record.sent || 0;
+    row.received += record.received || 0;
+    addOnce(row.reasons, record.reason);
+    addOnce(row.machines, record.machine);
+    if (record.event === "use") addOnce(row.credentials, record.given);
+  }).map(row => ({row}));
 }
 
 // Tables. A column is [heading, class, cell]; a cell is a value, a function that draws, or a list of these.
@@ -128,20 +190,23 @@ const seqColumn = ["Record", "number", row => [String(row.seq), unsigned(row) &&
 const timeColumn = ["Time (UTC)", "time", row => shortTime(row.time)];
 const userColumn = ["User", "name", row => row.user];
 const resultColumn = ["Result", "name", row => styled(row.result, row.reason || row.status ? "bad" : "")];
-const givenColumn = ["Given", "name", row => row.given?.split(",")];
+const givenColumn = ["Given", "name", row => row.given?.split(",").map(name => row.event === "use" ? `${name} (held)` : name)];
 const notesOf = row => styled(row.notes, /CUT|SUSPECT/.test(row.notes) ? "doubt" : "soft");
 const askedFor = row => [row.image && `image ${shortImage(row.image)}`, row.not_given && `not given: ${row.not_given}`,
   notesOf(row), command(row.command)];
 const detailColumn = ["Detail", "text", row => [row.message, ...askedFor(row)]];
 
 function whereItCouldGo(row) {
+  if (row.kind === "image") return row.images.map(image => `with the image ${shortImage(image)}`);
   if (row.kind === "held") return row.hosts.length ? `only to ${row.hosts.join(", ")}, in ${counted(row.uses, "request")}` : "it was not sent";
   return row.networks.map(network => ({bridge: styled("bridge: anywhere", "bad"), proxy: "proxy: the hosts reached",
     none: "none: no network"})[network] || network);
 }
 
 function drawCredentials(items) {
-  const how = {variable: "exposed", file: "exposed, a file", socket: "exposed, a socket", typed: "typed in a command"};
+  const how = {variable: "exposed", file: "exposed, a file", socket: "exposed, a socket", typed: "typed in a command",
+    "in-file": "exposed, in a file", image: "may be in an image", "from-image": "may be in the sandbox's image",
+    "by-link": "may have come through a link"};
   table("credentials", [["Credential", "name", row => row.name], userColumn, machineColumn,
     ["How", "name", row => how[row.kind] || row.kind], ["Times", "number", row => row.count],
     ["Network", "name", whereItCouldGo], ["First and last", "time", row => [shortTime(row.first), shortTime(row.last)]],
@@ -152,7 +217,7 @@ function drawCredentials(items) {
   [figures.credentials.some(row => row.user === "(others)") && "There were too many to list, so some are under (others)."]);
 }
 
-const credentialsOf = row => ["exposed", "typed", "held"].flatMap(how => (row[how] || []).map(name => `${name} (${how})`));
+const credentialsOf = row => WAYS.flatMap(([list, , words]) => (row[list] || []).map(name => `${name} (${words})`));
 const hostsOf = row => row.network === "bridge" ? styled("any; not on record", "bad")
   : [...row.reached || [], ...(row.refused_hosts || []).map(host => styled(`${host} (refused)`, "bad"))];
 const endOf = row => row.until ? `${shortTime(row.until)}, ${row.cause}` : "no end on record";
@@ -190,9 +255,10 @@ function drawRefusals(items) {
 }
 
 function drawHosts(items) {
+  const bytes = key => row => !row.uncounted ? row[key] : row[key] ? `${number(row[key])} or more` : "not yet counted";
   table("hosts", [["Host", "name", row => row.host || "(none named)"], userColumn, machineColumn,
-    ["Connections", "number", row => row.connections], ["Bytes sent", "number", row => row.sent],
-    ["Received", "number", row => row.received], ["Held values", "name", row => row.credentials],
+    ["Connections", "number", row => row.connections], ["Bytes sent", "number", bytes("sent")],
+    ["Received", "number", bytes("received")], ["Held values", "name", row => row.credentials],
     ["Refused", "name", row => row.refused ? styled(`${number(row.refused)}: ${row.reasons.join(", ")}`, "bad") : ""]],
   items.map(item => item.row), ["host and user", "hosts and users"], figures.egress_gaps);
 }
@@ -201,6 +267,8 @@ function drawRecords(items) {
   table("records", [seqColumn, timeColumn, machineColumn, userColumn, ["Event", "name", row => row.event],
     ["Sandbox", "name", row => [storyLink(row), styled(row.network, "soft")]], resultColumn, givenColumn, detailColumn],
   items.map(item => item.row), ["record", "records"], heldOf());
+  if (figures.page.folded_exits && !state.query)
+    byId("records").firstChild.append(` The head also counts ${counted(figures.page.folded_exits, "exit")}, which stand here as their commands' results.`);
 }
 
 function drawStory(sandbox) {
@@ -335,18 +403,19 @@ function describe(terms) {
     menu.value = terms.find(term => term.field === menu.name && !term.not)?.value ?? "";
 }
 
-function draw() {
+function draw(overviewStands) {
   const terms = parseQuery(state.query), sandbox = stories.get(state.story);
   describe(terms);
   byId("story").hidden = !sandbox;
   byId("overview").hidden = byId("filters").hidden = !!sandbox;
   if (sandbox) return drawStory(sandbox);
-  const found = matching(recordItems, terms);
+  if (overviewStands) return;
+  const found = matching(recordItems, terms), foundSandboxes = matchingSandboxes(terms, found);
   drawTimeline(found);
-  drawCredentials(matching(credentialItems, terms));
-  drawSandboxes(matchingSandboxes(terms, found));
+  drawCredentials(matchingCredentials(terms, foundSandboxes));
+  drawSandboxes(foundSandboxes);
   drawRefusals(found);
-  drawHosts(matching(hostItems, terms));
+  drawHosts(matchingHosts(terms, found));
   drawRecords(found);
 }
 
@@ -359,9 +428,18 @@ function go(changes, typing) {
 
 function follow(typing) {
   const given = new URLSearchParams(location.hash.slice(1)), before = state.story;
-  Object.assign(state, {query: (given.get("search") || "").trim(), story: stories.has(given.get("story")) ? given.get("story") : "", limits: {}});
+  const query = (given.get("search") || "").trim(), story = stories.has(given.get("story")) ? given.get("story") : "";
+  // A story only hides the overview, so the reader can come back to the same place in it.
+  if (story && !before && byId("records").firstChild)
+    state.place = {query: state.query, limits: state.limits, top: scrollY, focus: document.activeElement};
+  const place = before && !story && state.place?.query === query && state.place;
+  Object.assign(state, {query, story, limits: place ? place.limits : {}});
   if (!typing) byId("search").value = state.query;
-  draw();
+  draw(!!place);
+  if (place) {
+    place.focus.focus({preventScroll: true});
+    scrollTo(0, place.top);
+  }
   if (state.story && state.story !== before) {
     byId("story-name").focus();
     byId("story-name").scrollIntoView();
@@ -381,6 +459,7 @@ byId("search").oninput = () => go({query: byId("search").value}, true);
 byId("filters").onsubmit = event => event.preventDefault();
 byId("back").onclick = () => go({story: ""});
 byId("print").onclick = () => print();
+history.scrollRestoration = "manual";
 onpopstate = () => follow(false);
 onbeforeprint = () => { state.printing = true; draw(); };
 onafterprint = () => { state.printing = false; draw(); };

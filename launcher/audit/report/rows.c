@@ -10,6 +10,8 @@ static const char *const kind_names[ROW_KINDS] = { "refusals", "marked records",
 						   "credential forwards", "connections",
 						   "other records" };
 
+static const char *const traffic_keys[] = { "port", "sent", "received", NULL };
+
 struct row {
 	const struct machine *machine;
 	char network[8], cause[24], limit[8];
@@ -28,9 +30,9 @@ static enum row_kind kind_of(const struct record *record, bool gave_credentials)
 	    (!RECORD_HAS(record, R_USER) && !RECORD_IS(record, R_EVENT, "checkpoint") &&
 	     !RECORD_IS(record, R_EVENT, "log-rotated")))
 		return ROW_MARKED;
-	return gave_credentials		    ? ROW_CREDENTIAL
-	       : RECORD_HAS(record, R_HOST) ? ROW_TRAFFIC
-					    : ROW_OTHER;
+	return gave_credentials || record_image_credentials(record).n ? ROW_CREDENTIAL
+	       : RECORD_HAS(record, R_HOST)			      ? ROW_TRAFFIC
+								      : ROW_OTHER;
 }
 
 uint64_t rows_add(struct rows *rows, const struct record *record,
@@ -110,6 +112,7 @@ static json *row_json(struct arena *arena, const struct row *row)
 		{ "sandbox", RECORD_TEXT(&record, R_SANDBOX) },
 		{ "id", RECORD_TEXT(&record, R_SANDBOX_ID) },
 		{ "image", RECORD_HAS(&record, R_NETWORK) || RECORD_HAS(&record, R_REASON) ||
+					   record_image_credentials(&record).n ||
 					   RECORD_IS(&record, R_EVENT, "pull") ||
 					   RECORD_IS(&record, R_EVENT, "spare") ||
 					   RECORD_IS(&record, R_EVENT, "survey")
@@ -120,6 +123,9 @@ static json *row_json(struct arena *arena, const struct row *row)
 		{ "reason", RECORD_TEXT(&record, R_REASON) },
 		{ "rule", RECORD_HAS(&record, R_REASON) ? record_text_of(&record, "rule") : "" },
 		{ "given", shortened(arena, record_given(&record), LONGEST_LIST) },
+		{ "may_hold",
+		  shortened(arena, strings_join(arena, record_image_credentials(&record), ","),
+			    LONGEST_LIST) },
 		{ "not_given", record_refused(&record) },
 		{ "message", record_message(&record) },
 		{ "notes", record_notes(&record) },
@@ -131,6 +137,9 @@ static json *row_json(struct arena *arena, const struct row *row)
 		if (*members[i].value)
 			json_add_text(object, members[i].name,
 				      text_printable(arena, members[i].value));
+	for (const char *const *key = traffic_keys; *key && RECORD_HAS(&record, R_HOST); key++)
+		if (record_number_of(&record, *key))
+			json_add_number(object, *key, record_number_of(&record, *key));
 	add_result(object, row, &record);
 	return object;
 }

@@ -1,5 +1,7 @@
-/* The records that the page holds. Each kind keeps its own latest, so routine work pushes out no
- * other. */
+/*
+ * The records that the page holds. Each kind keeps its own latest, so routine work pushes out no
+ * other.
+ */
 #pragma once
 
 #include "launcher/audit/live.h"

@@ -9,9 +9,9 @@ const TIME = /^\d{4}(-\d\d(-\d\d(T\d\d(:\d\d(:\d\d)?)?)?)?)?$/;
 const quoted = value => /[\s"]/.test(value) ? `"${value.replace(/["\\]/g, "\\$&")}"` : value;
 const literal = text => text.replace(/[.+?^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*");
 
-// "1" must not find 127, nor "ben" benchmark.
+// "1" must not find 127, nor "ben" benchmark. But "token" finds NPM_TOKEN.
 function wordPattern(text) {
-  const edge = "[\\p{L}\\p{N}_]", isWord = new RegExp(edge, "u");
+  const edge = "[\\p{L}\\p{N}]", isWord = new RegExp(edge, "u");
   const before = isWord.test(text[0]) ? `(?<!${edge})` : "", after = isWord.test(text.at(-1)) ? `(?!${edge})` : "";
   return new RegExp(before + literal(text) + after, "iu");
 }

@@ -6,10 +6,10 @@
 
 #define MOST_OF_A_LIST 100
 
-enum { EXPOSED, HELD, TYPED, REACHED, REFUSED, SENT, LISTS };
+enum { EXPOSED, HELD, TYPED, REACHED, REFUSED, SENT, IN_IMAGE, LINKED_TO, LISTS };
 
-static const char *const list_keys[LISTS] = { "exposed", "held",	  "typed",
-					      "reached", "refused_hosts", "sent" };
+static const char *const list_keys[LISTS] = { "exposed",       "held", "typed",	     "reached",
+					      "refused_hosts", "sent", "from_image", "by_link" };
 
 struct story {
 	bool wanted;
@@ -38,16 +38,11 @@ static void add_credentials(struct live_sandbox *sandbox, const struct record *r
 			add_once(sandbox, slice_is(kind, "held") ? HELD : EXPOSED,
 				 slice_text(arena, slice_member(variable, "name")));
 	}
-	EACH_SLICE(mount, record->members[R_MOUNTS]) {
-		const struct slice kind = slice_member(mount, "kind"),
-				   holds = slice_member(mount, "holds");
 
-		if (slice_is(kind, "credential-file") || slice_is(kind, "socket"))
-			add_once(sandbox, EXPOSED,
-				 slice_text(arena, slice_member(mount, "source")));
-		EACH_SLICE(path, holds)
-			add_once(sandbox, EXPOSED, slice_text(arena, path));
-	}
+	const strings paths = record_credential_paths(record);
+
+	EACH(path, paths)
+		add_once(sandbox, EXPOSED, *path);
 	EACH_SLICE(hidden, record->members[R_HIDDEN])
 		add_once(sandbox, TYPED, hidden_name(arena, hidden));
 }
@@ -69,6 +64,9 @@ void story_add(struct live_sandbox *sandbox, const struct record *record, bool w
 	story->marked += record_is_cut(record) || record_is_suspect(record);
 	if (allowed)
 		add_credentials(sandbox, record);
+	EACH_SLICE(secret, record->members[R_SECRETS])
+		add_once(sandbox, secret_is_held(secret) ? HELD : EXPOSED,
+			 secret_place(record->arena, secret));
 	if (allowed && RECORD_IS(record, R_EVENT, "use")) {
 		add_once(sandbox, HELD, RECORD_TEXT(record, R_NAME));
 		add_once(sandbox, SENT,
@@ -80,11 +78,19 @@ void story_add(struct live_sandbox *sandbox, const struct record *record, bool w
 		add_once(sandbox, allowed ? REACHED : REFUSED, RECORD_TEXT(record, R_HOST));
 }
 
+void story_inherit(struct live_sandbox *sandbox, enum inheritance how, const char *name,
+		   bool wanted)
+{
+	((struct story *)sandbox->extra)->wanted |= wanted;
+	add_once(sandbox, how == BY_LINK ? LINKED_TO : IN_IMAGE, name);
+}
+
 bool story_has_credentials(const struct live_sandbox *sandbox)
 {
 	const struct story *story = sandbox->extra;
 
-	return story->lists[EXPOSED].n || story->lists[HELD].n || story->lists[TYPED].n;
+	return story->lists[EXPOSED].n || story->lists[HELD].n || story->lists[TYPED].n ||
+	       sandbox->within.n;
 }
 
 json *story_row(const struct live_sandbox *sandbox, const struct record *stop)
@@ -126,7 +132,7 @@ void story_print_csv_heading(void)
 {
 	puts("machine,user,sandbox,sandbox_id,profile,image,network,from,until,cause,exposed,held,"
 	     "typed,sent,hosts_reached,hosts_refused,writable_mounts,commands,failed,denials,cut_"
-	     "or_suspect,linked");
+	     "or_suspect,linked,from_image,by_link");
 }
 
 void story_print_csv(json *row)
@@ -143,5 +149,6 @@ void story_print_csv(json *row)
 		json_joined(&arena, row, "reached"), json_joined(&arena, row, "refused_hosts"),
 		json_joined(&arena, row, "writable_mounts"), json_count(&arena, row, "commands"),
 		json_count(&arena, row, "failed"), json_count(&arena, row, "denials"),
-		json_count(&arena, row, "marked"), json_joined(&arena, row, "linked"));
+		json_count(&arena, row, "marked"), json_joined(&arena, row, "linked"),
+		json_joined(&arena, row, "from_image"), json_joined(&arena, row, "by_link"));
 }

@@ -1,4 +1,5 @@
-/* Each sandbox in one row: whose it was, what it was given, what it could reach, and how it ended.
+/*
+ * Each sandbox in one row: whose it was, what it was given, what it could reach, and how it ended.
  */
 #pragma once
 
@@ -9,6 +10,9 @@
 void story_add(struct live_sandbox *sandbox, const struct record *record, bool wanted);
 /* As it is retired. NULL if it gets no row. */
 json *story_row(const struct live_sandbox *sandbox, const struct record *stop);
+/* After its first `story_add`. */
+void story_inherit(struct live_sandbox *sandbox, enum inheritance how, const char *name,
+		   bool wanted);
 bool story_has_credentials(const struct live_sandbox *sandbox);
 
 void story_print_csv_heading(void);

@@ -135,7 +135,8 @@ static void print_csv_row(struct arena *arena, const struct answer *answer, json
 		json_joined(arena, finding, "writable_mounts"),
 		json_count(arena, finding, "command_count"), json_count(arena, finding, "seq"),
 		json_member_text(finding, "decision"), json_member_text(finding, "on_record"),
-		json_member_text(finding, "command"), links_of(arena, finding));
+		json_member_text(finding, "command"), links_of(arena, finding),
+		json_joined(arena, finding, "files"));
 }
 
 /* Text */
@@ -196,6 +197,8 @@ static void print_exposure(struct arena *arena, const struct answer *answer, jso
 	print_sandbox(arena, answer, exposure);
 	print_line(arena, "image", json_member_text(exposure, "image"));
 	print_line(arena, "forwarded as", json_joined(arena, exposure, "names"));
+	if (json_object_object_get(exposure, "files"))
+		print_line(arena, "in a file", json_joined(arena, exposure, "files"));
 	if (*json_member_text(exposure, "in_image"))
 		print_line(arena, "in its image", json_member_text(exposure, "in_image"));
 	if (json_member_number(exposure, "typed"))
@@ -359,7 +362,7 @@ void answer_print(struct answer *answer)
 		print_json(answer, summary, scope);
 	} else if (answer->review->csv) {
 		puts("how,machine,user,sandbox,sandbox_id,image,network,names,from,until,hosts,"
-		     "writable_mounts,commands,seq,decision,on_record,command,linked");
+		     "writable_mounts,commands,seq,decision,on_record,command,linked,files");
 		for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
 			print_each(answer, kind, print_csv_row, "");
 		print_scope(answer, scope);

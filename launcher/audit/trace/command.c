@@ -1,8 +1,6 @@
 /* audit trace: this value leaked; where has it been? */
-#include "common/arena_read.h"
-#include "common/set.h"
 #include "launcher/audit/trace/answer.h"
-#include "launcher/requests/client.h"
+#include "launcher/requests/own_client.h"
 #include "launcher/streams/signals.h"
 
 #include <stdio.h>
@@ -15,7 +13,6 @@
 /* A shorter value would be found in any text. */
 #define SHORTEST_IN_CLEAR 8
 
-#define PATIENCE MINUTE
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *read_value(void)
@@ -83,30 +80,17 @@ static const char *form_in_clear(const char *given, const char *bare)
 /* Under each key that the broker has. Returns the ids of those. */
 static strings ask_for_fingerprints(struct answer *answer, const char *value)
 {
-	struct request request = request_new(OP_FINGERPRINT);
-	strings traces = { 0 }, key_ids = { 0 };
+	strings key_ids = { 0 };
 	struct problem problem;
-	struct frame frame;
+	struct trace trace;
 
-	request.secret = value;
-
-	OWNED_FD int broker = broker_send(&request, &problem);
-
-	if (broker < 0 || !broker_next(broker, PATIENCE, &frame, &problem) ||
-	    !(LAUNCHER_READ(&frame, FRAME_FINGERPRINT, wire_string, &answer->fingerprint) ||
-	      broker_garbled(&problem)) ||
-	    !broker_next(broker, PATIENCE, &frame, &problem))
+	if (!client_trace(own_client(), value, &trace, &problem))
 		die_of(&problem);
+	answer->fingerprint = trace.fingerprint;
 	strings_add(memory, &answer->findings.fingerprints, answer->fingerprint);
-	/* An earlier broker has only the one. */
-	if (!LAUNCHER_READ(&frame, FRAME_TRACES, wire_strings, &traces))
-		return key_ids;
-	EACH(trace, traces) {
-		size_t length = strcspn(*trace, " ");
-
-		strings_add_once(memory, &key_ids, arena_copy(memory, *trace, length));
-		strings_add_once(memory, &answer->findings.fingerprints,
-				 launcher_trim(*trace + length));
+	EACH(pair, trace.all) {
+		strings_add_once(memory, &key_ids, pair->name);
+		strings_add_once(memory, &answer->findings.fingerprints, pair->value);
 	}
 	return key_ids;
 }

@@ -7,13 +7,14 @@
 #define MOST_GAPS_OF_A_MACHINE 20
 
 #define NEVER_COVERED                                                                              \
-	"stdin, files (credential files too) and output; a value that was encoded, split or made " \
+	"stdin, output, and files other than those that are searched for secrets; a value that "   \
+	"was encoded, split or made "                                                              \
 	"inside a sandbox; machines whose logs were not given; and all outside Gangway"
 
 struct machine_coverage {
 	uint64_t records, first_seq, last_seq;
 	char first[TIME_ROOM], last[TIME_ROOM];
-	uint64_t damaged, cut, withheld, unwritten, gaps;
+	uint64_t damaged, cut, withheld, unwritten, unsearched, gaps;
 	bool knows_typed_values;
 
 	/* The run of records under one fingerprint key. */
@@ -94,11 +95,13 @@ static void follow_key(struct coverage *coverage, const struct record *record)
 static void count_what_is_missing(struct machine_coverage *own, const struct record *record)
 {
 	own->cut += record_is_cut(record);
+	own->unsearched += RECORD_HAS(record, R_SEARCH_STOPPED_SHORT);
 	EACH_SLICE(hidden, record->members[R_HIDDEN])
 		own->withheld += slice_is(slice_member(hidden, "reason"), "withheld");
 	if (RECORD_IS(record, R_EVENT, "suppressed") || RECORD_IS(record, R_EVENT, "log-lost"))
 		own->unwritten += RECORD_NUMBER(record, R_COUNT);
-	if (RECORD_HAS(record, R_ENV) || RECORD_HAS(record, R_HOST)) {
+	if (RECORD_HAS(record, R_ENV) || RECORD_HAS(record, R_HOST) ||
+	    RECORD_HAS(record, R_SECRETS)) {
 		own->keyed_requests++;
 		own->early_requests += !own->knows_typed_values;
 	}
@@ -143,6 +146,8 @@ static void add_counted_gaps(struct coverage *coverage, const struct machine *ma
 	} rows[] = {
 		{ own->damaged, "damaged line(s)" },
 		{ own->cut, "record(s) in which a command or a text was cut or left out" },
+		{ own->unsearched, "record(s) whose search of a mount or a build's files for "
+				   "secrets stopped short" },
 		{ own->withheld, "value(s) in refused commands, which never left the launcher" },
 		{ own->unwritten,
 		  "record(s) that were only counted, in a flood or while the disk failed" },

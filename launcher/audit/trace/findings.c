@@ -13,7 +13,7 @@ struct trail {
 	json *exposure; /* NULL until the value has entered */
 	uint64_t place, command_count;
 	struct spool_list commands;
-	strings names, reached;
+	strings names, files, reached;
 	LIST(struct holding) held;
 };
 
@@ -283,6 +283,24 @@ static void add_image(struct findings *findings, const struct live_sandbox *sand
 	keep(count_finding(findings, FOUND_SAVED, record), finding);
 }
 
+static void add_file_secrets(struct findings *findings, struct live_sandbox *sandbox,
+			     const struct record *record)
+{
+	EACH_SLICE(secret, record->members[R_SECRETS]) {
+		if (!is_ours(findings, slice_member(secret, "fingerprint")))
+			continue;
+
+		const char *place = secret_place(record->arena, secret);
+
+		if (secret_is_held(secret))
+			hold(findings, sandbox, record,
+			     slice_text(record->arena, slice_member(secret, "name")));
+		else if (!strings_have(expose(findings, sandbox, record)->files, place))
+			strings_add(&sandbox->arena, &trail_of(sandbox)->files,
+				    arena_string(&sandbox->arena, place));
+	}
+}
+
 static void add_work(struct findings *findings, struct live_sandbox *sandbox,
 		     const struct record *record)
 {
@@ -318,6 +336,8 @@ void findings_add(struct findings *findings, const struct record *record)
 
 	if (how)
 		add_typed(findings, sandbox, record, how);
+	if (sandbox)
+		add_file_secrets(findings, sandbox, record);
 	if ((RECORD_IS(record, R_EVENT, "save") || RECORD_IS(record, R_EVENT, "tag")) &&
 	    RECORD_IS(record, R_DECISION, "allow"))
 		add_image(findings, sandbox, record);
@@ -356,6 +376,8 @@ static void complete_exposure(struct findings *findings, const struct live_sandb
 	json_add_text(exposure, "network", sandbox->network);
 	json_add_texts(exposure, "writable_mounts", sandbox->writable_mounts);
 	json_add_texts(exposure, "names", trail->names);
+	if (trail->files.n)
+		json_add_texts(exposure, "files", trail->files);
 	add_links(exposure, sandbox);
 	EACH(other, sandbox->linked)
 		map_count(map_entry(user, "networks"),

@@ -1,5 +1,7 @@
-/* Where one value has been. Each finding is a JSON object in a spool; gangway-audit(5) has its
- * members. */
+/*
+ * Where one value has been. Each finding is a JSON object in a spool; gangway-audit(5) has its
+ * members.
+ */
 #pragma once
 
 #include "launcher/audit/live.h"

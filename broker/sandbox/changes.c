@@ -1,0 +1,63 @@
+/* Each subscriber has a queue with a bound, so one that does not read holds up nobody. */
+#include "broker/sandbox/changes.h"
+
+#include "broker/sandbox/table.h"
+#include "common/threads.h"
+
+#include <sys/eventfd.h>
+
+#define LONGEST_QUEUE (256 * KIB)
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct subscriber *subscribers;
+
+void changes_subscribe(struct subscriber *subscriber)
+{
+	HOLD(&mutex);
+	subscriber->next = subscribers;
+	subscribers = subscriber;
+}
+
+void changes_unsubscribe(struct subscriber *subscriber)
+{
+	struct subscriber **link = &subscribers;
+
+	HOLD(&mutex);
+	while (*link != subscriber)
+		link = &(*link)->next;
+	*link = subscriber->next;
+	arena_free(&subscriber->arena);
+}
+
+bool changes_take(struct subscriber *subscriber, struct arena *arena, encoded_changes *changes)
+{
+	HOLD(&mutex);
+	*arena = subscriber->arena;
+	*changes = subscriber->waiting;
+	subscriber->arena = (struct arena){ 0 };
+	subscriber->waiting = (encoded_changes){ 0 };
+	return !subscriber->has_fallen_behind;
+}
+
+void changes_publish(struct sandbox *sandbox, enum sandbox_change_kind kind)
+{
+	struct sandbox_change change = { kind };
+
+	sandbox_describe(sandbox, &change.sandbox);
+	if (kind == CHANGE_GONE) {
+		change.has_status = *text_or_empty(sandbox->final_report.subject);
+		change.status = sandbox->final_report.status;
+	}
+
+	HOLD(&mutex);
+	for (struct subscriber *subscriber = subscribers; subscriber;
+	     subscriber = subscriber->next) {
+		if (subscriber->uid != change.sandbox.owner.uid)
+			continue;
+		subscriber->has_fallen_behind |= subscriber->arena.size > LONGEST_QUEUE;
+		if (!subscriber->has_fallen_behind)
+			*PUSH(&subscriber->arena, subscriber->waiting) =
+				WIRE_ENCODE(&subscriber->arena, sandbox_change_wire, &change);
+		eventfd_write(subscriber->wake, 1);
+	}
+}

@@ -1,0 +1,63 @@
+/* The caller is free to ask for no guard, so nothing here protects the host from the caller. */
+#include "broker/sandbox/lease.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#define READY_TIMEOUT (30 * SECOND)
+
+int lease_renew(struct sandbox *sandbox)
+{
+	int ends[2];
+
+	/* Not a pipe: a splice into one holds its lock, and our close would wait for that. */
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+		return -1;
+	if (!atomic_compare_exchange_strong(&sandbox->guard.lease, &(int){ -1 }, ends[0])) {
+		close(ends[0]);
+		close(ends[1]);
+		return -1;
+	}
+	return ends[1];
+}
+
+static bool no_guard(struct launch *launch)
+{
+	return problem_fail(launch->problem, ERROR_GUARD_FAILED,
+			    "the guard of the sandbox's mounts did not answer; try again");
+}
+
+bool lease_offer(struct launch *launch)
+{
+	struct sandbox *sandbox = launch->sandbox;
+
+	if (!*launch->info.guard)
+		return true;
+
+	OWNED_FD int lease = lease_renew(sandbox), writes = fd_move(&sandbox->guard.writes);
+	OWNED_FD int process = (int)syscall(SYS_pidfd_open, sandbox->process.init_pid, 0);
+	const struct wire id = WIRE_ENCODE(launch->arena, wire_string, &launch->info.id);
+	const struct fds fds = {
+		{ [LEASE_SOCKET] = lease, [LEASE_PROCESS] = process, [LEASE_WRITES] = writes },
+		writes < 0 ? LEASE_WRITES : LEASE_WRITES + 1
+	};
+
+	launch->sent_descriptors = lease >= 0 && process >= 0 &&
+				   frame_send(launch->caller_fd, LAUNCHER_VERSION, FRAME_LEASE, &id,
+					      &fds, clock_after(5 * SECOND)) == 0;
+	return launch->sent_descriptors || no_guard(launch);
+}
+
+bool lease_confirm(struct launch *launch)
+{
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 }, .msg_iovlen = 1 };
+	int lease = launch->sandbox->guard.lease;
+
+	/* A peek takes no descriptor off the queue, and so closes none. */
+	return !*launch->info.guard ||
+	       (fd_wait(lease, POLLIN, clock_after(READY_TIMEOUT)) == 0 &&
+		recvmsg(lease, &message, MSG_PEEK) == 1) ||
+	       no_guard(launch);
+}

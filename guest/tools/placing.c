@@ -1,0 +1,201 @@
+/*
+ * Puts the files of a COPY or an ADD in place, as a command in a build's sandbox. The stream may be
+ * hostile, and can then do only what a step could.
+ */
+#include "guest/guest.h"
+#include "transfer/layer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define FAIL(...) (fprintf(stderr, __VA_ARGS__), exit(1))
+
+struct placing {
+	const char *destination;
+	bool into_directory, has_owner;
+	struct account owner;
+	const char *mode;		     /* or empty */
+	LIST(struct layer_item) directories; /* their attributes come last: those may close them */
+};
+
+static struct arena lasting;
+
+static _Noreturn void cannot(const char *what, const char *path)
+{
+	FAIL("cannot %s %s: %s%s\n", what, path, strerror(errno),
+	     errno == EPERM || errno == EACCES
+		     ? "; that takes the capabilities CHOWN, FOWNER and DAC_OVERRIDE"
+	     : errno == EINVAL ? "; ids must be below 65536"
+			       : "");
+}
+
+/* With no group, the group has the user's number. */
+static struct account owner_named(const char *text)
+{
+	struct account account = { 0 };
+
+	if (*text && !users_look_up(&lasting, text, &account))
+		FAIL("the image has no user or group '%s'; give one from its /etc/passwd, or a "
+		     "number\n",
+		     text);
+	if (!strchr(text, ':'))
+		account.gid = account.uid;
+	return account;
+}
+
+static bool is_directory(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+static void make_directories(const char *path, const struct account *owner)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	if (is_directory(path))
+		return;
+	make_directories(dirname(arena_string(&arena, path)), owner);
+	if (mkdir(path, 0755) < 0)
+		cannot("make the directory", path);
+	if ((owner->uid || owner->gid) && chown(path, owner->uid, owner->gid) < 0)
+		cannot("give away", path);
+}
+
+/* The owner first, since a change of owner takes a setuid bit away. */
+static void set_attributes(const struct layer_item *item)
+{
+	const struct timespec times[] = { { item->modified }, { item->modified } };
+	struct stat st;
+
+	if (lchown(item->path, item->uid, item->gid) < 0)
+		cannot("give away", item->path);
+	if (!S_ISLNK(item->mode) && chmod(item->path, item->mode & 07777) < 0)
+		cannot("set the mode of", item->path);
+	/* The kernel drops this bit in silence. */
+	if (item->mode & S_ISGID && stat(item->path, &st) == 0 && !(st.st_mode & S_ISGID) &&
+	    !S_ISLNK(item->mode))
+		fprintf(stderr,
+			"warning: %s has lost its setgid bit, which takes the capability FSETID\n",
+			item->path);
+	utimensat(AT_FDCWD, item->path, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static bool write_file(const struct layer_item *item)
+{
+	static char buffer[128 * KIB];
+	OWNED_FD int fd = open(item->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	for (uint64_t left = item->size, part; fd >= 0 && left; left -= part) {
+		part = left < sizeof buffer ? left : sizeof buffer;
+		if (!layer_read_bytes(STDIN_FILENO, buffer, part) ||
+		    (errno = -fd_write_all(fd, buffer, part)))
+			return false;
+	}
+	return fd >= 0;
+}
+
+static bool create(const struct layer_item *item)
+{
+	if (item->kind == LAYER_HARD_LINK)
+		return link(item->link, item->path) == 0;
+	if (S_ISLNK(item->mode))
+		return symlink(item->link, item->path) == 0;
+	if (S_ISDIR(item->mode))
+		return mkdir(item->path, 0700) == 0;
+	return S_ISFIFO(item->mode) ? mkfifo(item->path, 0600) == 0 : write_file(item);
+}
+
+/*
+ * A directory goes into what is there, even through a symlink such as /bin. All else replaces it.
+ */
+static void place(struct placing *placing, struct arena *arena, struct layer_item item)
+{
+	bool merges = S_ISDIR(item.mode) && is_directory(item.path);
+
+	make_directories(dirname(arena_string(arena, item.path)), &placing->owner);
+	if (!merges && ((unlink(item.path) < 0 && errno != ENOENT) || !create(&item)))
+		cannot("write", item.path);
+	if (placing->has_owner) {
+		item.uid = placing->owner.uid;
+		item.gid = placing->owner.gid;
+	}
+	if (*placing->mode && !layer_change_mode(placing->mode, &item.mode))
+		FAIL("cannot read the mode '%s'\n", placing->mode);
+	if (S_ISDIR(item.mode)) {
+		item.path = arena_format(&lasting, "%s/.", item.path);
+		*PUSH(&lasting, placing->directories) = item;
+	} else if (item.kind != LAYER_HARD_LINK) {
+		set_attributes(&item);
+	}
+}
+
+static const char *below(const struct placing *placing, struct arena *arena, const char *path)
+{
+	return arena_format(arena, "%s/%s", placing->destination, layer_clean_path(arena, path));
+}
+
+/* A destination that is a symlink means what that leads to. */
+static const char *place_of_file(const struct placing *placing, struct arena *arena,
+				 const char *name)
+{
+	const char *path =
+		placing->into_directory ? below(placing, arena, name) : placing->destination;
+	char *real = arena_alloc(arena, PATH_MAX);
+
+	return realpath(path, real) ? real : path;
+}
+
+int placing_main(const char *destination, const char *owner, const char *mode)
+{
+	struct placing placing = { arena_format(&lasting, "/%s",
+						layer_clean_path(&lasting, destination)),
+				   text_ends_with(destination, "/") || is_directory(destination),
+				   *owner, owner_named(owner), mode };
+
+	for (size_t sources = 0;;) {
+		OWNED_ARENA struct arena arena = { 0 };
+		struct layer_item item;
+
+		if (!layer_read(&arena, STDIN_FILENO, &item))
+			FAIL("the files did not arrive whole; try again\n");
+		if (item.kind == LAYER_END)
+			break;
+		if ((item.kind == LAYER_FILE || item.kind == LAYER_TREE) && sources++ &&
+		    !placing.into_directory)
+			FAIL("there are several sources, so %s must be a directory; end it with "
+			     "/\n",
+			     destination);
+		if (item.kind == LAYER_TREE) {
+			make_directories(placing.destination, &placing.owner);
+			continue;
+		}
+		item.path = item.kind == LAYER_FILE ? place_of_file(&placing, &arena, item.path)
+						    : below(&placing, &arena, item.path);
+		if (item.kind == LAYER_HARD_LINK)
+			item.link = below(&placing, &arena, item.link);
+		place(&placing, &arena, item);
+	}
+	for (size_t i = placing.directories.n; i--;)
+		set_attributes(&placing.directories.v[i]);
+	return 0;
+}
+
+int placing_directories_main(strings words)
+{
+	for (size_t i = 0; i + 1 < words.n; i += 2) {
+		if (is_directory(words.v[i]))
+			continue;
+
+		const struct account owner = owner_named(words.v[i + 1]);
+
+		make_directories(words.v[i], &owner);
+	}
+	return 0;
+}

@@ -1,0 +1,21 @@
+#include "launcher/base/state.h"
+
+#include "common/directory.h"
+#include "launcher/base/launcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+int state_open(const char *path, int flags)
+{
+	const char *base = launcher_variable("XDG_STATE_HOME");
+	const char *directory =
+		format("%s/gangway", base ? base : launcher_expand_home("~/.local/state"));
+	const char *whole = format("%s/%s", directory, path);
+	int fd = open(whole, flags | O_CLOEXEC | O_NONBLOCK, 0600);
+
+	if (fd >= 0 || errno != ENOENT || !(flags & O_CREAT))
+		return fd;
+	directory_make(format("%s/tasks", directory), 0700);
+	return open(whole, flags | O_CLOEXEC, 0600);
+}

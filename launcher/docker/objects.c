@@ -1,0 +1,290 @@
+/*
+ * A template fails on a field that is missing, so each object has every field of Docker's. Those
+ * that mean nothing here, or that Gangway does not keep, are empty.
+ */
+#include "launcher/docker/objects.h"
+
+#include "launcher/requests/images.h"
+#include "policy/names.h"
+
+/* The names of an object's fields, with spaces between, by the empty value that each has. */
+struct fields {
+	const char *texts, *numbers, *flags, *nulls;
+};
+
+static const struct fields container_fields = { "Path ResolvConfPath HostnamePath HostsPath "
+						"LogPath Driver Platform MountLabel ProcessLabel "
+						"AppArmorProfile",
+						"RestartCount", "", "Args ExecIDs" };
+static const struct fields state_fields = { "Error", "Pid ExitCode",
+					    "Paused Restarting OOMKilled Dead", "Health" };
+static const struct fields config_fields = {
+	"Hostname Domainname Image MacAddress StopSignal", "",
+	"AttachStdin AttachStdout AttachStderr Tty OpenStdin StdinOnce ArgsEscaped NetworkDisabled",
+	"Cmd Entrypoint ExposedPorts Healthcheck OnBuild Shell StopTimeout Volumes"
+};
+static const struct fields host_fields = {
+	"ContainerIDFile VolumeDriver Cgroup PidMode UTSMode UsernsMode Isolation CgroupParent "
+	"CpusetMems",
+	"OomScoreAdj CpuShares BlkioWeight CpuPeriod CpuQuota CpuRealtimePeriod CpuRealtimeRuntime "
+	"KernelMemory KernelMemoryTCP MemoryReservation CpuCount CpuPercent IOMaximumIOps "
+	"IOMaximumBandwidth",
+	"Privileged PublishAllPorts OomKillDisable Init",
+	"Annotations Binds Mounts VolumesFrom Dns DnsOptions DnsSearch GroupAdd Links ConsoleSize "
+	"BlkioWeightDevice BlkioDeviceReadBps BlkioDeviceWriteBps BlkioDeviceReadIOps "
+	"BlkioDeviceWriteIOps Devices DeviceCgroupRules DeviceRequests MemorySwappiness Ulimits "
+	"MaskedPaths ReadonlyPaths StorageOpt Sysctls"
+};
+static const struct fields network_settings_fields = {
+	"Bridge SandboxID SandboxKey LinkLocalIPv6Address EndpointID Gateway GlobalIPv6Address "
+	"IPAddress IPv6Gateway MacAddress",
+	"LinkLocalIPv6PrefixLen GlobalIPv6PrefixLen IPPrefixLen", "HairpinMode",
+	"SecondaryIPAddresses SecondaryIPv6Addresses"
+};
+static const struct fields network_fields = {
+	"NetworkID EndpointID Gateway IPAddress IPv6Gateway GlobalIPv6Address MacAddress",
+	"IPPrefixLen GlobalIPv6PrefixLen GwPriority", "",
+	"IPAMConfig Links Aliases DriverOpts DNSNames"
+};
+static const struct fields image_fields = {
+	"Parent Comment Container DockerVersion Author Variant OsVersion", "Size VirtualSize", "",
+	"RepoTags RepoDigests ContainerConfig"
+};
+
+/* A field that is there already stays as it is. Each value is a copy of `empty`. */
+static void add_missing(json *object, const char *names, json *empty)
+{
+	for (char *rest = arena_string(memory, names), *name; (name = strsep(&rest, " "));)
+		if (*name && !json_object_object_get_ex(object, name, NULL))
+			json_object_object_add(object, name, json_object_get(empty));
+	json_object_put(empty);
+}
+
+static void complete(json *object, const struct fields *fields)
+{
+	add_missing(object, fields->texts, json_text(""));
+	add_missing(object, fields->numbers, json_object_new_int(0));
+	add_missing(object, fields->flags, json_object_new_boolean(false));
+	add_missing(object, fields->nulls, NULL);
+}
+
+/* Docker gives null for a list that is not set. */
+static void add_list(json *object, const char *key, strings list)
+{
+	if (list.n)
+		json_add_texts(object, key, list);
+	else
+		json_object_object_add(object, key, NULL);
+}
+
+static void add_driver(json *object)
+{
+	json *driver = json_add_object(object, "GraphDriver");
+
+	json_add_text(driver, "Name", "gangway");
+	json_object_object_add(driver, "Data", NULL);
+}
+
+static void add_ports(json *parent, const char *key, const struct spec *spec)
+{
+	const routes all = spec->options.ports;
+	json *ports = json_add_object(parent, key);
+
+	EACH(route, all) {
+		const char *name = format("%u/tcp", route->port);
+		json *list = json_member(ports, name, json_type_array);
+
+		if (route->path)
+			continue;
+
+		json *binding = json_add_object(list ? list : json_add_array(ports, name), NULL);
+
+		json_add_text(binding, "HostIp", "127.0.0.1");
+		json_add_text(binding, "HostPort", format("%u", route->local));
+	}
+}
+
+/* No address leads to a sandbox but its ports. */
+static void add_network_settings(json *settings, const struct spec *spec)
+{
+	add_ports(settings, "Ports", spec);
+	complete(json_add_object(json_add_object(settings, "Networks"),
+				 network_names[spec->network]),
+		 &network_fields);
+	complete(settings, &network_settings_fields);
+}
+
+/* The image's alone, since no forwarded value is kept; and none if its name has moved on. */
+static strings image_variables(const struct sandbox_info *info)
+{
+	struct image_facts image;
+
+	return image_ask(image_of_spec(&info->spec), false, &image, &(struct problem){ 0 }) &&
+			       streq(image.info.id, info->image_id)
+		       ? image.info.env
+		       : (strings){ 0 };
+}
+
+/* As in Docker, only those that the caller asked for; null for none. */
+static void add_tmpfs(json *host, const struct spec *spec)
+{
+	const strings asked = spec->options.wanted_tmpfs;
+	json *all = asked.n ? json_object_new_object() : NULL;
+
+	EACH(tmpfs, spec->tmpfs)
+		if (strings_have(asked, tmpfs->path))
+			json_add_text(all, tmpfs->path,
+				      format("rw,nosuid,nodev,%s,size=%ju",
+					     tmpfs->exec ? "exec" : "noexec",
+					     (uintmax_t)tmpfs->size));
+	json_object_object_add(host, "Tmpfs", all);
+}
+
+static void add_binds(json *host, const struct spec *spec)
+{
+	strings binds = { 0 };
+
+	EACH(mount, spec->mounts)
+		strings_add(memory, &binds,
+			    format("%s:%s%s", mount->source, mount->target,
+				   mount->read_only ? ":ro" : ""));
+	add_list(host, "Binds", binds);
+}
+
+/* What is the same for every sandbox. */
+static void add_confinement(json *host)
+{
+	json *restart = json_add_object(host, "RestartPolicy"),
+	     *log = json_add_object(host, "LogConfig");
+
+	json_add_text(restart, "Name", "no");
+	json_add_number(restart, "MaximumRetryCount", 0);
+	json_add_text(log, "Type", "none");
+	json_add_object(log, "Config");
+	json_add_text(json_add_array(host, "CapDrop"), NULL, "ALL");
+	json_add_text(json_add_array(host, "SecurityOpt"), NULL, "no-new-privileges");
+	json_add_text(host, "IpcMode", "private");
+	json_add_text(host, "CgroupnsMode", "private");
+	json_add_text(host, "Runtime", "runc");
+	json_add_bool(host, "AutoRemove", true);
+}
+
+static void add_host_config(json *host, const struct spec *spec)
+{
+	add_confinement(host);
+	add_tmpfs(host, spec);
+	add_binds(host, spec);
+	json_add_number(host, "MemorySwap", spec->limits[LIMIT_MEMORY]);
+	json_add_text(host, "NetworkMode", network_names[spec->network]);
+	json_add_number(host, "NanoCpus", spec->limits[LIMIT_CPUS] * 1000000);
+	json_add_number(host, "Memory", spec->limits[LIMIT_MEMORY]);
+	json_add_number(host, "PidsLimit", spec->limits[LIMIT_PIDS]);
+	json_add_number(host, "ShmSize", spec->shm_size);
+	json_add_texts(host, "CapAdd", capability_names(memory, spec->capabilities));
+	json_add_bool(host, "ReadonlyRootfs", spec->read_only_root);
+	json *hosts = json_add_array(host, "ExtraHosts");
+
+	EACH(entry, spec->options.hosts)
+		json_add_text(hosts, NULL, format("%s:%s", entry->name, entry->value));
+	add_ports(host, "PortBindings", spec);
+	json_add_text(host, "CpusetCpus", text_or_empty(spec->cpuset));
+	complete(host, &host_fields);
+
+	const strings devices = spec->options.devices;
+
+	if (!devices.n)
+		return;
+
+	json *request = json_add_object(json_add_array(host, "DeviceRequests"), NULL);
+
+	json_add_text(request, "Driver", "cdi");
+	json_add_texts(request, "DeviceIDs", devices);
+}
+
+json *container_object(const struct sandbox_info *info)
+{
+	json *object = json_object_new_object();
+
+	json_add_text(object, "Id", info->id);
+	json_add_text(object, "Name", format("/%s", info->name));
+	json_add_text(object, "Created", docker_time(info->created));
+	json_add_text(object, "Image", info->image_id);
+	add_host_config(json_add_object(object, "HostConfig"), &info->spec);
+	add_network_settings(json_add_object(object, "NetworkSettings"), &info->spec);
+
+	json *state = json_add_object(object, "State"), *config = json_add_object(object, "Config");
+	json *mounts = json_add_array(object, "Mounts");
+	const char *hostname = text_or_empty(info->spec.options.hostname);
+	const char *user = text_or_empty(info->spec.options.user);
+	bool is_held = created_is_held(&info->spec.options);
+
+	json_add(config, "Labels", container_labels(info));
+	json_add_text(config, "Hostname", *hostname ? hostname : format("%.12s", info->id));
+	json_add_texts(config, "Env", image_variables(info));
+	json_add_text(state, "Status", is_held ? "created" : "running");
+	json_add_bool(state, "Running", !is_held);
+	json_add_text(state, "StartedAt",
+		      is_held ? "0001-01-01T00:00:00Z" : docker_time(info->created));
+	json_add_text(state, "FinishedAt", "0001-01-01T00:00:00Z");
+	json_add_text(config, "Image", info->spec.image);
+	json_add_text(config, "WorkingDir", info->spec.workdir);
+	json_add_text(config, "User",
+		      *user ? user
+		      : info->spec.identity == IDENTITY_ROOT
+			      ? "0:0"
+			      : format("%u:%u", info->owner.uid, info->owner.gid));
+
+	EACH(mount, info->spec.mounts) {
+		json *entry = json_add_object(mounts, NULL);
+
+		json_add_text(entry, "Type", "bind");
+		json_add_text(entry, "Source", mount->source);
+		json_add_text(entry, "Destination", mount->target);
+		json_add_bool(entry, "RW", !mount->read_only);
+		json_add_text(entry, "Mode", mount->read_only ? "ro" : "");
+		json_add_text(entry, "Propagation", "rprivate");
+	}
+	json_add_text(object, "Platform", "linux");
+	add_driver(object);
+	complete(object, &container_fields);
+	complete(state, &state_fields);
+	complete(config, &config_fields);
+	return object;
+}
+
+json *image_object(const char *name, struct problem *problem)
+{
+	static const char *const others[] = { "Labels", "ExposedPorts", "Volumes", "Shell" };
+	struct image_facts facts;
+
+	if (!image_ask_named(name, false, &facts, problem))
+		return NULL;
+
+	const struct image_info image = facts.info;
+	json *settings = json_member(facts.description, "Config", json_type_object);
+	json *object = json_object_new_object(), *config = json_add_object(object, "Config");
+
+	json_add_text(object, "Id", image.id);
+	json_add_text(object, "Created", image.created);
+	json_add_text(object, "Architecture", image.architecture);
+	json_add_text(object, "Os", image.os);
+	add_list(config, "Entrypoint", image.entrypoint);
+	add_list(config, "Cmd", image.cmd);
+	add_list(config, "Env", image.env);
+	json_add_text(config, "WorkingDir", image.workdir);
+	json_add_text(config, "User", image.user);
+	for (size_t i = 0; i < ARRAY_LEN(others); i++)
+		json_object_object_add(
+			config, others[i],
+			json_object_get(json_object_object_get(settings, others[i])));
+
+	json *layers = json_add_object(object, "RootFS");
+
+	json_add_text(layers, "Type", "layers");
+	json_object_object_add(layers, "Layers", NULL);
+	json_add_text(json_add_object(object, "Metadata"), "LastTagTime", "0001-01-01T00:00:00Z");
+	add_driver(object);
+	complete(object, &image_fields);
+	complete(config, &config_fields);
+	return object;
+}

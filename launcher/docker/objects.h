@@ -1,0 +1,8 @@
+/* A container and an image as `docker inspect` describes them. */
+#pragma once
+
+#include "launcher/docker/docker.h"
+
+json *container_object(const struct sandbox_info *info);
+/* NULL with `problem` set. */
+json *image_object(const char *name, struct problem *problem);

@@ -1,0 +1,10 @@
+/* --device, --gpus and --allocation, for both command lines. */
+#pragma once
+
+#include "launcher/options/args.h"
+#include "model/spec.h"
+
+bool devices_option(struct args *args, struct spec_request *spec);
+bool devices_allocation_option(struct args *args, struct spec_request *spec);
+/* Ends the process unless it is a CDI name. */
+const char *devices_name(const char *text);

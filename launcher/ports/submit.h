@@ -1,0 +1,14 @@
+/*
+ * A process of the owner's that carries a sandbox's ports and links. It has no more rights than its
+ * owner, and ends with the sandbox.
+ */
+#pragma once
+
+#include "launcher/requests/submit.h"
+
+/* Whether to say which port was chosen, where any would do. */
+extern bool ports_are_announced;
+
+/* As guard_submit, for a new sandbox. If that has ports or links, it leaves a forwarder running. */
+MUST_USE bool ports_submit(const struct request *request, const struct view *view,
+			   struct outcome *outcome);

@@ -1,0 +1,114 @@
+/* The output is a sandbox's own words, and may be anything. */
+#include "launcher/requests/output_tail.h"
+
+#include "launcher/base/launcher.h"
+#include "launcher/requests/own_client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* One byte of the job's output, without the marks around it. */
+struct written {
+	char byte;
+	int fd;
+	int64_t time; /* 0 where an earlier release kept none */
+};
+typedef LIST(struct written) writings;
+
+struct output_tail output_tail_of(const char *sandbox, const char *job)
+{
+	const struct ending ending = client_ending(own_client(), sandbox);
+	const char *kept = ending.output_tail;
+	struct output_tail tail = { 0 };
+
+	if (!*kept || (*job && !streq(job, MAIN_JOB)))
+		return tail;
+
+	const char *end = strchrnul(kept, '\n');
+	const builtin_rows head =
+		builtin_split(arena_copy(memory, kept, (size_t)(end - kept)), " ", 6);
+
+	if (!head.n)
+		return tail;
+
+	const char *const *fields = head.v[0].v;
+
+	tail.dropped = builtin_number(fields[0]);
+	tail.text = end + (*end == '\n');
+	tail.cut = strlen(tail.text) < builtin_number(fields[1]);
+	tail.job = (struct job_info){ .name = MAIN_JOB,
+				      .state = "exited",
+				      .status = (uint8_t)builtin_number(fields[2]),
+				      .duration = (int64_t)builtin_number(fields[3]),
+				      .pid = (uint32_t)builtin_number(fields[4]),
+				      .command = fields[5],
+				      .has_ended = true };
+	tail.refused = ending.refused;
+	tail.found = true;
+	return tail;
+}
+
+static writings decode(const char *text)
+{
+	struct written next = { .fd = STDOUT_FILENO };
+	writings all = { 0 };
+
+	for (char *end; *text; text++) {
+		if (*text == OUTPUT_TAIL_STDOUT || *text == OUTPUT_TAIL_STDERR) {
+			next.fd = *text == OUTPUT_TAIL_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+		} else if (*text == OUTPUT_TAIL_ESCAPE && text[1] == OUTPUT_TAIL_TIME) {
+			next.time += strtoll(text + 2, &end, 10) % (INT64_C(1) << 48);
+			text = *end ? end : end - 1;
+		} else {
+			next.byte = (char)(*text == OUTPUT_TAIL_ESCAPE && text[1] ? *++text - '0'
+										  : *text);
+			*PUSH(memory, all) = next;
+		}
+	}
+	return all;
+}
+
+/* Writes from `*at` on, as far as one descriptor goes, and moves `*at` there. 0 or -errno. */
+static int print_stretch(writings all, size_t *at, bool with_times)
+{
+	static bool in_line[STDERR_FILENO + 1];
+	OWNED_ARENA struct arena scratch = { 0 };
+	struct wire out = wire_writer(&scratch, KIB);
+	const int fd = all.v[*at].fd;
+	char time[LINE_TIME_SIZE];
+
+	for (; *at < all.n && all.v[*at].fd == fd; ++*at) {
+		if (with_times && !in_line[fd]) {
+			builtin_line_time(all.v[*at].time, time);
+			wire_append(&out, time, strlen(time));
+		}
+		wire_append(&out, &all.v[*at].byte, 1);
+		in_line[fd] = all.v[*at].byte != '\n';
+	}
+	return fd_write_all(fd, out.data, out.at);
+}
+
+bool output_tail_print(const struct output_tail *tail, struct log_options options,
+		       struct problem *problem)
+{
+	const writings all = decode(tail->text);
+	uint64_t lines = options.tail ? builtin_number(options.tail) : UINT64_MAX;
+	size_t at = all.n;
+
+	if (options.with_times && all.n && !all.v[0].time)
+		return problem_fail(problem, ERROR_GUEST_OUTDATED,
+				    "the release that started it kept no times; leave out -t");
+	while (at && lines && !(all.v[at - 1].byte == '\n' && at < all.n && !--lines))
+		at--;
+	if (tail->dropped && lines)
+		text_say("%" PRIu64 " " DROPPED_WORDS, tail->dropped);
+	while (at < all.n)
+		if ((errno = -print_stretch(all, &at, options.with_times)))
+			return problem_fail(problem, ERROR_OUTPUT_FAILED,
+					    "the job's output was lost: %s; check where it goes",
+					    strerror(errno));
+	return !tail->cut ||
+	       problem_fail(problem, ERROR_OUTPUT_FAILED,
+			    "the broker is short of pipes, and gave only a part; try again");
+}

@@ -1,0 +1,53 @@
+/*
+ * What a launcher adds to a request to protect the files in its mounts. All of it is the caller's
+ * own word: it can take access away from a sandbox or add to the record, and nothing else.
+ */
+#pragma once
+
+#include "common/wire.h"
+#include "model/spec.h"
+
+#define MAX_COVERS 128
+#define MAX_COVER_TEXT (512 * KIB) /* of all covers together */
+#define MAX_FILE_SECRETS 256
+#define MAX_GUARD_ACTIONS 64 /* in one record */
+#define MAX_GUARD_ADDRESS 64
+
+/* A read-only mount on one file or directory that lies inside a mount. No two overlap. */
+struct cover {
+	const char *target; /* in the sandbox */
+	const char *text;   /* to show in place of the file's own; NULL to show that */
+	enum file_type type;
+	uint64_t inode;
+	int64_t changed; /* its ctime, to match a spare's cover: inode numbers are reused */
+};
+typedef LIST(struct cover) cover_list;
+
+enum search_extent { SEARCH_NONE, SEARCH_WHOLE, SEARCH_STOPPED_SHORT, SEARCH_EXTENTS };
+
+struct protection {
+	const char *guard; /* the address of the guard process; empty or NULL if there is none */
+	cover_list covers;
+	variables secrets;	   /* found in the files, each with its `path` */
+	enum search_extent search; /* for those */
+	bool watches_all;	   /* the guard watches every directory */
+};
+
+static inline bool protection_has_guard(const struct protection *protection)
+{
+	return protection->guard && *protection->guard;
+}
+
+/*
+ * The descriptors of FRAME_LEASE, whose body is the sandbox's id. The last is absent if the kernel
+ * cannot give it.
+ */
+enum lease_descriptor {
+	LEASE_SOCKET,  /* the guard sends a byte once it is ready. Its closing ends the sandbox */
+	LEASE_PROCESS, /* a pidfd of the sandbox's first process */
+	LEASE_WRITES,  /* a fanotify group: which files are written through the sandbox's mounts */
+};
+
+void protection_wire_cover(struct wire *wire, struct cover *cover);
+void protection_wire_secrets(struct wire *wire, variables *secrets);
+void protection_wire(struct wire *wire, struct protection *protection);

@@ -1,0 +1,248 @@
+/*
+ * The broker takes one message at a time. All that comes while it syncs one goes into the next,
+ * and shares a sync. A sandbox has allowances of its own, below its owner's budgets, so that a
+ * flood from one leaves room in the log for the owner's others.
+ */
+#include "proxy/link/link.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MOST_WAITING 2048
+#define MOST_WAITING_BYTES (16 * MIB)
+#define FULL_MESSAGE (512 * KIB)
+#define SUPPRESSED_INTERVAL (10 * SECOND)
+
+/*
+ * To guess a record's size: what the formatter adds to an event, and the most that it keeps of one.
+ */
+#define RECORD_OVERHEAD 160
+#define LONGEST_EVENT (2 * KIB)
+
+struct entry {
+	struct entry *next;
+	enum link_frame type;
+	enum proxy_role role; /* for a commit: who waits, if `id` is not 0 */
+	uint32_t id, port;
+	uint64_t stands_for; /* for a note: how many records would be missing without it */
+	char host[256];
+	size_t size;
+	uint8_t body[];
+};
+
+/* It holds `size`, and refills in an hour. */
+struct allowance {
+	int64_t size, spent, since;
+};
+
+static struct allowance for_traffic = { 64 * MIB }, for_denials = { 64 * KIB };
+static struct entry *head, **tail = &head;
+static size_t waiting, waiting_bytes, under_way; /* the first `under_way` are with the broker */
+static uint64_t suppressed;
+static int64_t suppressed_due;
+static bool note_was_refused; /* the last one */
+
+static bool spend(struct allowance *allowance, size_t bytes)
+{
+	int64_t refilled =
+		(clock_now() - allowance->since) / SECOND * allowance->size / (HOUR / SECOND);
+
+	if (refilled > 0) {
+		allowance->spent -= number_min(allowance->spent, refilled);
+		allowance->since = clock_now();
+	}
+	if (allowance->spent >= allowance->size)
+		return false;
+	allowance->spent += (int64_t)bytes;
+	return true;
+}
+
+static bool has_room(void)
+{
+	return waiting < MOST_WAITING && waiting_bytes < MOST_WAITING_BYTES;
+}
+
+static struct entry *add(enum link_frame type, struct wire body)
+{
+	struct entry *entry = calloc(1, sizeof *entry + body.at);
+
+	if (!entry)
+		_exit(1);
+	entry->type = type;
+	entry->stands_for = 1;
+	entry->size = body.at;
+	memcpy(entry->body, body.data, body.at);
+	*tail = entry;
+	tail = &entry->next;
+	waiting++;
+	waiting_bytes += body.at;
+	return entry;
+}
+
+static struct entry *add_event(enum link_frame type, struct proxy_event event)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	return add(type, WIRE_ENCODE(&arena, proxy_wire_event, &event));
+}
+
+static void suppress(uint64_t count)
+{
+	if (!suppressed)
+		suppressed_due = clock_after(SUPPRESSED_INTERVAL);
+	/* A worker could otherwise make the sum wrap round to nothing. */
+	if (__builtin_add_overflow(suppressed, count, &suppressed) || suppressed > INT64_MAX)
+		suppressed = INT64_MAX;
+}
+
+/* The refusal cannot go on record either, so it is counted. */
+static void turn_down(enum proxy_role role, uint32_t id, enum refusal why, const char *host,
+		      uint32_t port)
+{
+	suppress(1);
+	refusals_add(why, host, port);
+	if (id)
+		pair_answer(role, id, why);
+}
+
+void outbox_add_event(enum proxy_role from, struct proxy_event *event)
+{
+	if (event->kind == EVENT_UNTOLD) {
+		suppress(event->count);
+		return;
+	}
+
+	struct wire counted = wire_writer(NULL, 0);
+	enum link_frame type = event->refusal		      ? LINK_DENIAL
+			       : event->kind == EVENT_TRAFFIC ? LINK_NOTE
+							      : LINK_COMMIT;
+
+	proxy_wire_event(&counted, event);
+	if (has_room() &&
+	    spend(event->refusal ? &for_denials : &for_traffic,
+		  RECORD_OVERHEAD + (counted.at < LONGEST_EVENT ? counted.at : LONGEST_EVENT))) {
+		struct entry *entry = add_event(type, *event);
+
+		entry->role = from;
+		entry->id = event->id;
+		entry->port = event->port;
+		snprintf(entry->host, sizeof entry->host, "%s", event->host);
+	} else if (type == LINK_COMMIT) {
+		turn_down(from, event->id, has_room() ? REFUSAL_BUDGET : REFUSAL_UNRECORDED,
+			  event->host, event->port);
+	} else {
+		suppress(1);
+	}
+}
+
+void outbox_add_loss(void)
+{
+	if (has_room())
+		add_event(LINK_NOTE, (struct proxy_event){ .kind = EVENT_LOST });
+	else
+		suppress(1);
+}
+
+bool outbox_add_file(const char *name, const void *data, size_t size)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct link_file file = { name, { data, (uint32_t)size } };
+
+	return waiting_bytes < MOST_WAITING_BYTES && waiting < 2 * MOST_WAITING &&
+	       add(LINK_FILE, WIRE_ENCODE(&arena, link_file_wire, &file));
+}
+
+void outbox_set_lost_names(strings names)
+{
+	static struct arena kept;
+	static const char *told;
+	OWNED_ARENA struct arena arena = { 0 };
+	const char *all = strings_join(&arena, names, " ");
+
+	if (told && streq(told, all))
+		return;
+	arena_free(&kept);
+	told = arena_string(&kept, all);
+	add(LINK_LOST, WIRE_ENCODE(&arena, wire_strings, &names));
+}
+
+void outbox_forget_waiters(void)
+{
+	for (struct entry *entry = head; entry; entry = entry->next)
+		entry->id = 0;
+}
+
+int64_t outbox_due(void)
+{
+	return under_way ? NEVER : head ? 0 : suppressed ? suppressed_due : NEVER;
+}
+
+bool outbox_has_notes(void)
+{
+	for (const struct entry *entry = head; entry; entry = entry->next)
+		if (entry->type != LINK_COMMIT)
+			return true;
+	return false;
+}
+
+bool outbox_has_files(void)
+{
+	for (const struct entry *entry = head; entry; entry = entry->next)
+		if (entry->type == LINK_FILE)
+			return true;
+	return false;
+}
+
+void outbox_send(int broker, bool all)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	/*
+	 * At the sandbox's end there is no next try, so send the count as a denial, which is
+	 * counted.
+	 */
+	if (suppressed && (all || clock_now() >= suppressed_due)) {
+		add_event(all && note_was_refused ? LINK_DENIAL : LINK_NOTE,
+			  (struct proxy_event){ .kind = EVENT_UNTOLD, .count = suppressed })
+			->stands_for = suppressed;
+		suppressed = 0;
+	}
+	if (under_way || !head)
+		return;
+
+	const enum link_frame type = head->type;
+	struct wire body = wire_writer(&arena, head->size);
+
+	for (const struct entry *entry = head;
+	     entry && entry->type == type && body.at < FULL_MESSAGE &&
+	     under_way < (type == LINK_COMMIT ? MAX_EVENTS_AT_ONCE : 1);
+	     entry = entry->next, under_way++)
+		wire_append(&body, entry->body, entry->size);
+	if (frame_send(broker, HELPER_VERSION, (uint8_t)type, &body, NULL, NEVER) < 0)
+		pair_leave();
+}
+
+/* The broker itself counts the denials that it does not take. */
+void outbox_done(const struct problem *problem)
+{
+	for (; under_way && head; under_way--, waiting--) {
+		struct entry *entry = head;
+
+		if (!(head = entry->next))
+			tail = &head;
+		if (entry->type == LINK_COMMIT && problem->code)
+			turn_down(entry->role, entry->id,
+				  problem->code == ERROR_AUDIT_BUDGET ? REFUSAL_BUDGET
+								      : REFUSAL_UNRECORDED,
+				  entry->host, entry->port);
+		else if (entry->type == LINK_COMMIT && entry->id)
+			pair_answer(entry->role, entry->id, REFUSAL_NONE);
+		else if (entry->type == LINK_NOTE && (note_was_refused = problem->code))
+			suppress(entry->stands_for);
+		else if (entry->type == LINK_FILE && problem->code)
+			pair_give_up();
+		waiting_bytes -= entry->size;
+		explicit_bzero(entry->body, entry->size); /* a path may hold a secret */
+		free(entry);
+	}
+}

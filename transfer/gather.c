@@ -1,0 +1,312 @@
+/*
+ * From a COPY's sources to its stream, for the launcher and the guest. A build's context may be
+ * anyone's repository, so its symlinks are resolved here as if it were the root, and the kernel
+ * then opens each path through none.
+ */
+#include "common/directory.h"
+#include "common/text.h"
+#include "transfer/layer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <search.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define MOST_SYMLINKS 40
+#define MAX_DEPTH 256
+
+struct linked_file {
+	dev_t device;
+	ino_t inode;
+	const char *path;
+};
+
+/* One source that is a directory. */
+struct tree {
+	struct gathering *gathering;
+	struct arena *arena;
+	size_t start;	    /* of the part of a path that lies below it */
+	void *linked_files; /* those with several names, by the first */
+};
+
+/* A directory that was left out is written only once something in it is kept. */
+struct ancestor {
+	struct ancestor *above;
+	struct layer_item item;
+	bool is_written;
+};
+
+static int open_beneath(int root, const char *path, int flags)
+{
+	struct open_how how = { .flags = (unsigned)(flags | O_NOFOLLOW | O_CLOEXEC),
+				.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+
+	return (int)syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof how);
+}
+
+static const char *joined(struct arena *arena, const char *directory, const char *name)
+{
+	return *directory ? arena_format(arena, "%s/%s", directory, name) : name;
+}
+
+static enum verdict verdict_on(const struct gathering *gathering, const char *path)
+{
+	return gathering->judge && *path ? gathering->judge(path) : KEPT;
+}
+
+static bool cannot_read(const struct gathering *gathering, const char *path)
+{
+	return problem_fail(gathering->writer.problem, ERROR_BAD_VALUE,
+			    "cannot read %.300s: %s; mend that, or list it in .dockerignore", path,
+			    strerror(errno));
+}
+
+static const char *link_text(struct arena *arena, int directory, const char *name)
+{
+	char text[PATH_MAX];
+	ssize_t size = readlinkat(directory, name, text, sizeof text);
+
+	return size < 0 ? NULL : arena_copy(arena, text, (size_t)size);
+}
+
+/* The same place by a path with no symlink in it, or NULL with errno. */
+static const char *resolve(const struct gathering *gathering, struct arena *arena, const char *path)
+{
+	const char *done = "";
+	char *rest = arena_string(arena, path);
+
+	for (int links = 0; rest;) {
+		const char *next = layer_clean_path(arena, joined(arena, done, strsep(&rest, "/")));
+		OWNED_FD int fd = open_beneath(gathering->root, next, O_PATH);
+		const char *link = fd < 0 ? NULL : link_text(arena, fd, "");
+
+		if (fd < 0)
+			return NULL;
+		if (!link) {
+			done = next;
+			continue;
+		}
+		if ((errno = verdict_on(gathering, next) != KEPT ? ENOENT
+			     : ++links > MOST_SYMLINKS		 ? ELOOP
+								 : 0))
+			return NULL;
+		done = *link == '/' ? "" : done;
+		rest = arena_format(arena, "%s/%s", link, rest ? rest : "");
+	}
+	return done;
+}
+
+static struct layer_item item_of(const struct gathering *gathering, enum layer_kind kind,
+				 const struct stat *st, const char *path)
+{
+	return (struct layer_item){ kind,
+				    st->st_mode,
+				    gathering->keeps_owners ? st->st_uid : 0,
+				    gathering->keeps_owners ? st->st_gid : 0,
+				    st->st_mtime,
+				    S_ISREG(st->st_mode) ? (uint64_t)st->st_size : 0,
+				    path };
+}
+
+static bool write_item(const struct gathering *gathering, struct layer_item item, const char *path,
+		       int fd)
+{
+	const char *text = fd >= 0 && gathering->replace ? gathering->replace(path, fd) : NULL;
+
+	if (!text)
+		return layer_write(&gathering->writer, item, fd);
+	item.size = strlen(text);
+	return layer_write(&gathering->writer, item, -1) &&
+	       layer_write_bytes(&gathering->writer, text, item.size);
+}
+
+static bool write_ancestors(const struct tree *tree, struct ancestor *ancestor)
+{
+	if (!ancestor || ancestor->is_written)
+		return true;
+	ancestor->is_written = true;
+	return write_ancestors(tree, ancestor->above) &&
+	       layer_write(&tree->gathering->writer, ancestor->item, -1);
+}
+
+static int by_inode(const void *a, const void *b)
+{
+	const struct linked_file *one = a, *other = b;
+
+	if (one->device != other->device)
+		return one->device < other->device ? -1 : 1;
+	return (one->inode > other->inode) - (one->inode < other->inode);
+}
+
+/* NULL for the first of a file's names. */
+static const char *earlier_name(struct tree *tree, const struct stat *st, const char *path)
+{
+	struct linked_file *file = arena_alloc(tree->arena, sizeof *file);
+
+	*file = (struct linked_file){ st->st_dev, st->st_ino, arena_string(tree->arena, path) };
+
+	struct linked_file **found = tsearch(file, &tree->linked_files, by_inode);
+
+	return found && *found != file ? (*found)->path : NULL;
+}
+
+static bool walk(struct tree *tree, const char *path, struct ancestor *here, int depth);
+
+static bool walk_entry(struct tree *tree, int directory, const char *name, const char *path,
+		       struct ancestor *above, int depth)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const struct gathering *gathering = tree->gathering;
+	enum verdict verdict = verdict_on(gathering, path);
+	struct stat st;
+
+	if (verdict == LEFT_OUT)
+		return true;
+	if (fstatat(directory, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return cannot_read(gathering, path);
+
+	struct ancestor here = { above, item_of(gathering, LAYER_MEMBER, &st, path + tree->start) };
+	struct layer_item item = here.item;
+
+	if (S_ISDIR(st.st_mode))
+		return (verdict != KEPT || write_ancestors(tree, &here)) &&
+		       walk(tree, path, &here, depth + 1);
+	/* As in Docker, a socket means nothing without its server. */
+	if (verdict != KEPT ||
+	    !(S_ISREG(st.st_mode) || S_ISLNK(st.st_mode) || S_ISFIFO(st.st_mode)))
+		return true;
+	if (S_ISLNK(st.st_mode) && !(item.link = link_text(&arena, directory, name)))
+		return cannot_read(gathering, path);
+	if (S_ISREG(st.st_mode) && st.st_nlink > 1 &&
+	    (item.link = earlier_name(tree, &st, item.path)))
+		item = (struct layer_item){ LAYER_HARD_LINK, .path = item.path, .link = item.link };
+
+	OWNED_FD int fd = item.size ? open_beneath(directory, name, O_RDONLY | O_NONBLOCK) : -1;
+
+	if (item.size && fd < 0)
+		return cannot_read(gathering, path);
+	return write_ancestors(tree, above) && write_item(gathering, item, path, fd);
+}
+
+static bool walk(struct tree *tree, const char *path, struct ancestor *here, int depth)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_FD int fd = open_beneath(tree->gathering->root, path, O_RDONLY | O_DIRECTORY);
+	strings names = { 0 };
+
+	if (fd < 0 || (errno = depth > MAX_DEPTH ? ELOOP : -directory_list(&arena, fd, &names)))
+		return cannot_read(tree->gathering, path);
+	EACH(name, names) {
+		const char *below = joined(&arena, path, *name);
+		/* A sandbox's root also has these, which are not of its image. */
+		bool is_mounted =
+			tree->gathering->keeps_owners &&
+			text_index((const char *[]){ "proc", "sys", "dev", ".gangway", ".dockerenv",
+						     "etc/hosts", "etc/hostname", "etc/resolv.conf",
+						     NULL },
+				   below) >= 0;
+
+		if (!is_mounted && !walk_entry(tree, fd, *name, below, here, depth))
+			return false;
+	}
+	return true;
+}
+
+static void leave_as_it_is(void *unused)
+{
+	(void)unused;
+}
+
+static bool gather_tree(struct gathering *gathering, const char *path, const struct stat *st)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct tree tree = { gathering, &arena, *path ? strlen(path) + 1 : 0 };
+	struct ancestor top = { NULL, item_of(gathering, LAYER_TREE, st, "") };
+	bool ok = (verdict_on(gathering, path) != KEPT || write_ancestors(&tree, &top)) &&
+		  walk(&tree, path, &top, 0);
+
+	tdestroy(tree.linked_files, leave_as_it_is);
+	gathering->sources += top.is_written;
+	return ok;
+}
+
+/* One that is not there, or is left out, is only not counted. */
+static bool gather_source(struct gathering *gathering, const char *named)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const char *path = resolve(gathering, &arena, named);
+	const char *name = strrchr(named, '/') ? strrchr(named, '/') + 1 : named;
+
+	if (!path)
+		return errno == ENOENT || errno == ENOTDIR || cannot_read(gathering, named);
+
+	enum verdict verdict = verdict_on(gathering, path);
+
+	if (verdict == LEFT_OUT)
+		return true;
+
+	OWNED_FD int fd = open_beneath(gathering->root, path, O_RDONLY | O_NONBLOCK);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return errno == ENXIO || cannot_read(gathering, path);
+	if (S_ISDIR(st.st_mode))
+		return gather_tree(gathering, path, &st);
+	if (verdict != KEPT || !S_ISREG(st.st_mode))
+		return true;
+	gathering->sources++;
+
+	int unpacked = gathering->unpack ? gathering->unpack(&gathering->writer, fd, path) : 0;
+
+	return unpacked ? unpacked > 0
+			: write_item(gathering, item_of(gathering, LAYER_FILE, &st, name), named,
+				     fd);
+}
+
+/* `done` has no pattern left in it. */
+static bool gather_matches(struct gathering *gathering, const char *done, const char *pattern)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	char *rest = arena_string(&arena, pattern);
+	const char *part = strsep(&rest, "/"), *directory = NULL;
+	strings names = { 0 };
+
+	if (!strpbrk(pattern, "*?["))
+		return gather_source(gathering,
+				     layer_clean_path(&arena, joined(&arena, done, pattern)));
+	if (!strpbrk(part, "*?["))
+		return gather_matches(gathering, joined(&arena, done, part), rest ? rest : "");
+	if ((directory = resolve(gathering, &arena, done))) {
+		OWNED_FD int fd = open_beneath(gathering->root, directory, O_RDONLY | O_DIRECTORY);
+
+		errno = fd < 0 ? errno : -directory_list(&arena, fd, &names);
+	}
+	if (errno && errno != ENOENT && errno != ENOTDIR)
+		return cannot_read(gathering, done);
+	EACH(name, names)
+		if (fnmatch(part, *name, 0) == 0 &&
+		    !gather_matches(gathering, joined(&arena, done, *name), rest ? rest : ""))
+			return false;
+	return true;
+}
+
+bool layer_gather(struct gathering *gathering, const char *pattern)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	size_t before = gathering->sources;
+
+	if (!gather_matches(gathering, "", layer_clean_path(&arena, pattern)))
+		return false;
+	/* A pattern may match nothing, which is how a file is made optional. */
+	return gathering->sources > before || strpbrk(pattern, "*?[") ||
+	       problem_fail(gathering->writer.problem, ERROR_BAD_VALUE, "there is no %.300s in %s",
+			    pattern,
+			    gathering->keeps_owners
+				    ? "the image that it is copied from; check the path"
+				    : "the context; check the path and .dockerignore, and that no "
+				      "symlink leads outside");
+}
