@@ -185,7 +185,7 @@ $(SLURM):
 $(DEBIAN_IMAGE): INCLUDED = git python3-pip strace
 $(NETWORK_IMAGE): INCLUDED = curl wget git openssh-client python3-pip python3-requests \
 	python3-websockets nodejs npm nghttp2-client nginx-light fcgiwrap openssh-server squid
-$(DATABASE_IMAGE): INCLUDED = postgresql
+$(DATABASE_IMAGE): INCLUDED = postgresql redis-server nginx-light busybox-static
 $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 	@echo "Making $(@F), a Debian image for the tests; this happens once." >&2
 	@mkdir -p $(@D)
