@@ -17,7 +17,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SHARED = $(call sources,common model ipc transfer policy policy/* audit/redact seccomp helpers)
 LAUNCHER = $(call sources,launcher launcher/* launcher/*/*)
 BROKER = $(call sources,broker broker/*)
-HELPER_NAMES = setup mounter accounts config images
+HELPER_NAMES = setup mounter networks accounts config images
 LOGGER = $(call sources,audit/log audit/format)
 PROXY_LINK = $(call sources,proxy/link)
 PROXY = $(filter-out $(PROXY_LINK),$(call sources,proxy proxy/*))
@@ -57,6 +57,7 @@ $(BUILD)/gangway-logger: $(call objects,$(LOGGER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy-link: $(call objects,$(PROXY_LINK)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy: $(call objects,$(PROXY)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy: LIBS += -lssl -lcrypto
+$(BUILD)/gangway-networks: LIBS += -lmnl
 $(foreach name,$(HELPER_NAMES),$(eval $(BUILD)/gangway-$(name): \
 	$(call objects,$(call sources,helpers/$(name))) $(BUILD)/obj/shared.a))
 $(addprefix $(BUILD)/,gangway gangwayd gangway-proxy $(filter-out gangway-init,$(HELPERS))):

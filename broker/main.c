@@ -41,6 +41,7 @@ static bool serve(void)
 		{ host.logger },
 		{ host.formatter },
 		{ host.mounter },
+		{ host.networks },
 		{ host.accounts },
 		{ host.config },
 		{ host.images },

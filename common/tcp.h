@@ -7,6 +7,9 @@
 
 #include "common/util.h"
 
+/* It does not block; or -1 with errno. */
+int tcp_listen(uint32_t host, uint16_t port, bool datagrams);
+
 /* First. On any other kind of socket, these do what they can. */
 void tcp_take_up(int fd);
 /* All has been written: says so, and lets the kernel deliver it after a close. */

@@ -127,10 +127,6 @@ const char *base_resolve_directory(struct arena *arena, const char *directory, c
 
 /* network.c: the network `proxy`. */
 void network_add_variables(struct arena *arena, strings *env);
-/* On loopback, and not blocking; or -1. */
-int network_listen(uint32_t host, uint16_t port, bool datagrams);
-/* False if the frame is no request for a listener. */
-bool network_answer(int channel, struct frame *frame);
 bool network_is_git_prompt(const char *text);
 int network_askpass_main(const char *prompt);
 
@@ -149,7 +145,7 @@ int placing_directories_main(strings words);
 /* ports.c */
 void ports_listen_for_links(link_list links, pairs hosts);
 /* Fills in `spawn`, if these are the words of a builtin that opens a tunnel. */
-bool ports_prepare(struct arena *arena, strings words, struct spawn *spawn);
+bool ports_prepare(struct arena *arena, const struct command *command, struct spawn *spawn);
 bool ports_is_tunnel(strings argv);
 int ports_tunnel_main(strings argv);
 
@@ -157,6 +153,8 @@ int ports_tunnel_main(strings argv);
 enum delivery { DELIVERY_UNDER_WAY, DELIVERY_DONE, DELIVERY_FAILED };
 
 #define DELIVERY_LOOK 2
+/* Takes over the table of the proxy's ends of our connections, which are in another namespace. */
+void delivery_watch_proxy(int table);
 /* Never waits. It fails once no byte has moved for that long. */
 enum delivery delivery_advance(int64_t timeout);
 

@@ -93,6 +93,7 @@ void guest_wire_command(struct wire *wire, struct guest_command *message)
 	wire_u64(wire, &message->request_seq);
 	wire_u64(wire, &message->request_pid);
 	wire_bool(wire, &message->is_last);
+	wire_if_given(wire, &command->linked_from);
 }
 
 void guest_wire_report(struct wire *wire, struct exit_report *report)

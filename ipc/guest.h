@@ -6,7 +6,8 @@
  *   1  the guest times only detached commands, and knows the flags up to COMMAND_SHELL.
  *   3  it times every command, says which flags it knows, keeps jobs and tells their ends, counts
  *      what was used, takes GUEST_TERMINATE, and says GUEST_ENDED whenever it ends.
- *   4  a command's settings are typed fields, where version 3 has pairs of texts.
+ *   4  a command's settings are typed fields, where version 3 has pairs of texts. It no longer
+ *      binds the proxy's listeners.
  */
 #pragma once
 
@@ -15,6 +16,7 @@
 
 #define GUEST_VERSION 4
 #define GUEST_FIRST_WITH_JOBS 3
+#define GUEST_LAST_WITH_LISTENERS 3
 #define MAX_JOBS 1024
 
 /* Those from GUEST_BEGIN on, and GUEST_SETUP, go only to a guest that this broker has started. */
@@ -23,7 +25,8 @@ enum guest_frame {
 	GUEST_EXIT,    /* from the guest, on a channel; for a job's end, on the control socket */
 	GUEST_HELLO,   /* from the guest */
 	GUEST_ENDED,   /* from the guest, last: the main job's status and the tail of its output */
-	GUEST_SETUP,   /* from the broker, once: the image's variables, as pairs */
+	GUEST_SETUP,   /* from the broker, once: the image's variables, as pairs. On `proxy`, with a
+			  descriptor of the table of the proxy's connections */
 	GUEST_COMMAND, /* from the broker, on a channel: struct guest_command */
 	GUEST_KILL,    /* from the broker, on a channel: no body */
 	GUEST_LISTEN,  /* guest_network.h has it */

@@ -1,18 +1,9 @@
-/*
- * What a guest does for the network `proxy`. The proxy link has a channel to the guest, on which it
- * asks for listeners. Clients find their settings in the files named here.
+/* The network `proxy`, as a sandbox sees it. Clients find their settings in the files named here.
  */
 #pragma once
 
 #include "ipc/guest.h"
-
-/*
- * It asks with GUEST_LISTEN. The guest answers with the same, and the socket if it could make one.
- */
-
-/* A listener is always in its /16. */
-#define PROXY_ADDRESS_TEXT "127.77.0.1"
-#define PROXY_ADDRESS UINT32_C(0x7f4d0001)
+#include "model/addresses.h"
 
 /* In GUEST_RUN_DIR. */
 #define GUEST_CA_FILE "ca.pem"	       /* the sandbox's own authority, and the site's */
@@ -23,6 +14,8 @@
 #define GUEST_APT_FILE "apt-proxy.conf"
 #define GUEST_BUNDLE GUEST_RUN_DIR "/" GUEST_BUNDLE_FILE
 
+/* A guest of version 3 gets this as GUEST_LISTEN, and answers with the socket if it could bind it.
+ */
 struct listener {
 	uint32_t address, port;
 	bool datagrams;

@@ -17,6 +17,7 @@
  */
 #define BROKER_SOCKET "broker.sock"
 #define GUESTS_DIR "guests"
+#define HUBS_DIR "hubs"	  /* gangway-networks' */
 #define PROXY_DIR "proxy" /* closed to all but the broker and root */
 #define PROXY_SOCKET PROXY_DIR "/proxy.sock"
 
@@ -42,7 +43,8 @@ struct host {
 	bool listener_inherited;
 	int signals;   /* SIGHUP, SIGINT and SIGTERM, which are blocked, come here */
 	int sandboxes; /* the directory of the state files */
-	int mounter, accounts, config, images, logger, formatter, proxy_link; /* a socket to each */
+	int mounter, networks, accounts, config, images, logger, formatter,
+		proxy_link; /* a socket to each */
 };
 
 /* The signing key is not among them: only the logger has that. */

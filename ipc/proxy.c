@@ -43,6 +43,10 @@ void proxy_wire_config(struct wire *wire, struct proxy_config *config)
 	wire_strings(wire, &config->egress);
 	WIRE_LIST(wire, config->held, WIRE_MANY, wire_held);
 	proxy_wire_values(wire, &config->values);
+	if (wire->writing || wire->at < wire->size)
+		wire_u32(wire, &config->address);
+	else
+		config->address = LOOPBACK_PROXY_ADDRESS;
 }
 
 void proxy_wire_listener(struct wire *wire, struct listener *listener)

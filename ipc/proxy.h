@@ -53,6 +53,7 @@ struct proxy_config {
 	held_list held; /* those that the sandbox has been given; with no name, exclusive ones that
 			   it has not */
 	held_values values; /* added to those that the worker has */
+	uint32_t address;   /* of the resolver. Every listener is in its /16 */
 };
 
 enum event_kind {

@@ -12,7 +12,7 @@
 
 enum link_frame {
 	/* From the broker, each with a `struct link_config`. */
-	LINK_CONFIG = 1, /* the first comes with a channel to the guest */
+	LINK_CONFIG = 1, /* the first has a channel to the guest, if that binds the listeners */
 	/* These three come with a channel, for one answer of the same type. */
 	LINK_BEFORE, /* a command begins; back, whether the proxy is ready */
 	LINK_AFTER,  /* a command has ended; back, a refused_list */
@@ -20,6 +20,9 @@ enum link_frame {
 
 	/* From the link. The broker answers with the two sockets of PROXY_ATTACH, or with none. */
 	LINK_ATTACH,
+	/* From the link: struct listener. The broker repeats it, with the socket if there is one.
+	 */
+	LINK_LISTEN,
 
 	/* From the link, one at a time. The broker answers each with LINK_DONE. */
 	LINK_COMMIT, /* proxy events that must be on disk before the proxy goes on */

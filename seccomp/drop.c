@@ -67,3 +67,11 @@ void drop_to_nobody(void)
 {
 	drop_privileges(&(struct privileges){ NOBODY, NOBODY, NOBODY, 0 });
 }
+
+void drop_to_root_with(uint64_t capabilities)
+{
+	for (unsigned number = 0; number < 64; number++)
+		if (prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 1)
+			capabilities &= ~(UINT64_C(1) << number);
+	drop_privileges(&(struct privileges){ .capabilities = capabilities });
+}

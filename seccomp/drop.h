@@ -14,3 +14,5 @@ struct privileges {
 /* Reads the result back, and exits if anything is not as asked. */
 void drop_privileges(const struct privileges *kept);
 void drop_to_nobody(void);
+/* Stays root, with those of these that the service was given. What needs another then fails. */
+void drop_to_root_with(uint64_t capabilities);

@@ -45,6 +45,7 @@ MUST_USE int filter_refuse(const struct call_rule *rules, size_t count);
 MUST_USE int filter_broker(int destination);
 MUST_USE int filter_logger(void);
 MUST_USE int filter_mounter(void);
+MUST_USE int filter_networks(void);
 MUST_USE int filter_accounts(void);
 MUST_USE int filter_config(void);
 MUST_USE int filter_proxy_link(void);

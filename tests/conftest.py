@@ -120,6 +120,8 @@ def new_broker(request, world, engine, new_engine):
             broker.reload(policy())  # or one that was just ordered could come after the look
         for folder in ("run/guests", "run/mounts", "state/sandboxes"):
             wait_for(lambda: is_empty(broker, folder), f"an empty {folder}")
+        wait_for(lambda: all("-" in hub.name for hub in broker.dir.glob("run/hubs/*")),
+                 "no hub but those of networks")
     left = engine.containers()
     if left and live and request.node.get_closest_marker("faults"):
         # After a fault, a container whose ID the broker never learned waits for the next sweep.

@@ -13,7 +13,8 @@ NOT_THE_PRODUCT = ["tests", "docs", "build", ".*", "*.md", "LICENSE", "Makefile"
 # The most trusted first. A pattern's star also matches slashes.
 CLASSES = {
     "root-equivalent": [
-        "broker/*", "helpers/setup/*", "helpers/mounter/*", "helpers/config/*",
+        "broker/*", "helpers/setup/*", "helpers/mounter/*", "helpers/networks/*",
+        "helpers/config/*",
         # Root runs these, or they say what it runs.
         "launcher/admin/*", "slurm/*", "debian/units/*", "debian/gangway-engine",
         "debian/gangway.post*", "debian/engine.json", "debian/policy.yaml"],

@@ -1,6 +1,6 @@
 # demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev \
-	libssl-dev
+	libssl-dev libmnl-dev
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \

@@ -54,6 +54,20 @@ bool helper_ask_on(const struct helper *helper, int channel, struct arena *arena
 	return is_as_asked(helper, type, answer, problem);
 }
 
+bool helper_ask_once(const struct helper *helper, struct arena *arena, uint8_t type,
+		     struct wire question, int fd, struct frame *answer, struct problem *problem)
+{
+	const int64_t deadline = deadline_for(helper);
+	OWNED_FD int channel = helper_open(helper);
+
+	if (channel < 0 ||
+	    frame_send(channel, HELPER_VERSION, type, &question, &(struct fds){ { fd }, fd >= 0 },
+		       deadline) < 0 ||
+	    frame_receive(channel, arena, MAX_ANSWER, true, deadline, answer) < 0)
+		return helper_failed(helper, problem);
+	return is_as_asked(helper, type, answer, problem);
+}
+
 static int take_idle(struct helper *helper)
 {
 	HOLD(&helper->mutex);

@@ -27,6 +27,11 @@ struct helper {
 MUST_USE bool helper_ask(struct helper *helper, struct arena *arena, uint8_t type,
 			 struct wire question, struct frame *answer, struct problem *problem);
 
+/* On a channel that is not kept. `fd` goes along unless it is -1, and the answer may have some. */
+MUST_USE bool helper_ask_once(const struct helper *helper, struct arena *arena, uint8_t type,
+			      struct wire question, int fd, struct frame *answer,
+			      struct problem *problem);
+
 /* For a conversation of several questions: a channel of the caller's own, or -errno. */
 int helper_open(const struct helper *helper);
 MUST_USE bool helper_ask_on(const struct helper *helper, int channel, struct arena *arena,

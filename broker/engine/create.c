@@ -155,11 +155,11 @@ static bool add_network(const struct creation *creation, struct problem *problem
 {
 	const char *mode = NULL, *gateway = "";
 
-	/* For the listeners of the proxy and of links. The engine does the same for `bridge`. */
+	/* Any user may bind any port, as the engine allows on `bridge`. */
 	json_add_text(json_add_object(creation->config, "Sysctls"),
 		      "net.ipv4.ip_unprivileged_port_start", "0");
 	switch (creation->sandbox->spec.network) {
-	case NETWORK_PROXY: /* the proxy's listeners are on the sandbox's own loopback */
+	case NETWORK_PROXY: /* its only cable leads to the proxy's listeners */
 		add_own_file(creation, "/resolv.conf", "/etc/resolv.conf");
 		__attribute__((fallthrough));
 	case NETWORK_NONE:

@@ -1,4 +1,5 @@
 /* exec: a command in one of the caller's own sandboxes, judged by the policy in force now. */
+#include "broker/clients/networks.h"
 #include "broker/requests/command.h"
 #include "broker/sandbox/changes.h"
 #include "broker/sandbox/guest_link.h"
@@ -41,6 +42,10 @@ static bool exec_in_sandbox(struct call *call, struct exit_report *report)
 		sandbox->guest.known_flags | ~(uint32_t)(COMMAND_NEWS | COMMAND_UMASK);
 	if (!call_decide(call) || !guest_supports(sandbox, command, &call->problem) ||
 	    (command->linked_from && !call_check_link(call, command->linked_from)))
+		return false;
+
+	if (command->linked_from &&
+	    !networks_add_link_source(sandbox->guest.process, &call->problem))
 		return false;
 
 	/* Before the record, so that a sandbox which has just died leaves none. */

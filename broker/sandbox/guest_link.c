@@ -45,6 +45,11 @@ static int64_t await_guest(const struct sandbox *sandbox, int fd)
 	return from + REPLY_TIMEOUT;
 }
 
+void guest_pin(struct sandbox *sandbox)
+{
+	sandbox->guest.process = (int)syscall(SYS_pidfd_open, sandbox->process.init_pid, 0);
+}
+
 int guest_listen(const struct sandbox *sandbox)
 {
 	return guest_dir_listen(sandbox->short_id, sandbox->info.spec.options.allocation
@@ -113,8 +118,9 @@ bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena, st
 					    "the sandbox could not confine itself (%.200s); tell "
 					    "the administrator",
 					    hello->error);
-		sandbox->guest =
-			(struct guest_link){ fd_move(&fd), hello->version, hello->known_flags };
+		sandbox->guest.control = fd_move(&fd);
+		sandbox->guest.version = hello->version;
+		sandbox->guest.known_flags = hello->known_flags;
 		return true;
 	}
 	return problem_fail(problem, ERROR_GUEST_FAILED,
@@ -133,10 +139,14 @@ static variables entering(struct arena *arena, variables judged)
 	return env;
 }
 
-int guest_set_up(const struct sandbox *sandbox, pairs image_variables)
+int guest_set_up(const struct sandbox *sandbox, pairs image_variables, int proxy_table)
 {
-	return FRAME_SEND(sandbox->guest.control, GUEST_VERSION, GUEST_SETUP, wire_pairs,
-			  &image_variables, await_guest(sandbox, -1));
+	OWNED_ARENA struct arena arena = { 0 };
+	const struct wire body = WIRE_ENCODE(&arena, wire_pairs, &image_variables);
+
+	return frame_send(sandbox->guest.control, GUEST_VERSION, GUEST_SETUP, &body,
+			  &(struct fds){ { proxy_table }, proxy_table >= 0 },
+			  await_guest(sandbox, -1));
 }
 
 int guest_begin(const struct sandbox *sandbox, const struct spec *spec, variables judged)
@@ -207,9 +217,8 @@ int guest_open_mount(const struct sandbox *sandbox, const char *target)
 /* By the kernel's word: a namespace's first process ends only after all its others. */
 bool guest_has_died(const struct sandbox *sandbox, int64_t deadline)
 {
-	OWNED_FD int process = (int)syscall(SYS_pidfd_open, sandbox->process.init_pid, 0);
-
-	return process < 0 ? errno == ESRCH : fd_wait(process, POLLIN, deadline) == 0;
+	return sandbox->guest.process >= 0 &&
+	       fd_wait(sandbox->guest.process, POLLIN, deadline) == 0;
 }
 
 bool guest_supports(const struct sandbox *sandbox, const struct command *command,

@@ -6,12 +6,13 @@
 #include "model/problem.h"
 
 /* For the owning thread, before the sandbox is ready. */
+void guest_pin(struct sandbox *sandbox);
 int guest_listen(const struct sandbox *sandbox);
 /* Waits for the sandbox's first process to dial, and fills in `sandbox->guest`. */
 MUST_USE bool guest_accept(struct sandbox *sandbox, int listener, struct arena *arena,
 			   struct hello *hello, struct problem *problem);
-/* The first part of the set-up: what does not depend on the request. */
-MUST_USE int guest_set_up(const struct sandbox *sandbox, pairs image_variables);
+/* The first part of the set-up: what does not depend on the request. The descriptor may be -1. */
+MUST_USE int guest_set_up(const struct sandbox *sandbox, pairs image_variables, int proxy_table);
 /* The second part of the set-up, with which the sandbox's lifetime begins. */
 MUST_USE int guest_begin(const struct sandbox *sandbox, const struct spec *spec, variables judged);
 

@@ -7,6 +7,7 @@
 
 #include "broker/clients/accounts.h"
 #include "broker/clients/mounter.h"
+#include "broker/clients/networks.h"
 #include "broker/engine/create.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/lease.h"
@@ -212,6 +213,7 @@ static bool start_container(struct launch *launch)
 	    !engine_state(process->container, &state, launch->problem))
 		return false;
 	process->init_pid = state.pid;
+	guest_pin(launch->sandbox);
 	return state.pid > 0 ||
 	       problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
 }
@@ -237,11 +239,17 @@ static bool greet_guest(struct launch *launch)
 static bool set_up_guest(struct launch *launch)
 {
 	pairs fixed = launch->layout.variables;
+	OWNED_FD int proxy_table = -1;
 
-	if (launch->info.spec.network == NETWORK_PROXY)
+	if (launch->info.spec.network == NETWORK_PROXY) {
 		*PUSH(launch->arena, fixed) =
 			(struct pair){ NETWORK_VARIABLE, network_names[NETWORK_PROXY] };
-	if (guest_set_up(launch->sandbox, fixed) < 0)
+		proxy_table = networks_add_proxy(launch->sandbox->short_id,
+						 launch->sandbox->guest.process, launch->problem);
+		if (proxy_table < 0)
+			return false;
+	}
+	if (guest_set_up(launch->sandbox, fixed, proxy_table) < 0)
 		return problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
 	proxy_link_start(launch->sandbox);
 	return true;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #define READY_TIMEOUT (30 * SECOND)
 
@@ -37,7 +36,7 @@ bool lease_offer(struct launch *launch)
 		return true;
 
 	OWNED_FD int lease = lease_renew(sandbox), writes = fd_move(&sandbox->guard.writes);
-	OWNED_FD int process = (int)syscall(SYS_pidfd_open, sandbox->process.init_pid, 0);
+	const int process = sandbox->guest.process;
 	const struct wire id = WIRE_ENCODE(launch->arena, wire_string, &launch->info.id);
 	const struct fds fds = {
 		{ [LEASE_SOCKET] = lease, [LEASE_PROCESS] = process, [LEASE_WRITES] = writes },

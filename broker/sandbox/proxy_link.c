@@ -220,7 +220,9 @@ refused_list proxy_link_end(struct sandbox *sandbox, struct arena *arena)
 /* Even a sandbox that is ending gets one, to collect what the proxy has counted. */
 static bool renew(struct sandbox *sandbox)
 {
-	OWNED_PEER_FD int guest = guest_open_channel(sandbox);
+	OWNED_PEER_FD int guest = sandbox->guest.version <= GUEST_LAST_WITH_LISTENERS
+					  ? guest_open_channel(sandbox)
+					  : -1;
 
 	HOLD(&sandbox->proxy_link.mutex);
 	fd_drop(&sandbox->proxy_link.fd);

@@ -4,6 +4,7 @@
  */
 #include "broker/clients/formatter.h"
 #include "broker/clients/logger.h"
+#include "broker/clients/networks.h"
 #include "broker/host/keys.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/table.h"
@@ -118,6 +119,21 @@ static bool answer(struct sandbox *sandbox, uint8_t type, const struct wire *bod
 	return r == 0;
 }
 
+/* In the sandbox's own hub, whatever the link asks for. */
+static bool pass_listener(struct sandbox *sandbox, struct frame *frame)
+{
+	struct listen_question question = { sandbox->short_id };
+
+	if (!FRAME_READ(frame, HELPER_VERSION, LINK_LISTEN, guest_wire_listener,
+			&question.listener))
+		return false;
+
+	const int fd = networks_listen(question);
+
+	return answer(sandbox, LINK_LISTEN, &WIRE_OF(frame->body.data, frame->size),
+		      (struct fds){ { fd }, fd >= 0 });
+}
+
 bool proxy_link_serve(struct sandbox *sandbox)
 {
 	OWNED_ARENA struct arena arena = { 0 };
@@ -129,6 +145,8 @@ bool proxy_link_serve(struct sandbox *sandbox)
 	switch (frame.type) {
 	case LINK_ATTACH:
 		return answer(sandbox, LINK_ATTACH, NULL, attach(sandbox));
+	case LINK_LISTEN:
+		return pass_listener(sandbox, &frame);
 	case LINK_COMMIT:
 	case LINK_NOTE:
 	case LINK_DENIAL:

@@ -37,6 +37,8 @@ static bool reconnect(struct sandbox *sandbox)
 	if (answers)
 		engine_act(sandbox->process.container, "/unpause", &problem);
 
+	guest_pin(sandbox); /* the hello that follows shows that it was still the guest */
+
 	/* Other processes of the sandbox may be waiting in its backlog when we close it. */
 	OWNED_PEER_FD int listener = guest_listen(sandbox);
 

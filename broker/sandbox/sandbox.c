@@ -36,7 +36,7 @@ struct sandbox *sandbox_new(struct arena *arena, const struct sandbox_info *info
 				     .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				     .persisting = PTHREAD_MUTEX_INITIALIZER,
 				     .spare_changed = PTHREAD_COND_INITIALIZER,
-				     .guest.control = -1,
+				     .guest = { -1, -1 },
 				     .guard = { -1, -1 },
 				     .stopper = NO_UID,
 				     .proxy_link = { PTHREAD_MUTEX_INITIALIZER, -1 },
@@ -69,6 +69,7 @@ void sandbox_release(struct sandbox *sandbox)
 	 * was given out again.
 	 */
 	prompt_close(&sandbox->guest.control);
+	fd_drop(&sandbox->guest.process);
 	fd_drop(&sandbox->wake);
 	fd_drop(&sandbox->proxy_link.fd);
 	prompt_close(&(int){ sandbox->guard.lease });

@@ -51,6 +51,7 @@ struct sandbox_end {
 
 struct guest_link {
 	int control; /* -1 until the guest has said hello */
+	int process; /* a pidfd, so that no other process can be taken for it; or -1 */
 	uint8_t version;
 	uint32_t known_flags;
 };

@@ -7,6 +7,7 @@
 #include "broker/clients/accounts.h"
 #include "broker/clients/images.h"
 #include "broker/clients/logger.h"
+#include "broker/clients/networks.h"
 #include "broker/engine/engine.h"
 #include "broker/sandbox/endings.h"
 #include "broker/sandbox/persist.h"
@@ -84,6 +85,18 @@ static void add_strays(struct arena *arena, strings names, strings *strays)
 			strings_add_once(arena, strays, *name);
 }
 
+/* A proxy's hub is named after its sandbox. A network's has a dash in its name. */
+static bool sweep_hubs(struct arena *arena)
+{
+	strings hubs;
+	bool clean = networks_list_hubs(arena, &hubs) == 0;
+
+	EACH(hub, hubs)
+		if (text_made_of(*hub, HEX_DIGITS) && !table_has(*hub))
+			clean &= networks_remove_hub(*hub, &(struct problem){ 0 });
+	return clean;
+}
+
 static bool sweep(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
@@ -95,6 +108,7 @@ static bool sweep(void)
 	add_strays(&arena, directories, &left_over);
 	EACH(name, left_over)
 		clean &= guest_dir_remove(*name);
+	clean &= sweep_hubs(&arena);
 	/* Each stop record was handed over before its sandbox left the table. */
 	if (!sweep_containers(&arena) || (left_over.n && !audit_flush()))
 		return false;

@@ -7,6 +7,7 @@
 
 #include "broker/clients/accounts.h"
 #include "broker/clients/logger.h"
+#include "broker/clients/networks.h"
 #include "broker/engine/engine.h"
 #include "broker/sandbox/changes.h"
 #include "broker/sandbox/endings.h"
@@ -189,6 +190,10 @@ void watcher_tear_down(struct sandbox *sandbox)
 		text_say("the engine did not remove %s; that will be tried again", container);
 
 	const refused_list refused = proxy_link_end(sandbox, &sandbox->final_report_arena);
+
+	if (sandbox->info.spec.network == NETWORK_PROXY)
+		networks_abandon_hub(sandbox->short_id);
+
 	bool tidy = guest_dir_remove(sandbox->short_id);
 	bool recorded = !sandbox->on_record || record_end(sandbox, removed);
 

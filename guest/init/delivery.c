@@ -15,6 +15,13 @@ struct pending {
 	uint64_t queued;
 };
 
+static int proxy_table = -1;
+
+void delivery_watch_proxy(int table)
+{
+	proxy_table = table;
+}
+
 static char *read_table(struct arena *arena, const char *path)
 {
 	OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -41,10 +48,9 @@ static bool has_ever_connected(void)
 	return counts && (*field_of(counts + 1, 5) != '0' || *field_of(counts + 1, 6) != '0');
 }
 
-static void add_table(struct pending *pending, const char *path)
+static void add_table(struct pending *pending, char *line)
 {
-	OWNED_ARENA struct arena arena = { 0 };
-	char *line = read_table(&arena, path), *rest;
+	char *rest;
 
 	while (line && (line = strchr(line, '\n')) && *++line) {
 		unsigned long state = strtoul(field_of(line, 3), NULL, 16);
@@ -59,12 +65,15 @@ static void add_table(struct pending *pending, const char *path)
 
 static struct pending look(void)
 {
+	OWNED_ARENA struct arena arena = { 0 };
 	struct pending pending = { 0 };
 
-	if (has_ever_connected()) {
-		add_table(&pending, "/proc/net/tcp");
-		add_table(&pending, "/proc/net/tcp6");
-	}
+	if (!has_ever_connected())
+		return pending;
+	add_table(&pending, read_table(&arena, "/proc/net/tcp"));
+	add_table(&pending, read_table(&arena, "/proc/net/tcp6"));
+	if (lseek(proxy_table, 0, SEEK_SET) == 0)
+		add_table(&pending, arena_read(&arena, proxy_table, LARGEST_TABLE, &(size_t){ 0 }));
 	return pending;
 }
 

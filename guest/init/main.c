@@ -85,11 +85,13 @@ static int dial(void)
 	if (base.workdir)
 		return fd_move(&control);
 	/* A sandbox that was never set up has no future. */
-	if (frame_receive(control, &lasting, MAX_FROM_BROKER, false, clock_after(LONGEST_WAIT),
+	if (frame_receive(control, &lasting, MAX_FROM_BROKER, true, clock_after(LONGEST_WAIT),
 			  &frame) < 0 ||
 	    !FRAME_READ(&frame, GUEST_VERSION, GUEST_SETUP, wire_pairs, &setup) || hello.error)
 		_exit(STATUS_REFUSED);
 	base_set_up(setup);
+	if (frame.fds.n)
+		delivery_watch_proxy(frame.fds.v[0]);
 	return fd_move(&control);
 }
 

@@ -1,5 +1,5 @@
 /*
- * The network `proxy`, from inside: the listeners, and the settings by which clients trust the
+ * The network `proxy`, from inside: the settings by which clients trust the
  * proxy and find their placeholders. No held value ever comes here.
  */
 #include "guest/guest.h"
@@ -8,8 +8,6 @@
 
 #include <err.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -51,39 +49,6 @@ void network_add_variables(struct arena *arena, strings *env)
 			arena, env, java_options[i],
 			arena_format(arena, "%s%s" JAVA_ROOTS, own ? own : "", own ? " " : ""));
 	}
-}
-
-/* A connection inherits TCP_NODELAY, without which a small request would wait 40 ms. */
-int network_listen(uint32_t host, uint16_t port, bool datagrams)
-{
-	const struct sockaddr_in address = { AF_INET, htons(port), { htonl(host) } };
-	OWNED_FD int fd = socket(
-		AF_INET, (datagrams ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	const int on = 1;
-
-	if (fd < 0 ||
-	    (!datagrams && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-			    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0)))
-		return -1;
-	if (bind(fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
-	    (!datagrams && listen(fd, SOMAXCONN) < 0))
-		return -1;
-	return fd_move(&fd);
-}
-
-/* We keep no copy, so that clients are refused at once while there is no proxy. */
-bool network_answer(int channel, struct frame *frame)
-{
-	struct listener wanted = { 0 };
-
-	if (!FRAME_READ(frame, GUEST_VERSION, GUEST_LISTEN, guest_wire_listener, &wanted))
-		return false;
-
-	OWNED_FD int fd = network_listen(wanted.address, (uint16_t)wanted.port, wanted.datagrams);
-
-	frame_send(channel, GUEST_VERSION, GUEST_LISTEN, NULL, &(struct fds){ { fd }, fd >= 0 },
-		   clock_after(SECOND));
-	return true;
 }
 
 bool network_is_git_prompt(const char *text)

@@ -209,7 +209,7 @@ static void start_builtin(struct run *run)
 	struct spawn spawn = { .tag = tag_next() };
 
 	if (!run->request.command.argv.n ||
-	    !ports_prepare(&run->arena, run->request.command.argv, &spawn)) {
+	    !ports_prepare(&run->arena, &run->request.command, &spawn)) {
 		run->builtin = builtin_new(&run->arena, &run->request.command, run->streams.stdio);
 		run->stage = ANSWERING;
 		return;
@@ -325,11 +325,6 @@ static void receive_command(struct run *run)
 	if (ok && base_answer(run->channel, &frame)) {
 		stop(run);
 		last_active = clock_now();
-		return;
-	}
-	/* The proxy link's channel never gets a command. */
-	if (ok && network_answer(run->channel, &frame)) {
-		arena_free(&run->arena);
 		return;
 	}
 	run->request.version = GUEST_VERSION;

@@ -59,6 +59,7 @@ void setup_directories(struct setup *setup)
 	close(own_directory(setup->run, GUESTS_DIR, uid, uid, gid, 0700));
 	close(own_directory(setup->run, ALLOCATIONS_DIR, uid, uid, gid, 0700));
 	close(own_directory(setup->run, PROXY_DIR, uid, uid, gid, 0700));
+	close(own_directory(setup->run, HUBS_DIR, uid, 0, gid, 0750));
 	close(own_directory(setup->run, STAGING_DIR, uid, 0, 0, 0700));
 	if (fchdir(setup->run) < 0)
 		err(1, "%s", host->run_dir);

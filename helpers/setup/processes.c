@@ -91,6 +91,10 @@ void setup_helpers(struct setup *setup)
 			     (char *[]){ "gangway-images",
 					 arena_format(arena, "%s/" IMAGES_DIR, host->state_dir),
 					 uid, gid, NULL });
+	host->networks =
+		start(setup, none,
+		      (char *[]){ "gangway-networks",
+				  arena_format(arena, "%s/" HUBS_DIR, host->run_dir), NULL });
 	host->mounter = start(setup, (struct fds){ { to_mounter[0] }, 1 },
 			      (char *[]){ "gangway-mounter",
 					  arena_format(arena, "%s/" STAGING_DIR, host->run_dir),

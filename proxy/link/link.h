@@ -30,11 +30,10 @@ bool pair_is_ready(void);
  * rules.
  */
 int64_t pair_ready_due(void);
-/*
- * Takes in what the dialer and the worker have sent. `guest` is the channel on which to ask for
- * listeners.
- */
-void pair_hear(int guest);
+/* Takes in what the dialer and the worker have sent. */
+void pair_hear(void);
+/* Takes the socket over, which is -1 if there is none. */
+void pair_give_listener(struct listener *wanted, int given);
 void pair_answer(enum proxy_role role, uint32_t id, enum refusal refusal);
 /* The sandbox's processes have ended: gives the worker that long to pass their last bytes on. */
 void pair_drain(uint32_t timeout);
@@ -48,8 +47,14 @@ _Noreturn void pair_leave(void);
 /* After a fault, or when they are too slow to finish. */
 void pair_give_up(void);
 
-/* listeners.c: asks the guest for a socket, and checks it. -1 if there is none. */
-int listeners_ask(int guest, struct listener *wanted);
+/* listeners.c: gets the worker its sockets from the broker, or from a guest that binds them. */
+extern int listeners_broker, listeners_guest;
+
+uint32_t listeners_address(void);
+/* The answer goes to pair_give_listener. False if no worker may ask for that. */
+MUST_USE bool listeners_want(struct listener *wanted);
+/* -1 if the guest gives none, or one that is no listener of its own. */
+int listeners_ask_guest(int guest, struct listener *wanted);
 
 /* java_roots.c: the certificates of a PEM text, as a JKS file. */
 struct wire java_roots(struct arena *arena, const char *pem);

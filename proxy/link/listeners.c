@@ -13,6 +13,8 @@
 #define SO_NETNS_COOKIE 71
 #endif
 
+int listeners_broker, listeners_guest = -1;
+
 static int option_of(int fd, int name)
 {
 	int value;
@@ -39,13 +41,13 @@ static bool is_listener(int fd, const struct listener *wanted, int one_of_the_ho
 	       (!network_of(fd) || network_of(fd) != network_of(one_of_the_hosts));
 }
 
-int listeners_ask(int guest, struct listener *wanted)
+int listeners_ask_guest(int guest, struct listener *wanted)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	int64_t deadline = clock_after(REPLY_TIMEOUT);
 	struct frame frame;
 
-	if (guest < 0 || wanted->address >> 16 != PROXY_ADDRESS >> 16)
+	if (guest < 0)
 		return -1;
 
 	int r = FRAME_SEND(guest, (uint8_t)config.guest_version, GUEST_LISTEN, guest_wire_listener,
@@ -63,4 +65,26 @@ int listeners_ask(int guest, struct listener *wanted)
 		return frame.fds.v[0];
 	fds_close(&frame.fds);
 	return -1;
+}
+
+static bool guest_binds_them(void)
+{
+	return config.guest_version <= GUEST_LAST_WITH_LISTENERS;
+}
+
+uint32_t listeners_address(void)
+{
+	return guest_binds_them() ? LOOPBACK_PROXY_ADDRESS : PROXY_ADDRESS;
+}
+
+bool listeners_want(struct listener *wanted)
+{
+	if (wanted->address >> 16 != listeners_address() >> 16)
+		return false;
+	if (guest_binds_them())
+		pair_give_listener(wanted, listeners_ask_guest(listeners_guest, wanted));
+	else if (FRAME_SEND(listeners_broker, HELPER_VERSION, LINK_LISTEN, guest_wire_listener,
+			    wanted, NEVER) < 0)
+		pair_leave();
+	return true;
 }

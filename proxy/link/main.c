@@ -33,7 +33,6 @@ struct question {
 
 struct link_config config;
 static struct question *questions;
-static int guest = -1;
 static int64_t last_attach;
 static bool ending, attach_is_asked;
 static bool proxy_is_down; /* the broker has just failed to reach it */
@@ -92,6 +91,7 @@ static void hear_broker(int broker)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct problem problem = { 0 };
+	struct listener listener = { 0 };
 	struct frame frame;
 
 	if (frame_receive(broker, &arena, 4 * MAX_TO_PROXY, true, NEVER, &frame) < 0)
@@ -100,7 +100,10 @@ static void hear_broker(int broker)
 		outbox_done(&problem);
 		return;
 	}
-
+	if (FRAME_READ(&frame, HELPER_VERSION, LINK_LISTEN, guest_wire_listener, &listener)) {
+		pair_give_listener(&listener, frame.fds.n ? frame.fds.v[0] : -1);
+		return;
+	}
 	if (frame.type == LINK_ATTACH) {
 		attach_is_asked = false;
 		last_attach = clock_now();
@@ -111,7 +114,7 @@ static void hear_broker(int broker)
 	}
 	take_config(&arena, &frame);
 	if (frame.fds.n && frame.type == LINK_CONFIG)
-		guest = frame.fds.v[0];
+		listeners_guest = frame.fds.v[0];
 	else if (frame.fds.n)
 		add_question(frame.type, frame.fds.v[0]);
 }
@@ -199,6 +202,7 @@ static bool end_is_overdue(void)
 
 static void serve(int broker)
 {
+	listeners_broker = broker;
 	hear_broker(broker);
 	for (;;) {
 		if (clock_now() >= attach_due()) {
@@ -206,7 +210,7 @@ static void serve(int broker)
 			if (frame_send(broker, HELPER_VERSION, LINK_ATTACH, NULL, NULL, NEVER) < 0)
 				pair_leave();
 		}
-		pair_hear(guest);
+		pair_hear();
 		if (ending && pair_is_drained())
 			pair_finish();
 		if (end_is_overdue() || clock_now() >= pair_ready_due())

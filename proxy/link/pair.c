@@ -122,7 +122,7 @@ static void send_config(void)
 void pair_configure(held_values fresh)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	struct proxy_config next = { sent.serial };
+	struct proxy_config next = { sent.serial, .address = listeners_address() };
 
 	EACH(line, config.egress)
 		strings_add(&arena, &next.egress, arena_string(&arena, *line));
@@ -214,21 +214,28 @@ static bool take_event(enum proxy_role role, struct frame *frame)
 	return true;
 }
 
-static bool pass_listener(int guest, struct frame *frame)
+void pair_give_listener(struct listener *wanted, int given)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	OWNED_FD int fd = given;
+	const struct wire body = WIRE_ENCODE(&arena, proxy_wire_listener, wanted);
+
+	if (fd < 0)
+		refusals_add(REFUSAL_PORT_TAKEN, "", wanted->port);
+	if (pair_is_attached() &&
+	    frame_send(pair_sockets[ROLE_WORKER], PROXY_VERSION, PROXY_LISTEN, &body,
+		       &(struct fds){ { fd }, fd >= 0 }, clock_after(REPLY_TIMEOUT)) < 0 &&
+	    !finishing)
+		pair_give_up();
+}
+
+static bool take_wish(struct frame *frame)
 {
 	struct listener wanted = { 0 };
 
 	if (!FRAME_READ(frame, PROXY_VERSION, PROXY_LISTEN, proxy_wire_listener, &wanted))
 		return false;
-
-	OWNED_FD int fd = finishing ? -1 : listeners_ask(guest, &wanted);
-	struct wire body = WIRE_ENCODE(frame->body.arena, proxy_wire_listener, &wanted);
-
-	if (fd < 0)
-		refusals_add(REFUSAL_PORT_TAKEN, "", wanted.port);
-	return frame_send(pair_sockets[ROLE_WORKER], PROXY_VERSION, PROXY_LISTEN, &body,
-			  &(struct fds){ { fd }, fd >= 0 }, clock_after(REPLY_TIMEOUT)) == 0 ||
-	       finishing;
+	return finishing || listeners_want(&wanted);
 }
 
 static bool take_file(struct frame *frame)
@@ -268,7 +275,7 @@ static bool take_values(struct frame *frame)
 	return true;
 }
 
-static bool hear(enum proxy_role role, int guest)
+static bool hear(enum proxy_role role)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct frame frame;
@@ -289,7 +296,7 @@ static bool hear(enum proxy_role role, int guest)
 	if (frame.type == PROXY_EVENT || role == ROLE_DIALER)
 		return take_event(role, &frame);
 	if (frame.type == PROXY_LISTEN)
-		return pass_listener(guest, &frame);
+		return take_wish(&frame);
 	if (frame.type == PROXY_FILE)
 		return take_file(&frame);
 	if (frame.type == PROXY_VALUES)
@@ -306,12 +313,12 @@ static bool hear(enum proxy_role role, int guest)
 }
 
 /* The worker first: when the proxy ends, its last words are what it has counted. */
-void pair_hear(int guest)
+void pair_hear(void)
 {
 	for (enum proxy_role role = ROLE_COUNT; role-- > 0;)
 		for (int heard = 0; heard < MOST_FRAMES && pair_sockets[role] >= 0 &&
 				    fd_wait(pair_sockets[role], POLLIN, 0) == 0;
 		     heard++)
-			if (!hear(role, guest))
+			if (!hear(role))
 				pair_give_up();
 }

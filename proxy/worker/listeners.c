@@ -32,6 +32,7 @@ struct plan {
 };
 
 static struct plan current;
+static uint32_t shared_address;
 
 static struct slot *find(struct plan *plan, const struct listener *where)
 {
@@ -70,7 +71,7 @@ static uint32_t choose_address(const struct plan *next, const char *host)
 	for (const char *at = host; *at; at++)
 		number = number * 131 + (uint8_t)*at;
 	do {
-		address = (PROXY_ADDRESS & 0xffff0000) | (1 + number / 254 % 254) << 8 |
+		address = (shared_address & 0xffff0000) | (1 + number / 254 % 254) << 8 |
 			  (1 + number % 254);
 		number++;
 	} while (is_taken(next, address) || is_taken(&current, address));
@@ -105,14 +106,15 @@ static void want_for(struct plan *next, const struct egress_rule *rule)
 	}
 }
 
-void listeners_follow(egress_rules rules)
+void listeners_follow(egress_rules rules, uint32_t address)
 {
 	static struct plan next;
 
+	shared_address = address;
 	next.count = 0;
-	want(&next, (struct listener){ PROXY_ADDRESS, DNS_PORT, true }, "");
-	want(&next, (struct listener){ PROXY_ADDRESS, HTTP_PORT }, "");
-	want(&next, (struct listener){ PROXY_ADDRESS, TLS_PORT }, "");
+	want(&next, (struct listener){ address, DNS_PORT, true }, "");
+	want(&next, (struct listener){ address, HTTP_PORT }, "");
+	want(&next, (struct listener){ address, TLS_PORT }, "");
 	EACH(rule, rules)
 		want_for(&next, rule);
 	for (size_t i = 0; i < current.count; i++)
@@ -222,7 +224,7 @@ static void resolve(int fd)
 	bool allowed = valid && !egress_judge_host(config.egress, host, 0);
 	uint32_t address = !allowed || query.type != DNS_TYPE_A ? 0
 			   : address_of(&current, host)		? address_of(&current, host)
-								: PROXY_ADDRESS;
+								: shared_address;
 
 	if (!allowed)
 		report(&query);

@@ -1,4 +1,4 @@
-/* The sockets on the sandbox's loopback, and the names that lead to them. Main thread only. */
+/* The sockets that the sandbox connects to, and the names that lead to them. Main thread only. */
 #pragma once
 
 #include "ipc/guest_network.h"
@@ -10,8 +10,8 @@
 #define MAX_LISTENERS (3 + 3 * 64)
 
 /* Closes those that the rules no longer need, and asks for those that are missing. */
-void listeners_follow(egress_rules rules);
-/* The answer to one such request. `fd` is -1 if the guest could not bind it. */
+void listeners_follow(egress_rules rules, uint32_t address);
+/* The answer to one such request. `fd` is -1 if it could not be bound. */
 void listeners_take(const struct listener *listener, int fd);
 bool listeners_have_come(void);
 void listeners_forget_requests(void);

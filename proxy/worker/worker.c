@@ -59,7 +59,7 @@ static void take_config(struct arena *arena, const struct proxy_config *given)
 					arena_format(arena, "%s %s\n", *host, credential->name));
 	}
 	send_file(GUEST_HELD_FILE, strings_join(arena, lines, ""));
-	listeners_follow(config.egress);
+	listeners_follow(config.egress, given->address);
 	serial_to_confirm = given->serial;
 }
 

@@ -20,7 +20,7 @@ from harness.waiting import wait_for
 
 SECRET = "s3cr3t-4f9a1c77e2"
 HELPERS = ["gangway-mounter", "gangway-account", "gangway-config", "gangway-logger",
-           "gangway-proxy-l", "gangway-images"]
+           "gangway-proxy-l", "gangway-images", "gangway-network"]
 PROFILE = {
     "images": ["busybox", "debian:12", "test/*"],
     "user": ["caller", "root"],

@@ -122,8 +122,8 @@ TEST(a_guest_can_hand_out_no_file_and_no_socket_of_the_hosts)
 	ROWS(fd, offered) {
 		frame_send(guest, GUEST_VERSION, GUEST_LISTEN, NULL, &(struct fds){ { *fd }, 1 },
 			   SOON);
-		assert_int_equal(listeners_ask(channel, &(struct listener){ PROXY_ADDRESS, 443 }),
-				 -1);
+		assert_int_equal(
+			listeners_ask_guest(channel, &(struct listener){ PROXY_ADDRESS, 443 }), -1);
 	}
 }
 
@@ -135,10 +135,10 @@ TEST(only_the_dialer_can_put_an_allowed_connection_on_record)
 	pair_sockets[ROLE_WORKER] = pair_with(&worker);
 	pair_sockets[ROLE_DIALER] = pair_with(&dialer);
 	send_event(worker, PROXY_EVENT, claim);
-	pair_hear(-1);
+	pair_hear();
 	assert_true(outbox_due() == NEVER && next_event(worker, PROXY_ANSWER).refusal);
 	send_event(dialer, PROXY_EVENT, claim);
-	pair_hear(-1);
+	pair_hear();
 	assert_int_equal(outbox_due(), 0);
 }
 

@@ -12,7 +12,7 @@ HELD = {"API_TOKEN": {"hosts": ["api.test"]}}
 # For Python in a sandbox. `use` gives the answer's last word, and `talk` all of it.
 TALK = r"""
 import os, socket, ssl, sys
-def dial(port=80, name="api.test", tls=None, to="127.77.0.1"):
+def dial(port=80, name="api.test", tls=None, to="11.77.0.1"):
     connection = socket.create_connection((to, port), 60)
     if tls or (tls is None and port == 443):
         context = ssl.create_default_context()

@@ -112,7 +112,7 @@ context = ssl.create_default_context(); context.set_alpn_protocols(["h2"])
 try: context.wrap_socket(dial(443, tls=False), server_hostname="api.test").recv(1)
 except OSError: pass
 resolver = socket.socket(type=socket.SOCK_DGRAM)
-resolver.sendto(b"\0\1\1\0\0\1\0\0\0\0\0\0\2_x\4_tcp\3api\4test\0\0\x21\0\1", ("127.77.0.1", 53))
+resolver.sendto(b"\0\1\1\0\0\1\0\0\0\0\0\0\2_x\4_tcp\3api\4test\0\0\x21\0\1", ("11.77.0.1", 53))
 resolver.recv(512)""")
     assert {code for _, code in told(result)} == {"http-version", "no-srv-records"}
     assert "--socket" in curl(ana, "host.docker.internal").stderr
@@ -169,7 +169,7 @@ def test_bytes_are_not_called_none_before_they_are_counted(recorder, networked):
     ana = networked()
     audrey = ana.broker.client("audrey")
     egress = ["audit", "egress", "--log-dir", ana.broker.logs]
-    curl(ana, "api.test unlisted.test; curl http://127.77.0.1 -H 'Host: named.test'")
+    curl(ana, "api.test unlisted.test; curl http://11.77.0.1 -H 'Host: named.test'")
     assert re.search(r"api.test .* not yet counted", audrey.ok(*egress))
     ana.ok("stop", "box")
     wait_for(lambda: "not yet" not in audrey.ok(*egress), "the count")

@@ -34,7 +34,7 @@ def test_only_listed_hosts_are_reached_and_no_other_name_is_looked_up(internet, 
     assert told(result) == [(host, "host-not-allowed") for host in refused]
     assert "ask the administrator to add it under egress" in result.stderr
     # A client that skips the look-up gets no further.
-    result = curl(ana, "--connect-to ::127.77.0.1: https://other.test http://other.test")
+    result = curl(ana, "--connect-to ::11.77.0.1: https://other.test http://other.test")
     assert sorted(told(result)) == [
         (f"other.test:{port}", "host-not-allowed") for port in (443, 80)]
     assert set(internet.looked_up) == {"api.test", "a.wild.test", "a.b.wild.test"}
