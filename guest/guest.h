@@ -53,6 +53,8 @@ const char *usage_stats(struct arena *arena, uint64_t cpu_before, int64_t millis
 const char *usage_processes(struct arena *arena);
 
 /* users.c */
+struct spawn;
+
 struct account {
 	uid_t uid;
 	gid_t gid;
@@ -64,6 +66,8 @@ struct account {
 bool users_may_differ(void);
 /* NAME|UID[:GROUP] */
 MUST_USE bool users_look_up(struct arena *arena, const char *text, struct account *account);
+/* Has a command run as this user, or for NULL as the sandbox's own. */
+void users_choose(struct arena *arena, const char *text, struct spawn *spawn);
 const char *users_name_of(struct arena *arena, uid_t uid);
 
 /* environment.c: lists of "NAME=value". */
@@ -88,6 +92,7 @@ struct spawn {
 	const struct account *account; /* or NULL for our own */
 	mode_t umask;
 	bool has_umask, is_helper;
+	const char *unknown_user; /* that it was to run as; it then fails */
 };
 
 /* NULL if no file of that name can be run. */
@@ -112,6 +117,7 @@ void streams_close(struct streams *streams);
 struct base {
 	strings env;
 	const char *workdir, *user; /* NULL until the sandbox has begun */
+	uid_t uid;		    /* of that user */
 	ulimit_list ulimits;
 	int64_t end; /* of the sandbox */
 };
@@ -124,6 +130,11 @@ void base_set_up(pairs image_variables);
 /* False if the frame is not about the set-up. */
 bool base_answer(int channel, struct frame *frame);
 const char *base_resolve_directory(struct arena *arena, const char *directory, const char *from);
+
+/* home.c: gives the sandbox's own user the places that it needs, and returns its HOME. */
+const char *home_prepare(struct arena *arena, const struct account *account, const char *home);
+/* Makes it if it is missing, and then as that user's. `account` may be NULL. */
+void home_make_directory(const char *path, mode_t mode, const struct account *account);
 
 /* network.c: the network `proxy`. */
 void network_add_variables(struct arena *arena, strings *env);

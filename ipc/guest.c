@@ -25,6 +25,12 @@ void guest_wire_hello(struct wire *wire, struct hello *hello)
 	wire_u64(wire, &hello->idle);
 }
 
+void guest_wire_ids(struct wire *wire, struct guest_ids *ids)
+{
+	wire_below(wire, &ids->uid, REMAPPED_IDS);
+	wire_below(wire, &ids->gid, REMAPPED_IDS);
+}
+
 void guest_wire_begin(struct wire *wire, struct guest_begin *begin)
 {
 	wire_pairs(wire, &begin->env);

@@ -35,6 +35,13 @@ enum guest_frame {
 	GUEST_CHECK, /* on a channel, before that: no body. The guest repeats it if its mounts are
 			in place */
 	GUEST_OPEN,  /* on a channel, before that: a path. The guest repeats it with a descriptor */
+	GUEST_WHO,   /* on a channel, before that: NAME|UID[:GROUP]. Back, struct guest_ids if it is
+			known */
+};
+
+/* As the sandbox sees them. */
+struct guest_ids {
+	uint32_t uid, gid;
 };
 
 /* It can be believed only from a guest that has not run a command yet. */
@@ -73,6 +80,7 @@ static inline bool guest_version_is_known(uint8_t version)
 }
 
 void guest_wire_hello(struct wire *wire, struct hello *hello);
+void guest_wire_ids(struct wire *wire, struct guest_ids *ids);
 void guest_wire_begin(struct wire *wire, struct guest_begin *begin);
 /* Versions before GUEST_VERSION can only be written. */
 void guest_wire_command(struct wire *wire, struct guest_command *message);

@@ -10,6 +10,8 @@
 
 enum mounter_operation {
 	MOUNTER_STAGE,
+	MOUNTER_RESTAGE, /* forgets all that is staged `hidden` but the stand-ins, to stage it anew
+			  */
 	MOUNTER_COVER,	 /* after all that are staged. With `has_text`, `size` bytes follow */
 	MOUNTER_OBSERVE, /* with a descriptor of one mount, as the sandbox has it. The reply has a
 			    fanotify group for all such mounts so far, unless one cannot be observed

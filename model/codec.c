@@ -149,6 +149,7 @@ void sandbox_wire(struct wire *wire, struct sandbox_info *info)
 	wire_bool(wire, &info->disk_enforced);
 	wire_string(wire, &info->guard);
 	wire_bool(wire, &info->has_own_placeholders);
+	wire_string(wire, &info->image_user);
 	wire_string(wire, &info->container);
 	wire_strings(wire, &info->lost);
 }

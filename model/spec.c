@@ -1,7 +1,7 @@
 /* The words for a sandbox's enums, and what each kind of variable means. For every role. */
 #include "model/spec.h"
 
-const char *const identity_names[] = { "caller", "root", NULL };
+const char *const identity_names[] = { "caller", "root", "image", NULL };
 const char *const network_names[] = { "none", "bridge", "proxy", NULL };
 const char *const variable_kind_names[] = { "plain", "credential", "dropped", "held", NULL };
 const char *const variable_source_names[] = { "shell",	  "dotenv", "argument", "config",
@@ -11,6 +11,18 @@ const char *const ulimit_names[] = { "cpu",    "fsize",	     "data",	 "stack",  
 				     "rss",    "nproc",	     "nofile",	 "memlock", "as",
 				     "locks",  "sigpending", "msgqueue", "nice",    "rtprio",
 				     "rttime", NULL };
+
+bool identity_is_remapped(enum identity identity)
+{
+	switch (identity) {
+	case IDENTITY_ROOT:
+	case IDENTITY_IMAGE:
+		return true;
+	case IDENTITY_CALLER:
+		break;
+	}
+	return false;
+}
 
 bool variable_enters_sandbox(enum variable_kind kind)
 {

@@ -13,6 +13,7 @@
 #define MAX_LIST_ITEMS 64 /* and of each list in a sandbox's options */
 #define MAX_GROUPS 1024
 #define MAX_ENGINE_ID INT32_MAX /* the runtime takes no larger uid or gid */
+#define REMAPPED_IDS 65536	/* that a remapped sandbox has, from 0 */
 #define MAX_NAME_LENGTH 128
 #define SHORT_ID_LENGTH 12
 #define CONTAINER_ID_SIZE 65
@@ -22,7 +23,7 @@
  * Whatever acts on one of these three does so in a switch with no default, so a new case does not
  * compile until each has decided what to do with it.
  */
-enum identity { IDENTITY_CALLER, IDENTITY_ROOT };
+enum identity { IDENTITY_CALLER, IDENTITY_ROOT, IDENTITY_IMAGE };
 enum network { NETWORK_NONE, NETWORK_BRIDGE, NETWORK_PROXY };
 enum variable_kind { VARIABLE_PLAIN, VARIABLE_CREDENTIAL, VARIABLE_DROPPED, VARIABLE_HELD };
 
@@ -36,7 +37,7 @@ enum source {
 	SOURCE_POLICY
 };
 enum file_type { TYPE_DIRECTORY, TYPE_FILE, TYPE_SOCKET, TYPE_COUNT };
-enum mount_kind { MOUNT_VOLUME, MOUNT_WORKSPACE, MOUNT_CREDENTIAL_FILE, MOUNT_SOCKET };
+enum mount_kind { MOUNT_BIND, MOUNT_WORKSPACE, MOUNT_CREDENTIAL_FILE, MOUNT_SOCKET };
 
 /* Each is indexed by its enum, and ended by NULL. */
 extern const char *const identity_names[];
@@ -46,6 +47,9 @@ extern const char *const variable_source_names[];
 extern const char *const mount_kind_names[];
 /* By the kernel's number for each resource, and ended by NULL. */
 extern const char *const ulimit_names[];
+
+/* Whether it has the ids of a remapped engine, with its guest as their root. */
+bool identity_is_remapped(enum identity identity);
 
 struct variable {
 	const char *name;
@@ -208,6 +212,9 @@ struct sandbox_info {
 	bool disk_enforced;
 	const char *guard;	   /* the address of its guard process, or empty */
 	bool has_own_placeholders; /* release 0.1.0 started it; see placeholder_make */
+
+	const char
+		*image_user; /* its image's USER; only in the answer to the request that made it */
 
 	/* Only in the answer to OP_LIST. */
 	const char *container; /* the engine's ID for it */

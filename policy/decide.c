@@ -174,6 +174,8 @@ uint64_t policy_capabilities(const struct profile *profile, enum identity identi
 	switch (identity) {
 	case IDENTITY_ROOT:
 		return with_kill(profile->capabilities);
+	case IDENTITY_IMAGE: /* the guest needs these two to become the image's user */
+		return with_kill(profile->capabilities | 1U << CAP_SETUID | 1U << CAP_SETGID);
 	case IDENTITY_CALLER:
 		break; /* outside a user namespace, they would be the host's own */
 	}
@@ -227,7 +229,7 @@ const char *policy_home(struct arena *arena, const struct caller *caller, enum i
 {
 	const char *name = caller->name;
 	/* Harnesses written for Docker mount the home there, whoever runs. */
-	bool at_root = identity == IDENTITY_ROOT || mounts_have_target(mounts, "/root");
+	bool at_root = identity_is_remapped(identity) || mounts_have_target(mounts, "/root");
 
 	return at_root ? "/root"
 		       : arena_format(arena, "/home/%s", name_fits_sandbox(name) ? name : "user");
@@ -299,7 +301,7 @@ static bool judge_spare(const struct judge *judge, struct spec *spec)
 	bool allowed = judge->profile->spares && !options_need_share(&spec->options);
 
 	EACH(mount, spec->mounts)
-		allowed &= (mount->kind == MOUNT_VOLUME || mount->kind == MOUNT_WORKSPACE) &&
+		allowed &= (mount->kind == MOUNT_BIND || mount->kind == MOUNT_WORKSPACE) &&
 			   !mount->holds.n;
 	if (!spec->limits[LIMIT_IDLE] || spec->limits[LIMIT_IDLE] > SPARE_IDLE)
 		spec->limits[LIMIT_IDLE] = SPARE_IDLE;
@@ -325,7 +327,7 @@ bool policy_decide(struct arena *arena, const struct policy *policy, const struc
 	    (request->operation == OP_PREPARE && !judge_spare(&judge, &decision->spec)))
 		return false;
 	/* Root can write anywhere in its own files anyway. */
-	if (decision->spec.identity == IDENTITY_ROOT && asked->options.is_build_step)
+	if (identity_is_remapped(decision->spec.identity) && asked->options.is_build_step)
 		decision->spec.tmpfs.n = 0;
 	decision->home = policy_home(arena, caller, decision->spec.identity, decision->spec.mounts);
 	judge.running = false; /* the command is new, even in a running sandbox */
@@ -362,7 +364,7 @@ bool policy_decide_save(struct arena *arena, const struct policy *policy,
 	    !judge_own_images(&(struct judge){ arena, policy, caller, decision->profile, problem }))
 		return false;
 	/* The files of any other sandbox belong to ids of the host's. */
-	return running->identity == IDENTITY_ROOT ||
+	return identity_is_remapped(running->identity) ||
 	       problem_fail(
 		       problem, ERROR_USER_NOT_ALLOWED, "only a root sandbox can be saved; %s",
 		       strings_have(decision->profile->identities, identity_names[IDENTITY_ROOT])

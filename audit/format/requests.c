@@ -96,8 +96,10 @@ static void add_command_settings(struct draft *draft, const struct command *comm
 	if (command->flags & COMMAND_BUILTIN) {
 		json_add_bool(draft->record, "builtin", true);
 		add_list_if_any(draft, "links", (strings){ &linked_from, linked_from != NULL });
-	} else if (!(command->flags & COMMAND_SHELL)) {
-		add_if_given(draft, "as_user", command->user ? command->user : options->user);
+	} else {
+		add_if_given(draft, "as_user",
+			     command->user && !(command->flags & COMMAND_SHELL) ? command->user
+										: options->user);
 	}
 	if ((command->flags & (COMMAND_DETACH | COMMAND_MAIN)) == COMMAND_DETACH)
 		add_if_given(draft, "job", command->job);
@@ -124,7 +126,7 @@ static void add_protection(struct draft *draft, const struct request_event *even
 	bool has_files = false, has_writable_files = false;
 
 	EACH(mount, event->sandbox.spec.mounts) {
-		has_files |= mount->kind == MOUNT_VOLUME || mount->kind == MOUNT_WORKSPACE;
+		has_files |= mount->kind == MOUNT_BIND || mount->kind == MOUNT_WORKSPACE;
 		has_writable_files |= !mount->read_only && mount->type != TYPE_SOCKET;
 	}
 	if (has_files && protection->search == SEARCH_NONE)

@@ -112,6 +112,7 @@ static bool add_identity(const struct creation *creation)
 		add_own_file(creation, "/group", "/etc/group");
 		return true;
 	case IDENTITY_ROOT:
+	case IDENTITY_IMAGE:
 		/* Root of the engine's user namespace. The launch has checked that there is one. */
 		json_add_text(creation->body, "User", "0:0");
 		json_add_text(creation->config, "UsernsMode", "");
@@ -166,7 +167,7 @@ static bool add_network(const struct creation *creation, struct problem *problem
 		/* The same empty namespace, without the set-up that takes most of a start. */
 		json_add_bool(creation->body, "NetworkDisabled", true);
 		add_own_file(creation, "/hosts", "/etc/hosts");
-		if (creation->sandbox->spec.identity == IDENTITY_ROOT &&
+		if (identity_is_remapped(creation->sandbox->spec.identity) &&
 		    !creation->plan->utility_words.n)
 			add_data_marker(creation);
 		mode = "none";
@@ -186,7 +187,7 @@ static bool add_network(const struct creation *creation, struct problem *problem
 static void add_tmpfs(const struct creation *creation)
 {
 	const struct sandbox_info *sandbox = creation->sandbox;
-	bool root = sandbox->spec.identity == IDENTITY_ROOT;
+	bool root = identity_is_remapped(sandbox->spec.identity);
 	json *all = json_add_object(creation->config, "Tmpfs");
 
 	EACH(tmpfs, creation->plan->layout->tmpfs)

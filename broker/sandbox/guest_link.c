@@ -66,6 +66,7 @@ static bool ids_as_asked(const struct sandbox *sandbox, const struct caller *pee
 		return false;
 	switch (sandbox->info.spec.identity) {
 	case IDENTITY_ROOT:
+	case IDENTITY_IMAGE:
 		return peer->groups.n == 1;
 	case IDENTITY_CALLER:
 		EACH(group, peer->groups)
@@ -196,22 +197,43 @@ bool guest_is_sound(const struct sandbox *spare)
 	       answer.type == GUEST_CHECK;
 }
 
+static bool ask_about(const struct sandbox *sandbox, uint8_t type, const char *text,
+		      struct arena *arena, struct frame *answer)
+{
+	OWNED_PEER_FD int channel = guest_open_channel(sandbox);
+	int64_t deadline = clock_after(REPLY_TIMEOUT);
+
+	return channel >= 0 &&
+	       FRAME_SEND(channel, GUEST_VERSION, type, wire_string, &text, deadline) == 0 &&
+	       frame_receive(channel, arena, KIB, type == GUEST_OPEN, deadline, answer) == 0;
+}
+
 int guest_open_mount(const struct sandbox *sandbox, const char *target)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	OWNED_PEER_FD int channel = guest_open_channel(sandbox);
-	int64_t deadline = clock_after(REPLY_TIMEOUT);
 	struct frame answer;
 
-	if (channel < 0 ||
-	    FRAME_SEND(channel, sandbox->guest.version, GUEST_OPEN, wire_string, &target,
-		       deadline) < 0 ||
-	    frame_receive(channel, &arena, 0, true, deadline, &answer) < 0)
+	if (!ask_about(sandbox, GUEST_OPEN, target, &arena, &answer))
 		return -1;
 	if (answer.fds.n == 1)
 		return answer.fds.v[0];
 	fds_close(&answer.fds);
 	return -1;
+}
+
+bool guest_find_user(const struct sandbox *sandbox, const char *user, struct guest_ids *ids,
+		     struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct frame answer;
+
+	return (ask_about(sandbox, GUEST_WHO, user, &arena, &answer) &&
+		FRAME_READ(&answer, GUEST_VERSION, GUEST_WHO, guest_wire_ids, ids)) ||
+	       problem_fail(
+		       problem, ERROR_WRONG_IDENTITY,
+		       "the image has no such user or group; give one from its /etc/passwd, or "
+		       "a number below %d",
+		       REMAPPED_IDS);
 }
 
 /* By the kernel's word: a namespace's first process ends only after all its others. */

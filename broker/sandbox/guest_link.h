@@ -20,6 +20,9 @@ MUST_USE int guest_begin(const struct sandbox *sandbox, const struct spec *spec,
 MUST_USE bool guest_is_sound(const struct sandbox *spare);
 /* A descriptor of one of its mounts, from a guest that has run nothing yet; or -1. */
 int guest_open_mount(const struct sandbox *sandbox, const char *target);
+/* From the image's accounts, and from a guest that has run nothing yet. */
+MUST_USE bool guest_find_user(const struct sandbox *sandbox, const char *user,
+			      struct guest_ids *ids, struct problem *problem);
 /* Waits until no process of the sandbox is left. */
 MUST_USE bool guest_has_died(const struct sandbox *sandbox, int64_t deadline);
 

@@ -63,6 +63,7 @@ static bool choose_host_ids(struct launch *launch)
 		process->host_gid = launch->caller->gid;
 		return true;
 	case IDENTITY_ROOT:
+	case IDENTITY_IMAGE:
 		process->host_uid = launch->engine.remapped_uid;
 		process->host_gid = launch->engine.remapped_gid;
 		return root_available(launch_mounter(launch), &launch->engine, launch->problem);
@@ -96,6 +97,7 @@ struct sandbox_info launch_describe(const struct launch *launch, const char *id)
 		.context = request->context,
 		.image = decision->image,
 		.image_id = launch->image->id,
+		.image_user = launch->image->user,
 		.home = decision->home,
 		.owner = *launch->caller,
 		.spec = decision->spec,
@@ -282,7 +284,7 @@ static step *const afresh[] = {
 	check_engine, check_proxy, make_sandbox, choose_host_ids, remember_credentials, share_and_enter_table,
 	utility_survey_and_lay_out, mounts_stage, create_container, check_still_wanted, persist_as_half_made,
 	record_request,
-	start_container, greet_guest, mounts_reveal, set_up_guest, mounts_observe, lease_offer,
+	start_container, greet_guest, set_up_guest, mounts_reveal, mounts_observe, lease_offer,
 	lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
 };
 
@@ -291,7 +293,7 @@ static step *const as_a_spare[] = {
 	make_sandbox, share_and_enter_table, check_engine, check_proxy, choose_host_ids,
 	check_spare_wanted, utility_survey_and_lay_out, mounts_stage, create_container, check_spare_wanted,
 	record_spare,
-	start_container, greet_guest, mounts_reveal, set_up_guest, mounts_observe, NULL,
+	start_container, greet_guest, set_up_guest, mounts_reveal, mounts_observe, NULL,
 };
 
 static step *const from_a_spare[] = {

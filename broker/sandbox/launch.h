@@ -7,6 +7,7 @@
 #include "broker/engine/create.h"
 #include "broker/sandbox/table.h"
 #include "ipc/formatter.h"
+#include "ipc/guest.h"
 #include "policy/policy.h"
 
 struct launch {
@@ -34,6 +35,7 @@ struct launch {
 	int mounter; /* a channel, or -1; closing it removes the staging area */
 	pairs binds; /* from a staging path to a destination, for the mounts that are not nested */
 	int listener;
+	struct guest_ids owner; /* in a remapped sandbox, who owns the caller's files */
 };
 
 /*

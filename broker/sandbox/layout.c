@@ -42,7 +42,7 @@ static bool keeps_out_of_the_engine(const struct spec *spec, const char *data,
 
 static bool engine_takes_ids(const struct sandbox_info *sandbox, struct problem *problem)
 {
-	return sandbox->spec.identity == IDENTITY_ROOT ||
+	return identity_is_remapped(sandbox->spec.identity) ||
 	       (sandbox->owner.uid <= MAX_ENGINE_ID && sandbox->owner.gid <= MAX_ENGINE_ID) ||
 	       problem_fail(problem, ERROR_WRONG_IDENTITY,
 			    "the engine cannot run a sandbox with a uid or gid above %d, as yours "
@@ -107,8 +107,8 @@ static pairs image_variables(struct arena *arena, const struct image_info *image
 		const char *equals = strchrnul(*entry, '=');
 		const char *name = arena_copy(arena, *entry, (size_t)(equals - *entry));
 
-		if (*name && *equals && !streq(name, "HOME") &&
-		    !(identity == IDENTITY_ROOT && streq(name, "APT_CONFIG")))
+		if (*name && *equals && (identity == IDENTITY_IMAGE || !streq(name, "HOME")) &&
+		    !(identity_is_remapped(identity) && streq(name, "APT_CONFIG")))
 			*PUSH(arena, found) = (struct pair){ name, equals + 1 };
 	}
 	return found;

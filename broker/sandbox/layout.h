@@ -11,6 +11,12 @@ MUST_USE bool layout_make(struct arena *arena, const struct sandbox_info *sandbo
 			  const struct engine_info *engine, const struct image_info *image,
 			  uint32_t occupied, struct layout *layout, struct problem *problem);
 
+/* Whether the caller's files in its mounts belong to a user of its own, and not to its root. */
+static inline bool layout_maps_to_a_user(const struct spec *spec)
+{
+	return identity_is_remapped(spec->identity) && spec->options.user && spec->mounts.n;
+}
+
 /* tmpfs.c: its part for `tmpfs` and `mounts_hidden`. */
 MUST_USE bool layout_tmpfs(struct arena *arena, const struct sandbox_info *sandbox,
 			   const struct image_info *image, uint32_t occupied, struct layout *layout,

@@ -6,6 +6,7 @@
 
 #include "broker/clients/mounter.h"
 #include "broker/sandbox/guest_link.h"
+#include "broker/sandbox/layout.h"
 
 #include <stdio.h>
 
@@ -20,8 +21,9 @@ static struct mounter_request request_for(const struct launch *launch,
 		request.groups[request.group_count++] = group->gid;
 	switch (info->spec.identity) {
 	case IDENTITY_ROOT:
-		request.mapped_uid = launch->engine.remapped_uid;
-		request.mapped_gid = launch->engine.remapped_gid;
+	case IDENTITY_IMAGE:
+		request.mapped_uid = launch->engine.remapped_uid + launch->owner.uid;
+		request.mapped_gid = launch->engine.remapped_gid + launch->owner.gid;
 		break;
 	case IDENTITY_CALLER:
 		break; /* it has the caller's own ids, so there is nothing to map */
@@ -79,7 +81,7 @@ static bool stage_covers(struct launch *launch)
 bool mounts_stage(struct launch *launch)
 {
 	return ask_for_each(launch, MOUNTER_STAGE, launch->sandbox->restrictions) &&
-	       stage_covers(launch);
+	       (layout_maps_to_a_user(&launch->info.spec) || stage_covers(launch));
 }
 
 bool mounts_check(struct launch *launch, const struct sandbox *spare)
@@ -117,13 +119,29 @@ bool mounts_observe(struct launch *launch)
 	return true;
 }
 
-bool mounts_reveal(struct launch *launch)
+static bool ask(struct launch *launch, enum mounter_operation operation)
 {
-	struct mounter_request request = { MOUNTER_REVEAL };
+	struct mounter_request request = { operation };
 	struct mounter_reply reply;
 
-	return !launch->layout.mounts_hidden || mounter_ask(launch->mounter, &request, &reply) ||
+	return mounter_ask(launch->mounter, &request, &reply) ||
 	       problem_fail(launch->problem, ERROR_MOUNT_FAILED,
 			    "cannot complete the mounts (%s); tell the administrator",
 			    strerror(reply.error));
+}
+
+/* Whichever user the guest names, the sandbox's root could have become. */
+static bool stage_for_its_user(struct launch *launch)
+{
+	return guest_find_user(launch->sandbox, launch->info.spec.options.user, &launch->owner,
+			       launch->problem) &&
+	       ask(launch, MOUNTER_RESTAGE) &&
+	       ask_for_each(launch, MOUNTER_STAGE, launch->sandbox->restrictions) &&
+	       stage_covers(launch);
+}
+
+bool mounts_reveal(struct launch *launch)
+{
+	return (!layout_maps_to_a_user(&launch->info.spec) || stage_for_its_user(launch)) &&
+	       (!launch->layout.mounts_hidden || ask(launch, MOUNTER_REVEAL));
 }

@@ -36,7 +36,7 @@ static tmpfs_list those_that_stay(struct arena *arena, const struct sandbox_info
 				  uint32_t occupied)
 {
 	bool home_needs_one =
-		sandbox->spec.identity != IDENTITY_ROOT || sandbox->spec.read_only_root;
+		!identity_is_remapped(sandbox->spec.identity) || sandbox->spec.read_only_root;
 	tmpfs_list own = { 0 };
 
 	EACH(tmpfs, sandbox->spec.tmpfs) {
@@ -92,7 +92,7 @@ static void add_tmpfs_between(struct arena *arena, struct layout *layout, tmpfs_
 		if (path_within(target, tmpfs->path) &&
 		    (!nearest || path_below(tmpfs->path, nearest->path)))
 			nearest = tmpfs;
-	if (!nearest || spec->identity == IDENTITY_ROOT)
+	if (!nearest || identity_is_remapped(spec->identity))
 		return;
 	for (size_t end = strlen(nearest->path); target[end] && layout->tmpfs.n <= MAX_TMPFS;
 	     end += 1 + strcspn(target + end + 1, "/"))
@@ -134,7 +134,7 @@ bool layout_tmpfs(struct arena *arena, const struct sandbox_info *sandbox,
 	const struct spec *spec = &sandbox->spec;
 	const tmpfs_list own = those_that_stay(arena, sandbox, occupied);
 
-	layout->mounts_hidden = needs_hiding(spec, own);
+	layout->mounts_hidden = needs_hiding(spec, own) || layout_maps_to_a_user(spec);
 	/* The engine must resolve no path through a mount, which is the user's to change. */
 	EACH(tmpfs, own)
 		if (!lies_in_a_mount(spec, tmpfs->path))
@@ -147,7 +147,7 @@ bool layout_tmpfs(struct arena *arena, const struct sandbox_info *sandbox,
 			return false;
 	/* The engine makes nothing of these. They need a tmpfs only to be writable. */
 	EACH(volume, image->own_volumes)
-		if ((spec->identity != IDENTITY_ROOT || spec->read_only_root) &&
+		if ((!identity_is_remapped(spec->identity) || spec->read_only_root) &&
 		    !lies_in_a_mount(spec, *volume) &&
 		    !cover_volume(arena, &layout->tmpfs, spec, *volume, problem))
 			return false;

@@ -108,11 +108,10 @@ void run_finish(struct run *run)
 	run->kill_at = NEVER;
 }
 
-/* A program that is not the shell. False if its user is not known. */
-static bool prepare_program(struct run *run, struct spawn *spawn)
+/* A program that is not the shell. */
+static void prepare_program(struct run *run, struct spawn *spawn)
 {
 	const struct command *command = &run->request.command;
-	struct account *account = arena_alloc(&run->arena, sizeof *account);
 
 	spawn->env = environment_copy(&run->arena, base.env);
 	spawn->workdir = base_resolve_directory(
@@ -120,15 +119,7 @@ static bool prepare_program(struct run *run, struct spawn *spawn)
 		files_is_tool(command->argv)
 			? shell_directory(&run->arena, !files_is_relative(command->argv))
 			: base.workdir);
-	run->report.subject = command->user ? command->user : base.user;
-	if (!*run->report.subject)
-		return true;
-	if (!users_look_up(&run->arena, run->report.subject, account))
-		return false;
-	if (account->uid != getuid())
-		environment_set(&run->arena, &spawn->env, "HOME", account->home);
-	spawn->account = account;
-	return true;
+	users_choose(&run->arena, command->user, spawn);
 }
 
 /* The process, or -1 with the report filled in. */
@@ -139,7 +130,6 @@ static pid_t spawn_run(struct run *run)
 			       .tty = command->flags & COMMAND_TTY,
 			       .umask = command->umask,
 			       .has_umask = command->flags & COMMAND_UMASK };
-	bool user_is_known = true;
 
 	run->tag = spawn.tag = tag_next();
 	memcpy(spawn.stdio, run->streams.stdio, sizeof spawn.stdio);
@@ -147,12 +137,7 @@ static pid_t spawn_run(struct run *run)
 		run->shell = shell_prepare(
 			command, run->login ? SHELL_FOR_LOGIN : SHELL_FOR_COMMAND, &spawn);
 	else
-		user_is_known = prepare_program(run, &spawn);
-	if (!user_is_known) {
-		run->report = (struct exit_report){ STATUS_CANNOT_RUN, SPAWN_USER, ENOENT,
-						    .subject = run->report.subject };
-		return -1;
-	}
+		prepare_program(run, &spawn);
 	run->report.subject = NULL;
 	if (spawn.tty && !environment_get(spawn.env, "TERM"))
 		environment_put(&run->arena, &spawn.env, "TERM=xterm");

@@ -2,7 +2,6 @@
  * What every command starts from, as the broker sends it. The paths in it are the caller's,
  * and are resolved inside the sandbox only.
  */
-#include "common/directory.h"
 #include "guest/guest.h"
 #include "ipc/builtin.h"
 
@@ -34,9 +33,25 @@ static void add_variables(pairs env)
 	}
 }
 
+/* NULL if commands run as we do, or will fail for want of their user. */
+static const struct account *choose_user(const char *user)
+{
+	static struct account account;
+
+	base.user = arena_string(&lasting, text_or_empty(user));
+	base.uid = getuid();
+	if (!user || !users_look_up(&lasting, user, &account) || account.uid == getuid())
+		return NULL;
+	base.uid = account.uid;
+	environment_set(&lasting, &base.env, "HOME",
+			home_prepare(&lasting, &account, environment_get(base.env, "HOME")));
+	return &account;
+}
+
 static void begin(const struct guest_begin *setup)
 {
-	base.user = arena_string(&lasting, text_or_empty(setup->user));
+	const struct account *account = choose_user(setup->user);
+
 	/* The limit on locks is our tag, and the filter would refuse it. */
 	EACH(ulimit, setup->ulimits)
 		if (ulimit->resource != RLIMIT_LOCKS)
@@ -44,11 +59,11 @@ static void begin(const struct guest_begin *setup)
 	ports_listen_for_links(setup->links, setup->hosts);
 	/* A step of a build must leave in the image only what it was asked to. */
 	if (!setup->is_build_step)
-		directory_make(base_resolve_directory(&lasting, "~", "/"), 0700);
+		home_make_directory(base_resolve_directory(&lasting, "~", "/"), 0700, account);
 	base.workdir =
 		arena_string(&lasting, base_resolve_directory(&lasting, setup->workdir, "/"));
 	/* As Docker does. A failure shows when a command cannot enter it. */
-	directory_make(base.workdir, 0755);
+	home_make_directory(base.workdir, 0755, account);
 	add_variables(setup->env);
 }
 
@@ -87,13 +102,27 @@ static void send_opened(int channel, const char *path)
 		   clock_after(SECOND));
 }
 
+/* With no answer, the broker takes it for unknown. */
+static void send_ids(int channel, struct arena *arena, const char *user)
+{
+	struct account account;
+
+	if (users_look_up(arena, user, &account))
+		FRAME_SEND(channel, GUEST_VERSION, GUEST_WHO, guest_wire_ids,
+			   (&(struct guest_ids){ account.uid, account.gid }), clock_after(SECOND));
+}
+
 bool base_answer(int channel, struct frame *frame)
 {
 	struct guest_begin setup = { 0 };
-	const char *path = NULL;
+	const char *path = NULL, *user = NULL;
 
 	if (!base.workdir && FRAME_READ(frame, GUEST_VERSION, GUEST_OPEN, wire_string, &path)) {
 		send_opened(channel, path);
+		return true;
+	}
+	if (!base.workdir && FRAME_READ(frame, GUEST_VERSION, GUEST_WHO, wire_string, &user)) {
+		send_ids(channel, frame->body.arena, user);
 		return true;
 	}
 	if (!base.workdir && frame_is(frame, GUEST_VERSION, GUEST_CHECK)) {

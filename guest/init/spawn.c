@@ -126,6 +126,11 @@ pid_t spawn_command(struct arena *arena, struct spawn *spawn, struct exit_report
 	struct child child = { .spawn = spawn,
 			       .program = spawn_find_program(arena, spawn->env, name) };
 
+	if (spawn->unknown_user) {
+		*report = (struct exit_report){ STATUS_CANNOT_RUN, SPAWN_USER, ENOENT,
+						.subject = spawn->unknown_user };
+		return -1;
+	}
 	/* Each list gets a NULL just past its end. */
 	strings_add(arena, &spawn->argv, NULL);
 	strings_add(arena, &spawn->env, NULL);

@@ -1,4 +1,4 @@
-/* The sandbox's own accounts, for `exec -u`. Any command may have rewritten their files. */
+/* The sandbox's own accounts, for `--user`. Any command may have rewritten their files. */
 #include "guest/guest.h"
 
 #include <fcntl.h>
@@ -89,6 +89,20 @@ bool users_look_up(struct arena *arena, const char *text, struct account *accoun
 				*PUSH(arena, account->groups) =
 					(gid_t)strtoul(row->fields[FIELD_ID], NULL, 10);
 	return true;
+}
+
+void users_choose(struct arena *arena, const char *text, struct spawn *spawn)
+{
+	struct account *account = arena_alloc(arena, sizeof *account);
+	const char *user = text ? text : base.user;
+
+	if (!*user)
+		return;
+	if (!users_look_up(arena, user, account))
+		spawn->unknown_user = user;
+	if (account->uid != base.uid)
+		environment_set(arena, &spawn->env, "HOME", account->uid ? account->home : "/root");
+	spawn->account = account;
 }
 
 const char *users_name_of(struct arena *arena, uid_t uid)

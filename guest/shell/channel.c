@@ -45,11 +45,14 @@ static bool open_fifo(struct state_channel *channel)
 void channel_open(struct state_channel *channel)
 {
 	*channel = (struct state_channel){ -1, -1 };
-	if (open_pty(channel))
-		return;
-	channel_close(channel);
-	if (!open_fifo(channel))
+	if (!open_pty(channel)) {
 		channel_close(channel);
+		if (!open_fifo(channel))
+			channel_close(channel);
+	}
+	/* The shell opens it as the sandbox's user. */
+	if (base.uid != getuid())
+		fchmod(channel->is_fifo ? channel->ours : channel->theirs, 0622);
 }
 
 void channel_close(struct state_channel *channel)

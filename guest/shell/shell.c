@@ -177,6 +177,7 @@ struct shell_run *shell_prepare(const struct command *command, enum shell_kind k
 	stat(spawn->workdir, &run->place);
 	spawn->env = environment_copy(arena, base.env);
 	environment_set(arena, &spawn->env, "PWD", spawn->workdir);
+	users_choose(arena, NULL, spawn);
 	spawn->argv = (strings){ 0 };
 	strings_add(arena, &spawn->argv, sh ? sh : "/bin/sh");
 	if (kind == SHELL_FOR_LOGIN)

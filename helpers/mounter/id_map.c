@@ -1,6 +1,6 @@
 /*
- * Makes the user namespace whose map lets `root` in a sandbox act as the caller on a mount, for
- * source.c. It maps one uid and one gid, so every other owner's files stay out of reach.
+ * Makes the user namespace whose map lets one user of a sandbox act as the caller on a mount, for
+ * source.c. Every other owner's files stay out of reach.
  */
 #include "helpers/mounter/mounter.h"
 
@@ -19,16 +19,17 @@ static int open_in_proc(pid_t pid, const char *name, int flags)
 	return open(path, flags | O_CLOEXEC);
 }
 
-static bool write_map(pid_t pid, const char *name, uint32_t on_disk, uint32_t seen_as)
+static bool write_map(pid_t pid, const char *name, uint32_t on_disk, uint32_t seen_as,
+		      uint32_t count)
 {
 	OWNED_FD int fd = open_in_proc(pid, name, O_WRONLY);
-	char line[32];
-	int size = snprintf(line, sizeof line, "%u %u 1\n", on_disk, seen_as);
+	char line[48];
+	int size = snprintf(line, sizeof line, "%u %u %u\n", on_disk, seen_as, count);
 
 	return fd >= 0 && fd_write_all(fd, line, (size_t)size) == 0;
 }
 
-static int make_namespace(const struct mounter_request *request)
+static int make_namespace(struct id_map map)
 {
 	int pair[2], userns = -1;
 	char byte = 0;
@@ -49,8 +50,8 @@ static int make_namespace(const struct mounter_request *request)
 	}
 	close(pair[1]);
 	if (holder > 0 && read(pair[0], &byte, 1) == 1 &&
-	    write_map(holder, "uid_map", request->uid, request->mapped_uid) &&
-	    write_map(holder, "gid_map", request->gid, request->mapped_gid))
+	    write_map(holder, "uid_map", map.uid, map.mapped_uid, map.count) &&
+	    write_map(holder, "gid_map", map.gid, map.mapped_gid, map.count))
 		userns = open_in_proc(holder, "ns/user", O_RDONLY);
 	close(pair[0]);
 	if (holder > 0)
@@ -58,16 +59,14 @@ static int make_namespace(const struct mounter_request *request)
 	return userns;
 }
 
-int id_map_for(const struct mounter_request *request)
+int id_map_for(struct id_map map)
 {
-	const uint32_t ids[] = { request->uid, request->gid, request->mapped_uid,
-				 request->mapped_gid };
-	static uint32_t mapped[ARRAY_LEN(ids)];
+	static struct id_map last;
 	static int userns = -1;
 
-	if (userns < 0) {
-		userns = make_namespace(request);
-		memcpy(mapped, ids, sizeof ids);
+	if (userns < 0 || memcmp(&last, &map, sizeof map) != 0) {
+		fd_drop(&userns);
+		userns = make_namespace(last = map);
 	}
-	return memcmp(mapped, ids, sizeof ids) == 0 ? userns : -1;
+	return userns;
 }

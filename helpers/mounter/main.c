@@ -55,6 +55,8 @@ static enum mounter_step perform(int channel, const struct mounter_request *requ
 	switch (mounter_request_valid(request) ? request->operation : UINT32_MAX) {
 	case MOUNTER_STAGE:
 		return staging_add(staging_root, request, reply);
+	case MOUNTER_RESTAGE:
+		return staging_begin_anew();
 	case MOUNTER_COVER:
 		return cover(channel, request);
 	case MOUNTER_OBSERVE:

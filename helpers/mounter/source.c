@@ -135,7 +135,9 @@ enum mounter_step source_clone(const struct mounter_request *request, int *tree,
 	struct mount_attr flags = { .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
 						(request->read_only ? MOUNT_ATTR_RDONLY : 0U),
 				    .propagation = MS_PRIVATE };
-	int userns = request->mapped_uid ? id_map_for(request) : -1;
+	const struct id_map ids = { request->uid, request->gid, request->mapped_uid,
+				    request->mapped_gid, 1 };
+	int userns = request->mapped_uid ? id_map_for(ids) : -1;
 	enum mounter_step failed = open_as_caller(request, tree, restrictions);
 
 	if (failed)

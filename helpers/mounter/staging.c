@@ -23,7 +23,8 @@ static struct staged {
 	char target[PATH_MAX];
 	char stand_in[NAME_SIZE]; /* empty unless hidden */
 } staged[MAX_MOUNTS];
-static uint32_t count;
+static uint32_t count, clones;
+static bool has_stand_ins; /* the engine has bound them already */
 static char area[PATH_MAX - NAME_SIZE];
 
 static bool enter_area(const char *root)
@@ -109,7 +110,7 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 		return STEP_REQUEST;
 	if ((failed = source_clone(request, &tree, &reply->restrictions)))
 		return failed;
-	snprintf(name, sizeof name, "%u", count);
+	snprintf(name, sizeof name, "%u", clones++);
 	if (!enter_area(root) || !make_point(name, request->type) || !attach(tree, AT_FDCWD, name))
 		return STEP_ATTACH;
 	if (source_has_submounts(request->source, tree))
@@ -118,7 +119,7 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 		return failed;
 	if (!parent && request->hidden) {
 		snprintf(name, sizeof name, "stand-in-%u", count);
-		if (!make_stand_in(name, request->type, tree))
+		if (!has_stand_ins && !make_stand_in(name, request->type, tree))
 			return STEP_ATTACH;
 		memcpy(staged[count].stand_in, name, sizeof name);
 	}
@@ -126,6 +127,15 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 		snprintf(reply->path, PATH_MAX, "%s/%s", area, name);
 	memcpy(staged[count].target, request->target, PATH_MAX);
 	staged[count++].tree = fd_move(&tree);
+	return STEP_DONE;
+}
+
+/* An ID map cannot be changed, and only a running guest can say which user it is to be for. */
+enum mounter_step staging_begin_anew(void)
+{
+	while (count)
+		fd_drop(&staged[--count].tree);
+	has_stand_ins = true;
 	return STEP_DONE;
 }
 

@@ -148,7 +148,9 @@ void runner_start(struct runner *runner, const struct step *step,
 
 	request.operation = OP_START;
 	request.name = runner->names[0];
-	request.spec.identity = identity_names[IDENTITY_ROOT];
+	request.spec.identity = profile_remapped_identity(runner->profile);
+	if (!request.spec.identity)
+		request.spec.identity = identity_names[IDENTITY_ROOT]; /* for the refusal */
 	/* A step that needs no network has none, if the profile offers that. */
 	if (!online && (step->offline || profile_offers_network(runner->profile, NETWORK_NONE)))
 		request.spec.network = network_names[NETWORK_NONE];

@@ -82,8 +82,9 @@ static void check_root(struct findings *findings, const struct broker_status *st
 		       const struct profile *profile)
 {
 	enum verdict lack =
-		profile && streq(profile->identities.v[0], identity_names[IDENTITY_ROOT]) ? FAILURE
-											  : WARNING;
+		profile && !streq(profile->identities.v[0], identity_names[IDENTITY_CALLER])
+			? FAILURE
+			: WARNING;
 	const struct {
 		const char *name;
 		bool met;
@@ -175,7 +176,10 @@ static bool run_probe(const struct view *view, const char *image, const char *ne
 	request.command.env = env;
 	request.spec.image = image;
 	request.spec.network = network;
-	request.spec.identity = mounts->workspace ? identity_names[IDENTITY_ROOT] : "";
+	request.spec.identity =
+		mounts->workspace
+			? profile_remapped_identity(view_profile(view, request.spec.profile))
+			: "";
 	request.command.entrypoint = GUEST_PROGRAM;
 	strings_add(memory, &request.command.argv, "check");
 	mounts_resolve(mounts, view, view_profile(view, request.spec.profile), &request);
@@ -269,9 +273,10 @@ static void check_sandboxes(struct findings *findings, const struct config *conf
 		      "TERMINAL_DOCKER_IMAGE");
 		return;
 	}
-	if (profile_offers_identity(profile, IDENTITY_ROOT)) {
-		default_in_doubt = !try_sandbox(findings, "workspace", view, image, "", &probe) &&
-				   streq(profile->identities.v[0], identity_names[IDENTITY_ROOT]);
+	if (profile_remapped_identity(profile)) {
+		default_in_doubt =
+			!try_sandbox(findings, "workspace", view, image, "", &probe) &&
+			!streq(profile->identities.v[0], identity_names[IDENTITY_CALLER]);
 		workspace_remove(workspace_directory(
 			workspace_root(profile, &view->caller, probe.workspace_root),
 			probe.workspace));

@@ -30,8 +30,9 @@ static void add_docker_identity(strings *line, const struct spec *spec, const st
 {
 	strings capabilities = capability_names(memory, spec->capabilities);
 
-	if (spec->identity == IDENTITY_ROOT) {
-		WORDS(line, "--user", "0:0");
+	if (identity_is_remapped(spec->identity)) {
+		if (spec->options.user || spec->identity == IDENTITY_ROOT)
+			WORDS(line, "--user", spec->options.user ? spec->options.user : "0:0");
 	} else {
 		WORDS(line, "--user", format("%u:%u", caller->uid, caller->gid), "--userns",
 		      "host");
@@ -47,7 +48,7 @@ static void add_docker_identity(strings *line, const struct spec *spec, const st
 
 static void add_docker_mounts(strings *line, const struct spec *spec, const struct caller *caller)
 {
-	const char *owner = spec->identity == IDENTITY_ROOT
+	const char *owner = identity_is_remapped(spec->identity)
 				    ? ""
 				    : format(",uid=%u,gid=%u", caller->uid, caller->gid);
 
@@ -172,7 +173,8 @@ static void report_allowed(const struct request *request, struct decision *decis
 	TABLE_ROW(&table, "decision:", "allow");
 	TABLE_ROW(&table, "rule:", rule);
 	TABLE_ROW(&table, "image:", decision->image);
-	TABLE_ROW(&table, "user:", identity_names[spec->identity]);
+	TABLE_ROW(&table, "user:",
+		  spec->options.user ? spec->options.user : identity_names[spec->identity]);
 	TABLE_ROW(&table, "network:", network_names[spec->network]);
 	if (spec->network == NETWORK_PROXY)
 		add_egress(result, &table, decision->profile->egress);

@@ -4,6 +4,7 @@
 #include "launcher/options/plan.h"
 #include "launcher/output/describe.h"
 #include "launcher/ports/submit.h"
+#include "launcher/requests/image_settings.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/requests/submit.h"
 #include "launcher/settings/tmpfs.h"
@@ -49,8 +50,10 @@ static struct outcome carry_out(struct plan *plan)
 	if (plan->user)
 		choose_user(plan, &view);
 	plan_resolve(plan, &view);
-	if (plan->request.operation != OP_EXEC)
-		tmpfs_fit_spares(&plan->request.spec, &view);
+	if (!is_exec) {
+		image_settings_complete(request, &view);
+		tmpfs_fit_spares(&request->spec, &view);
+	}
 	if (!ports_submit(request, needs_view ? &view : NULL, &outcome))
 		die_of(&outcome.problem);
 

@@ -111,7 +111,7 @@ int docker_info(struct args *args)
 	json_add_text(security, NULL, "name=no-new-privileges");
 	/* Either way, nothing runs as the host's root, and what it writes belongs to the caller. */
 	json_add_text(security, NULL,
-		      streq(profile->identities.v[0], identity_names[IDENTITY_ROOT])
+		      !streq(profile->identities.v[0], identity_names[IDENTITY_CALLER])
 			      ? "name=userns"
 			      : "name=rootless");
 	json_add_text(object, "ServerVersion", status.engine.version);

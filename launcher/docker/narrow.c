@@ -115,23 +115,32 @@ bool docker_identity_for(const char *user, const struct caller *caller, enum ide
 			    (caller->groups.n && streq(group, caller->groups.v[0].name))));
 }
 
-/* Any other user is one inside a root sandbox. */
+/* Whether the caller's own number is better had among a remapped sandbox's ids. */
+static bool prefers_image(const struct caller *caller, const struct profile *profile)
+{
+	return streq(profile->identities.v[0], identity_names[IDENTITY_IMAGE]) &&
+	       caller->uid < REMAPPED_IDS && caller->gid < REMAPPED_IDS;
+}
+
+/* Any other user is one inside a remapped sandbox. */
 static void fit_user(struct docker_run *run, const struct caller *caller,
 		     const struct profile *profile)
 {
+	struct spec_request *spec = &run->request.spec;
 	enum identity identity;
+	const bool is_known = docker_identity_for(run->user, caller, &identity);
+	const bool is_caller = is_known && identity == IDENTITY_CALLER;
 
-	if (!docker_identity_for(run->user, caller, &identity)) {
-		if (!profile_offers_identity(profile, IDENTITY_ROOT) ||
-		    !capabilities_allow_other_users(profile->capabilities))
-			docker_refuse(format("--user %s", run->user),
-				      format("a sandbox runs as you (%u:%u) or as root, "
-					     "and " NO_OTHER_USERS,
-					     caller->uid, caller->gid));
-		identity = IDENTITY_ROOT;
-		run->request.spec.options.user = run->user;
-	}
-	run->request.spec.identity = identity_names[identity];
+	if (is_caller && prefers_image(caller, profile))
+		user_ask_for(spec, format("%u:%u", caller->uid, caller->gid), profile);
+	else if (is_known && (is_caller || profile_offers_identity(profile, identity) ||
+			      !profile_offers_identity(profile, IDENTITY_IMAGE)))
+		spec->identity = identity_names[identity];
+	else if (!user_ask_for(spec, run->user, profile))
+		docker_refuse(
+			format("--user %s", run->user),
+			format("a sandbox runs as you (%u:%u) or as root, and " NO_OTHER_USERS,
+			       caller->uid, caller->gid));
 }
 
 /* Only `bridge` has a way to the host. */
@@ -165,12 +174,15 @@ static void fit_network(struct request *request, const struct profile *profile)
 }
 
 void docker_run_fit(struct docker_run *run, const struct caller *caller,
-		    const struct profile *profile)
+		    const struct profile *profile, json *settings)
 {
 	struct spec_request *spec = &run->request.spec;
 
 	if (run->user)
 		fit_user(run, caller, profile);
+	else if (!user_is_root(json_member_text(settings, "User")) &&
+		 profile_offers_identity(profile, IDENTITY_IMAGE))
+		user_ask_for(spec, json_member_text(settings, "User"), profile);
 	fit_network(&run->request, profile);
 	fit_hosts(run);
 	fit_limits(run, profile, spec);

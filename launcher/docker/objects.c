@@ -230,7 +230,7 @@ json *container_object(const struct sandbox_info *info)
 	json_add_text(config, "WorkingDir", info->spec.workdir);
 	json_add_text(config, "User",
 		      *user ? user
-		      : info->spec.identity == IDENTITY_ROOT
+		      : identity_is_remapped(info->spec.identity)
 			      ? "0:0"
 			      : format("%u:%u", info->owner.uid, info->owner.gid));
 

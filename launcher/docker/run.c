@@ -2,6 +2,7 @@
 #include "launcher/docker/run_options.h"
 #include "launcher/ports/submit.h"
 #include "launcher/requests/copy.h"
+#include "launcher/requests/image_settings.h"
 #include "launcher/settings/tmpfs.h"
 #include "launcher/streams/signals.h"
 
@@ -77,14 +78,19 @@ static struct outcome make_container(struct docker_run *run, bool held)
 
 	const struct profile *profile = view_profile(&view, request->spec.profile);
 
-	if (profile)
-		docker_run_fit(run, &view.caller, profile);
 	if (profile && profile->pull && run->never_pulls &&
 	    !docker_has_image(request->spec.image, &outcome.problem) &&
 	    outcome.problem.code == ERROR_IMAGE_MISSING)
 		die(ERROR_IMAGE_MISSING, "No such image: %.300s; leave out --pull never",
 		    request->spec.image);
+
+	json *settings = profile ? image_settings_of(&request->spec, &view) : NULL;
+
+	if (profile)
+		docker_run_fit(run, &view.caller, profile, settings);
 	mounts_resolve(&run->mounts, &view, profile, request);
+	if (profile)
+		image_settings_apply(request, profile, settings);
 	tmpfs_fit_spares(&request->spec, &view);
 	/* Held by the sandbox, so that a later exec has them too. */
 	request->spec.env = docker_env_resolve(&run->env);

@@ -27,8 +27,9 @@ extern const struct run_option run_settings[];
 void docker_narrowed(struct spec_request *spec, const char *text);
 
 struct docker_run docker_run_parse(struct args *args);
-/* Fills in the request, cutting it down to the profile. Notes each cut in `spec.narrowed`. */
+/* Fills in the request, cutting it down to the profile. Notes each cut in `spec.narrowed`.
+ * `settings` are the image's, or NULL. */
 void docker_run_fit(struct docker_run *run, const struct caller *caller,
-		    const struct profile *profile);
+		    const struct profile *profile, json *settings);
 /* False if --user names neither the caller nor root. */
 bool docker_identity_for(const char *user, const struct caller *caller, enum identity *identity);

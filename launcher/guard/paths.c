@@ -20,7 +20,7 @@ bool guard_is_off;
 
 bool mount_is_searched(const struct mount *mount)
 {
-	return (mount->kind == MOUNT_VOLUME || mount->kind == MOUNT_WORKSPACE) &&
+	return (mount->kind == MOUNT_BIND || mount->kind == MOUNT_WORKSPACE) &&
 	       mount->type != TYPE_SOCKET;
 }
 

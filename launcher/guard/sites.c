@@ -177,7 +177,7 @@ strings sites_list(struct arena *arena)
 static bool is_at_a_top(struct arena *arena, const char *directory)
 {
 	EACH(mount, guard_mounts.mounts)
-		if (mount_is_guarded(mount) && mount->kind == MOUNT_VOLUME &&
+		if (mount_is_guarded(mount) && mount->kind == MOUNT_BIND &&
 		    (path_within(mount->source, directory) ||
 		     path_within(directory, path_join(arena, mount->source, ".git/modules"))))
 			return true;

@@ -67,7 +67,7 @@ static void add_covers(struct arena *arena, strings paths, cover_list *covers)
 		struct stat st;
 
 		if (lstat(*path, &st) < 0 || !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode)) ||
-		    path_guarded_by(*path)->kind != MOUNT_VOLUME)
+		    path_guarded_by(*path)->kind != MOUNT_BIND)
 			continue;
 		if (covers_add(arena, covers, *path, &st, NULL))
 			files_note_covered(*path);

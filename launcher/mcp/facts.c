@@ -38,13 +38,21 @@ static const char *network_words(const struct spec *spec, const struct profile *
 		      hosts.n ? some_of(hosts, ", ") : "none");
 }
 
+static const char *user_words(const struct spec *spec)
+{
+	if (spec->options.user || !identity_is_remapped(spec->identity))
+		return "without root or sudo";
+	return spec->identity == IDENTITY_ROOT ? "as root, so packages can be installed"
+					       : "as the image's own user";
+}
+
 static const char *file_words(const struct spec *spec)
 {
 	strings mounts = { 0 };
 
 	EACH(mount, spec->mounts)
 		strings_add(memory, &mounts,
-			    mount->kind == MOUNT_VOLUME
+			    mount->kind == MOUNT_BIND
 				    ? format("%s (%sthe host's %s)", mount->target,
 					     mount->read_only ? "read-only; " : "", mount->source)
 				    : format("%s%s", mount->target,
@@ -108,9 +116,7 @@ const char *facts_of_sandbox(const struct terminal *terminal, uint64_t longest_t
 		"A new shell starts in %s, but an earlier session's may still be there, so run pwd "
 		"or set reset.\n"
 		"Network: %s\nFiles: %s\nThe user's variables: %s\nTimeout: %.10gs unless given%s.",
-		decision.image,
-		spec->identity == IDENTITY_ROOT ? "as root, so packages can be installed"
-						: "without root or sudo",
+		decision.image, user_words(spec),
 		limit_format(memory, LIMIT_MEMORY, spec->limits[LIMIT_MEMORY]),
 		limit_format(memory, LIMIT_IDLE, spec->limits[LIMIT_IDLE]), spec->workdir,
 		network_words(spec, decision.profile), file_words(spec),
@@ -134,7 +140,7 @@ const char *facts_place_of(const struct terminal *terminal, const char *path)
 
 	EACH(mount, mounts) {
 		const char *rest =
-			mount->kind == MOUNT_VOLUME ? path_within(path, mount->source) : NULL;
+			mount->kind == MOUNT_BIND ? path_within(path, mount->source) : NULL;
 
 		if (path_within(path, mount->target))
 			return NULL;

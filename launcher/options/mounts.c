@@ -124,7 +124,7 @@ static void add_volume(struct spec_request *spec, const char *volume)
 		    "cannot read the mount '%.300s'; write SRC:DST or SRC:DST:ro, with an absolute "
 		    "DST",
 		    volume);
-	add(spec, source, target, MOUNT_VOLUME, read_only);
+	add(spec, source, target, MOUNT_BIND, read_only);
 }
 
 /* By default, a file in the caller's home goes to the same place in the sandbox's. */
@@ -173,7 +173,7 @@ static void add_common_directories(const struct view *view, const struct profile
 	for (size_t i = 0, count = spec->mounts.n; i < count; i++) {
 		const struct mount worktree = spec->mounts.v[i];
 		const struct common_directory common =
-			worktree.kind == MOUNT_VOLUME && worktree.type == TYPE_DIRECTORY
+			worktree.kind == MOUNT_BIND && worktree.type == TYPE_DIRECTORY
 				? worktree_common_directory(worktree.source, worktree.target)
 				: (struct common_directory){ 0 };
 		struct spec judged = { .tmpfs = profile->tmpfs };
@@ -181,7 +181,7 @@ static void add_common_directories(const struct view *view, const struct profile
 
 		if (!common.source || is_visible_at(spec, common))
 			continue;
-		add(spec, common.source, common.target, MOUNT_VOLUME, worktree.read_only);
+		add(spec, common.source, common.target, MOUNT_BIND, worktree.read_only);
 		if (judge_mounts(&(struct judge){ memory, &view->policy, &view->caller, profile,
 						  &problem },
 				 spec, &judged))
@@ -202,13 +202,13 @@ void mounts_resolve(const struct mount_options *options, const struct view *view
 	EACH(volume, options->volumes)
 		add_volume(spec, *volume);
 	EACH(bind, options->binds)
-		add(spec, bind->source, bind->target, MOUNT_VOLUME, bind->read_only);
+		add(spec, bind->source, bind->target, MOUNT_BIND, bind->read_only);
 	EACH(file, options->credential_files)
 		add_credential_file(spec, *file);
 	EACH(socket, options->sockets)
 		add(spec, *socket, absolute(*socket), MOUNT_SOCKET, false);
 	if (options->cwd && !taken(spec, "/workspace"))
-		add(spec, ".", "/workspace", MOUNT_VOLUME, false);
+		add(spec, ".", "/workspace", MOUNT_BIND, false);
 	if ((options->cwd || options->workspace) && !*spec->workdir)
 		spec->workdir = "/workspace";
 	if (!profile)

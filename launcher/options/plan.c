@@ -193,7 +193,11 @@ void plan_resolve(struct plan *plan, const struct view *view)
 
 	*(request->operation == OP_START ? &request->spec.env : &request->command.env) =
 		forward_resolve(&plan->forwarding);
-	if (request->operation != OP_EXEC)
-		mounts_resolve(&plan->mounts, view, view_profile(view, request->spec.profile),
-			       request);
+	if (request->operation == OP_EXEC)
+		return;
+
+	const struct profile *profile = view_profile(view, request->spec.profile);
+
+	user_resolve(&request->spec, profile);
+	mounts_resolve(&plan->mounts, view, profile, request);
 }

@@ -9,7 +9,7 @@
 #define SANDBOX_HELP                                                                               \
 	"Sandbox options (each can only narrow the profile):\n"                                    \
 	"  --profile P                  also GANGWAY_PROFILE\n"                                    \
-	"  --user caller|root           who commands run as\n"                                     \
+	"  --user caller|root|image|NAME|UID[:GID]           who commands run as\n"                \
 	"  --network none|proxy|bridge  proxy reaches only the profile's hosts\n"                  \
 	"  --cpus N  --memory SIZE  --pids N  --disk SIZE    sizes: 512m, 5g, 5GiB\n"              \
 	"  --idle TIME  --lifetime TIME                      times: 90, 90s, 5m, 2h, 7d\n"         \

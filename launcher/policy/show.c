@@ -53,7 +53,7 @@ strings show_values(const struct profile *profile, const struct profile_key *key
 			strings_add(memory, &values, "true");
 		break;
 	case KEY_CAPABILITIES:
-		if (profile_offers_identity(profile, IDENTITY_ROOT))
+		if (profile_remapped_identity(profile))
 			values = capability_names(memory, *(const uint64_t *)member);
 		break;
 	case KEY_LIMIT:

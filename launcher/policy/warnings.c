@@ -43,7 +43,7 @@ static void warn_of_profile(const struct profile *profile, strings *warnings)
 				       "and allowed images are trusted; name the repositories",
 				       profile->name, *image));
 	if (profile->own_images.count &&
-	    (!profile_offers_identity(profile, IDENTITY_ROOT) || profile->read_only_root))
+	    (!profile_remapped_identity(profile) || profile->read_only_root))
 		strings_add(memory, warnings,
 			    format("profile '%s': own images can be run, but not saved or built, "
 				   "which takes 'root' among its users and a writable root",

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
-#include <linux/capability.h>
 
 const char *broker_socket(void)
 {
@@ -140,19 +139,6 @@ bool launcher_is_outdated(void)
 	return is_outdated;
 }
 
-enum identity request_identity(const struct spec_request *spec, const struct profile *profile)
-{
-	int index = text_index(identity_names,
-			       *spec->identity ? spec->identity : profile->identities.v[0]);
-
-	return index < 0 ? IDENTITY_CALLER : (enum identity)index;
-}
-
-bool profile_offers_identity(const struct profile *profile, enum identity identity)
-{
-	return strings_have(profile->identities, identity_names[identity]);
-}
-
 bool profile_offers_network(const struct profile *profile, enum network network)
 {
 	return strings_have(profile->networks, network_names[network]);
@@ -187,9 +173,4 @@ bool policy_read(const char *path, struct policy *policy, struct problem *proble
 				    "cannot read %s: %s; give a file of at most 4 MiB", file,
 				    strerror(errno));
 	return policy_parse(memory, file, text, size, policy, problem);
-}
-
-bool capabilities_allow_other_users(uint64_t capabilities)
-{
-	return capabilities >> CAP_SETUID & 1 && capabilities >> CAP_SETGID & 1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/client/client.h"
+#include "launcher/requests/user.h"
 
 const struct client *own_client(void);
 const char *broker_socket(void);
@@ -27,9 +28,6 @@ MUST_USE bool sandbox_stop(const char *name, struct problem *problem);
  */
 bool launcher_is_outdated(void);
 
-/* The identity that the policy will choose, if it allows the request. */
-enum identity request_identity(const struct spec_request *spec, const struct profile *profile);
-bool profile_offers_identity(const struct profile *profile, enum identity identity);
 bool profile_offers_network(const struct profile *profile, enum network network);
 /*
  * For callers that expect a network: the first that the profile lists other than `none`, or NULL.
@@ -40,8 +38,3 @@ const char *profile_in_place_of_bridge(const struct profile *profile);
 
 /* From a file, or for NULL the one that the broker has published. */
 MUST_USE bool policy_read(const char *path, struct policy *policy, struct problem *problem);
-
-/* Whether commands there can run as its other users. */
-bool capabilities_allow_other_users(uint64_t capabilities);
-#define NO_OTHER_USERS                                                                             \
-	"other users take a root sandbox whose profile has the capabilities SETUID and SETGID"

@@ -171,6 +171,7 @@ static bool outputs_are_one(void)
 
 struct submission {
 	const struct request *request;
+	const struct view *view;   /* or NULL */
 	const struct view *spares; /* the view, if the sandbox is to leave any */
 	const struct output_tap *tap;
 	struct outcome *outcome;
@@ -212,6 +213,8 @@ static void take_sandbox(void *context, const struct sandbox_info *sandbox)
 	if (submission->request->spec.limits[LIMIT_DISK] && !sandbox->disk_enforced)
 		text_say("warning: the disk limit is not enforced, because the engine's storage "
 			 "has no quotas; see 'gangway status'");
+	if (submission->view)
+		user_say_if_ignored(&submission->request->spec, sandbox, submission->view);
 	EACH(group, sandbox->owner.groups)
 		if (group->gid > MAX_ENGINE_ID && sandbox->spec.identity == IDENTITY_CALLER)
 			text_say("warning: the sandbox is not in your group %u, because the engine "
@@ -304,7 +307,7 @@ bool submit_request(const struct request *asked, const struct view *view,
 	const struct view *spares =
 		submit_leaves_spares && profile && profile->spares ? view : NULL;
 
-	if (converse((struct submission){ &request, spares, tap, outcome })) {
+	if (converse((struct submission){ &request, view, spares, tap, outcome })) {
 		if (request.operation == OP_RUN || request.operation == OP_START)
 			slurm_warn_without_allocation(&request.spec.options);
 		/* Again, since those of a long command's start may have ended by now. */

@@ -120,6 +120,7 @@ struct request task_request(const char *task, const struct config *config, struc
 	EACH(pair, settings[SETTING_ENV].map)
 		forward_add(&fixed, pair->name, pair->value, SOURCE_CONFIG);
 	spec->env = fixed.asked;
+	user_resolve(spec, profile);
 	add_mounts(task, config, &plan->mounts);
 	mounts_resolve(&plan->mounts, view, profile, &request);
 	if (profile)

@@ -85,6 +85,8 @@ void task_hash_add(struct request *start, pairs rare_options, const struct profi
 		put_text(&wire, spec->options.allocation);
 	if (asked_shm_size)
 		put_number(&wire, asked_shm_size, 8);
+	if (spec->options.user)
+		put_text(&wire, spec->options.user);
 	hash_text(wire.data, wire.at, hash);
 	spec->options.task_hash = arena_copy(memory, hash_digits(hash), HASH_LENGTH);
 }

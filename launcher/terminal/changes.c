@@ -96,6 +96,9 @@ const char *changes_between(const struct sandbox_info *live, const struct decisi
 	compare(&changes, "profile", was->profile, is->profile);
 	compare(&changes, "image", live->image, wanted->image);
 	compare(&changes, "user", identity_names[was->identity], identity_names[is->identity]);
+	if (is->options.user)
+		compare(&changes, "user", was->options.user ? was->options.user : "root",
+			is->options.user);
 	compare(&changes, "network", network_names[was->network], network_names[is->network]);
 	compare(&changes, "cwd", was->workdir, is->workdir);
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)

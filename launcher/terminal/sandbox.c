@@ -2,6 +2,7 @@
 
 #include "launcher/base/launcher.h"
 #include "launcher/ports/submit.h"
+#include "launcher/requests/image_settings.h"
 #include "launcher/requests/images.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/settings/task_hash.h"
@@ -134,6 +135,7 @@ void sandbox_ensure(const struct terminal *terminal, struct view *view)
 
 	const struct request start = sandbox_request(terminal, view);
 	const char *gone = view->has_sandbox ? "the last one is gone" : why_it_is_gone(start.name);
+	struct request complete = start;
 	struct outcome outcome;
 
 	for (int attempt = 1;; attempt++) {
@@ -142,7 +144,9 @@ void sandbox_ensure(const struct terminal *terminal, struct view *view)
 
 		if (view->has_sandbox)
 			break;
-		if (ports_submit(&start, view, &outcome)) {
+		if (attempt == 1)
+			image_settings_complete(&complete, view);
+		if (ports_submit(&complete, view, &outcome)) {
 			view->has_sandbox = true;
 			view->sandbox = outcome.sandbox;
 			note_the_start(terminal, start.name, changes, gone);

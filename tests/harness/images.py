@@ -18,14 +18,18 @@ ACCOUNTS = {"etc/passwd": b"root:x:0:0::/root:/bin/sh\n", "etc/group": b"root:x:
 
 
 def _add(archive: tarfile.TarFile, name: str, kind: bytes, mode: int, data: bytes = b"",
-         link: str = "") -> None:
+         link: str = "", owner: int = 0) -> None:
     member = tarfile.TarInfo(name)
     member.type, member.mode, member.size, member.linkname = kind, mode, len(data), link
+    member.uid = member.gid = owner
     archive.addfile(member, io.BytesIO(data))
 
 
 def busybox(world: World, files: Optional[Mapping[str, bytes]] = None,
-            links: Optional[Mapping[str, str]] = None) -> Path:
+            links: Optional[Mapping[str, str]] = None,
+            owners: Optional[Mapping[str, int]] = None) -> Path:
+    """`owners` gives the uid and gid of some files. Any other name in it is a directory."""
+    owners = owners or {}
     path = world.directory("image") / "root.tar"
     with tarfile.open(path, "w") as archive:
         for name in ("bin", "etc", "home", "srv", "var"):
@@ -36,8 +40,10 @@ def busybox(world: World, files: Optional[Mapping[str, bytes]] = None,
         _add(archive, "bin/busybox", tarfile.REGTYPE, 0o755, Path(BUSYBOX).read_bytes())
         for applet in set(check(BUSYBOX, "--list").split()) - {"busybox"}:
             _add(archive, f"bin/{applet}", tarfile.SYMTYPE, 0o777, link="busybox")
+        for name in owners.keys() - (files or {}).keys():
+            _add(archive, name, tarfile.DIRTYPE, 0o755, owner=owners[name])
         for name, data in {**ACCOUNTS, **(files or {})}.items():
-            _add(archive, name, tarfile.REGTYPE, 0o755, data)
+            _add(archive, name, tarfile.REGTYPE, 0o755, data, owner=owners.get(name, 0))
         for name, target in (links or {}).items():
             _add(archive, name, tarfile.SYMTYPE, 0o777, link=target)
     return path

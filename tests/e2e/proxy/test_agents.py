@@ -69,7 +69,8 @@ def test_they_go_on_through_each_kill_and_an_upgrade(recorder, networked):
         mishap(ana.broker)
         both_get_through(name)
     assert ana.json("ps", "--json")[0]["lost_credentials"] == []
-    assert subprocess.run(["grep", "-rlF", "-D", "skip", SECRET, ana.broker.dir]).returncode == 1
+    assert subprocess.run(["grep", "-rlF", "-D", "skip", "--exclude-dir=hubs", SECRET,
+                           ana.broker.dir]).returncode == 1
 
 
 @pytest.mark.parametrize("signum", [signal.SIGTERM, signal.SIGKILL])

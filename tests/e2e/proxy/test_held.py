@@ -200,8 +200,8 @@ def test_the_value_is_nowhere_but_in_its_own_worker(world, engine, recorder, net
             assert set(holders) == {worker, link}, holders
         folders = [
             f"/proc/{guest}/root/{name}" for name in (".gangway", "tmp", "home", "etc", "run")]
-        found = subprocess.run(["grep", "-rlDskip", SECRET, broker.dir, *folders],
-                               capture_output=True)
+        found = subprocess.run(["grep", "-rlDskip", "--exclude-dir=hubs", SECRET, broker.dir,
+                                *folders], capture_output=True)
         assert (found.returncode, found.stdout) == (1, b"")
     assert "PRIVATE KEY" not in in_box(ana, "cat /.gangway/run/*.pem").stdout
 

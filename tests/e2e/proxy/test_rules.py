@@ -1,6 +1,8 @@
 """Where a sandbox can go: names, ports, addresses, methods and paths."""
 
+import ipaddress
 import os
+import re
 import signal
 import subprocess
 
@@ -8,6 +10,7 @@ import pytest
 
 from harness.internet import OWN, PRIVATE, RECORDER
 from harness.mcp import Mcp
+from harness.world import check
 from network import CLIENTS, TOKEN, curl, denials, network_policy, python, stream, told
 from support import SECRET, in_box
 
@@ -48,7 +51,10 @@ def test_only_listed_hosts_are_reached_and_no_other_name_is_looked_up(internet, 
 
 def test_there_is_no_way_round_the_proxy(recorder, networked):
     ana = networked(egress=["*"])
-    assert in_box(ana, "ls /sys/class/net").stdout.split() == ["lo"]
+    assert in_box(ana, "ls /sys/class/net").stdout.split() == ["lo", "proxy"]
+    hub, = ana.broker.dir.glob("run/hubs/*")
+    assert re.findall(r"^\d+: (\w+)", check("nsenter", f"--net={hub}", "ip", "link", "show", "up"),
+                      re.M) == ["lo", "sandbox"]
     assert curl(ana, f"http://{RECORDER}").returncode == 7 and not recorder.connections
     assert answers(ana, f'for host in ("{RECORDER}", "3227018003", "0xc0586303", "a.1", "é.test"):'
                    ' ask("GET /", host)') == ["bad-traffic"] * 5
@@ -298,13 +304,22 @@ def test_a_reload_opens_hosts_and_ports_at_once(recorder, networked):
     python(ana, 'server = dial(7000, to="api.test"); server.sendall(b"a"); assert server.recv(1)')
 
 
-def test_a_server_of_the_sandboxs_own(recorder, networked):
-    ana = networked()
-    with stream(ana, 'own = [socket.create_server(a) for a in [("127.0.0.1", 443), ("", 7000)]]\n'
+def test_the_proxy_takes_no_port(recorder, networked):
+    ana = networked(egress=[{"host": "api.test", "ports": [443, 8000]}])
+    with stream(ana, 'own = [socket.create_server(("", port)) for port in (80, 443, 7000, 8000)]\n'
+                'resolver = socket.socket(type=socket.SOCK_DGRAM); resolver.bind(("", 53))\n'
                 'print("open"); input()'):
         ana.broker.reload(network_policy([{"host": "api.test", "ports": [443, 7000]}]))
         result = curl(ana, "https://api.test")
-        assert (result.stdout, told(result)) == ("ok", [("", "port-taken")])
+        assert (result.stdout, told(result)) == ("ok", [])
+        python(ana, 'server = dial(7000, to="api.test"); server.sendall(b"a"); assert server.recv(1)')
+
+
+def test_its_hosts_look_like_any_on_the_internet(recorder, networked):
+    ana = networked(egress=["other.test", {"host": "api.test", "ports": [443, 7000]}])
+    for host in ("other.test", "api.test"):
+        address = in_box(ana, f"getent ahostsv4 {host}").stdout.split()[0]
+        assert ipaddress.ip_address(address).is_global
 
 
 def test_a_model_is_told_its_hosts_and_what_was_refused(recorder, new_broker, new_proxy):

@@ -266,6 +266,24 @@ def test_a_link_leads_to_one_port(ana, network):
     assert [ana.ok("exec", name, "sh", "-c", accepted) for name in ("db", "cache")] == ["...", "."]
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "[::1]"])
+def test_a_link_does_not_arrive_from_the_loopback(ana, address):
+    ana.ok("run", "-d", "--name", "db", "busybox", "sh", "-ec", f"""
+        mkdir /tmp/cgi-bin; printf '#!/bin/sh\\necho; echo $REMOTE_ADDR' >/tmp/cgi-bin/who
+        chmod +x /tmp/cgi-bin/who; exec httpd -f -h /tmp -p {address}:8000""")
+    fetch = ("run", "--link", "db:8000", "busybox", "wget", "-qO-", "http://db:8000/cgi-bin/who")
+    source = wait_for(lambda: ana(*fetch).stdout, "the server")
+    assert source.strip() == {"127.0.0.1": "10.213.255.1", "[::1]": "[fd77:6777::1]"}[address]
+
+
+def test_a_port_reaches_a_server_that_is_bound_to_its_hosts_name(ana):
+    ana.ok("start", "--name", "box", "--network", "bridge", "-p", "0:3000", "busybox")
+    own = in_box(ana, "hostname -i").stdout.strip()
+    assert not own.startswith("127.")
+    serve(ana, "box", 3000, own)
+    assert echoes(ana, ana.json("ps", "--json")[0]["ports"][0]["local"])
+
+
 def test_a_link_joins_one_owners_sandboxes_of_one_profile(broker, ana, ben):
     ben.ok("start", "--name", "db", "busybox")
     refused(ana("run", "--link", "db:7000", "busybox", "true"), "link-not-allowed")
