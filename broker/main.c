@@ -11,6 +11,7 @@
 #include "broker/sandbox/roll_call.h"
 #include "broker/sandbox/sweep.h"
 #include "broker/sandbox/table.h"
+#include "broker/sandbox/tidying.h"
 #include "broker/state/policy_in_force.h"
 #include "broker/state/writer.h"
 #include "common/text.h"
@@ -29,6 +30,7 @@ static void *reload(void *unused)
 {
 	policy_reload(table_wake);
 	host_ready();
+	tidying_soon();
 	roll_call();
 	return unused;
 }
@@ -41,6 +43,7 @@ static bool serve(void)
 		{ host.logger },
 		{ host.formatter },
 		{ host.mounter },
+		{ host.storage },
 		{ host.networks },
 		{ host.accounts },
 		{ host.config },
@@ -99,7 +102,7 @@ int main(int argc, char **argv)
 	recover_sandboxes();
 
 	if (!thread_start(sweep_forever, NULL) || !thread_start(roll_call_forever, NULL) ||
-	    !accept_start())
+	    !thread_start(tidying_forever, NULL) || !accept_start())
 		errx(1, "cannot start a thread");
 	text_say("listening on %s/" BROKER_SOCKET, host.run_dir);
 	host_ready();

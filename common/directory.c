@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -35,7 +36,7 @@ int directory_list(struct arena *arena, int directory, strings *names)
 int directory_replace_file(int directory, const char *name, const void *data, size_t size,
 			   unsigned mode, bool sync)
 {
-	char temporary[128];
+	char temporary[PATH_MAX];
 
 	snprintf(temporary, sizeof temporary, "%s.new", name);
 	unlinkat(directory, temporary, 0);

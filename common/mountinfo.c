@@ -1,4 +1,4 @@
-/* For the mounter and the guest. The table is the kernel's, but users choose names in it. */
+/* For the helpers and the guest. The table is the kernel's, but users choose names in it. */
 #include "common/mountinfo.h"
 
 #include <fcntl.h>
@@ -25,7 +25,14 @@ static const char *next_field(char **line)
 
 bool mountinfo_read(struct arena *arena, mount_table *table)
 {
-	OWNED_FD int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	OWNED_FD int process = open("/proc/self", O_PATH | O_CLOEXEC);
+
+	return mountinfo_read_at(arena, process, table);
+}
+
+bool mountinfo_read_at(struct arena *arena, int process, mount_table *table)
+{
+	OWNED_FD int fd = openat(process, "mountinfo", O_RDONLY | O_CLOEXEC);
 	size_t size;
 	char *text = fd < 0 ? NULL : arena_read(arena, fd, 64 * MIB, &size);
 

@@ -12,3 +12,5 @@ struct mount_entry {
 typedef LIST(struct mount_entry) mount_table;
 
 MUST_USE bool mountinfo_read(struct arena *arena, mount_table *table);
+/* The same where /proc is out of reach, from a descriptor of /proc/self. */
+MUST_USE bool mountinfo_read_at(struct arena *arena, int process, mount_table *table);

@@ -119,6 +119,8 @@ struct base {
 	const char *workdir, *user; /* NULL until the sandbox has begun */
 	uid_t uid;		    /* of that user */
 	ulimit_list ulimits;
+	bool is_kept, has_data;
+	struct supervision supervision;
 	int64_t end; /* of the sandbox */
 };
 extern struct base base;
@@ -148,6 +150,9 @@ int files_main(strings argv);
 
 /* images.c: the exit status, or -1 if these are not its words. */
 int images_main(int argc, char **argv);
+
+/* changes.c: for GUEST_APPLY. */
+int changes_apply(const char *from);
 
 /* placing.c */
 int placing_main(const char *destination, const char *owner, const char *mode);

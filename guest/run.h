@@ -1,4 +1,4 @@
-/* One command, as runs.c, run_control.c and reaping.c share it. */
+/* One command, as the files that start, steer and reap commands share it. */
 #pragma once
 
 #include "guest/job.h"
@@ -11,6 +11,7 @@ enum stage {
 	RUNNING,
 	ANSWERING,
 	KILLING,
+	PAUSING, /* before a restart */
 	DELIVERING,
 	DRAINING
 };
@@ -40,6 +41,8 @@ struct run {
 extern struct run *runs;
 extern bool runs_are_terminating;
 
+struct run *run_new(int channel);
+void run_start(struct run *run);
 /* False if it could not. The caller then finishes it. */
 bool run_launch(struct run *run);
 void run_finish(struct run *run);
@@ -48,6 +51,27 @@ bool runs_is_no_tunnel(uint64_t tag);
 /* Those that the launcher has yet to read, and one for each tunnel that is at work. */
 uint64_t runs_bytes_in_tunnels(void);
 struct run *run_of(const struct job *job);
+
+/* supervision.c */
+extern struct main_state main_state;
+
+int supervision_stop_signal(void);
+/* Asks the sandbox's processes to end. */
+void supervision_terminate(void);
+/* This command is not to start again. */
+void supervision_give_up(struct run *run);
+void supervision_note_start(const struct run *run);
+/* False unless this command is between an end and its next start. */
+bool supervision_advance(struct run *run, bool due);
+/* False if the state is still to be told. */
+bool supervision_tell(int control);
+
+/* health.c */
+void health_begin(const struct run *main_run);
+int64_t health_deadline(void);
+void health_advance(void);
+/* For the end of any command. */
+void health_note_end(const struct run *run);
 
 /* reaping.c */
 void reap(void);

@@ -9,6 +9,8 @@
 
 /* A JOB that is empty means the main one, or else the latest. */
 #define MAIN_JOB "main"
+/* The latest check of its health. No caller can give a job this name. */
+#define HEALTH_JOB "_health"
 
 /*
  * Prints a line for each: its name, state, status, "t" for a terminal, age in ms, pid and command,
@@ -74,6 +76,7 @@ enum {
  */
 #define OUTPUT_TAIL_TIME 'T'
 #define OUTPUT_TAIL_ROOM (56 * KIB)
+#define KEPT_OUTPUT_ROOM (2 * MIB) /* for a kept container, whose output goes to a file */
 
 /* As Docker begins a line of `logs -t`. */
 #define LINE_TIME_SIZE sizeof "2026-01-01T00:00:00.000000000Z "

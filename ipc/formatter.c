@@ -17,6 +17,7 @@ void request_event_wire(struct wire *wire, struct request_event *event)
 	wire_bool(wire, &event->without_command);
 	sandbox_wire(wire, &event->sandbox);
 	image_change_wire(wire, &event->change);
+	resource_change_wire(wire, &event->resource);
 	secrets_wire(wire, &event->secrets);
 	wire_strings(wire, &event->listed_names);
 	wire_strings(wire, &event->held_names);

@@ -32,7 +32,8 @@ enum formatter_frame {
 	X(RECORD_TRACE, "trace")                                                                   \
 	X(RECORD_PRUNE, "prune")                                                                   \
 	X(RECORD_ALLOCATION, "allocation")                                                         \
-	X(RECORD_GUARD, "guard")
+	X(RECORD_GUARD, "guard")                                                                   \
+	X(RECORD_RESOURCE, "") /* the event is the word of the resource's kind */
 
 #define RECORD_ENUMERATOR(name, word) name,
 enum record_kind { REQUEST_EVENTS(RECORD_ENUMERATOR) RECORD_KINDS };
@@ -51,9 +52,10 @@ struct request_event {
 	bool without_command;	     /* it cannot be redacted, and so is left out */
 	struct sandbox_info sandbox; /* where work is allowed; `container` is set if it is new */
 	struct image_change change;  /* of a save, a tag or an rmi */
-	secrets secrets;	     /* to keep out of the record */
-	strings listed_names;	     /* of the policy's credentials */
-	strings held_names;	     /* of those, the held ones whose values callers give */
+	struct resource_change resource; /* for RECORD_RESOURCE */
+	secrets secrets;		 /* to keep out of the record */
+	strings listed_names;		 /* of the policy's credentials */
+	strings held_names;		 /* of those, the held ones whose values callers give */
 };
 
 /* The broker says whose they are, so a proxy link cannot write another sandbox's records. */

@@ -41,6 +41,9 @@ void guest_wire_begin(struct wire *wire, struct guest_begin *begin)
 	WIRE_LIST(wire, begin->links, MAX_LIST_ITEMS, link_wire);
 	WIRE_LIST(wire, begin->ulimits, MAX_LIST_ITEMS, ulimit_wire);
 	wire_bool(wire, &begin->is_build_step);
+	wire_bool(wire, &begin->is_kept);
+	wire_bool(wire, &begin->has_data);
+	supervision_wire(wire, &begin->supervision);
 }
 
 static void wire_variable(struct wire *wire, struct variable *variable)
@@ -96,6 +99,7 @@ void guest_wire_command(struct wire *wire, struct guest_command *message)
 	wire_optional(wire, &command->job);
 	wire_if_given(wire, &command->user);
 	wire_bool(wire, &command->held_back);
+	wire_strings(wire, &command->check);
 	wire_u64(wire, &message->request_seq);
 	wire_u64(wire, &message->request_pid);
 	wire_bool(wire, &message->is_last);

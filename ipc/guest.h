@@ -7,7 +7,7 @@
  *   3  it times every command, says which flags it knows, keeps jobs and tells their ends, counts
  *      what was used, takes GUEST_TERMINATE, and says GUEST_ENDED whenever it ends.
  *   4  a command's settings are typed fields, where version 3 has pairs of texts. It no longer
- *      binds the proxy's listeners.
+ *      binds the proxy's listeners. It looks after its main job, and tells that job's state.
  */
 #pragma once
 
@@ -37,6 +37,7 @@ enum guest_frame {
 	GUEST_OPEN,  /* on a channel, before that: a path. The guest repeats it with a descriptor */
 	GUEST_WHO,   /* on a channel, before that: NAME|UID[:GROUP]. Back, struct guest_ids if it is
 			known */
+	GUEST_STATE, /* from the guest, whenever it changes: struct main_state */
 };
 
 /* As the sandbox sees them. */
@@ -63,7 +64,9 @@ struct guest_begin {
 	pairs hosts;
 	link_list links;
 	ulimit_list ulimits;
-	bool is_build_step;
+	bool is_build_step, is_kept;
+	bool has_data; /* that outlasts it */
+	struct supervision supervision;
 };
 
 struct guest_command {

@@ -23,6 +23,8 @@
 
 /* In the state directory. */
 #define SANDBOXES_DIR "sandboxes"
+#define RESOURCES_DIR "resources"
+#define STORAGE_DIR "storage" /* root's alone */
 
 struct host {
 	size_t size; /* of this structure, in case an upgrade came between the two programs */
@@ -43,7 +45,8 @@ struct host {
 	bool listener_inherited;
 	int signals;   /* SIGHUP, SIGINT and SIGTERM, which are blocked, come here */
 	int sandboxes; /* the directory of the state files */
-	int mounter, networks, accounts, config, images, logger, formatter,
+	int resources; /* and of the resources' files */
+	int mounter, storage, networks, accounts, config, images, logger, formatter,
 		proxy_link; /* a socket to each */
 };
 

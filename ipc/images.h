@@ -36,7 +36,7 @@ struct change_question {
 	uint32_t owner;
 	struct message message; /* OP_SAVE, OP_TAG or OP_RMI */
 	const char *profile;	/* that has allowed a save or a tag */
-	struct image_quota quota;
+	struct storage_quota quota;
 	strings in_use;
 
 	/* For a save. */

@@ -19,6 +19,7 @@ void sandbox_change_wire(struct wire *wire, struct sandbox_change *change)
 	sandbox_wire(wire, &change->sandbox);
 	wire_bool(wire, &change->has_status);
 	wire_u32(wire, &change->status);
+	wire_bool(wire, &change->was_stopped);
 }
 
 void ending_wire(struct wire *wire, struct ending *ending)
@@ -26,6 +27,8 @@ void ending_wire(struct wire *wire, struct ending *ending)
 	wire_string(wire, &ending->why);
 	wire_string(wire, &ending->output_tail);
 	refused_wire(wire, &ending->refused);
+	wire_if_given(wire, &ending->kept);
+	wire_u32(wire, &ending->status);
 }
 
 static void wire_engine(struct wire *wire, struct engine_info *engine)

@@ -40,6 +40,8 @@ enum launcher_frame {
 	FRAME_STREAMS,	   /* a command's descriptors only */
 	FRAME_REFUSALS,	   /* refused_list: what the proxy refused during a command */
 	FRAME_EXIT,	   /* struct exit_report */
+	FRAME_RESOURCE,	   /* struct resource */
+	FRAME_OUTPUT,	   /* a text: the tail of one run's output, as in `struct ending` */
 };
 
 #define LAUNCHER_READ(frame, type, codec, value)                                                   \
@@ -60,12 +62,15 @@ struct sandbox_change {
 		CHANGE_EXISTS,	/* it was there when the watch began */
 		CHANGE_READY,	/* it is new */
 		CHANGE_COMMAND, /* a command begins in one that has a `create_token` */
+		CHANGE_STATE,	/* of its main job */
 		CHANGE_GONE,
+		CHANGE_REMOVED, /* a kept container has been; `sandbox` is its last */
 		CHANGE_KINDS
 	} kind;
 	struct sandbox_info sandbox;
 	bool has_status; /* it has gone, and its main job had ended with `status` */
 	uint32_t status;
+	bool was_stopped; /* it has gone because someone asked */
 };
 
 /* How one of the caller's sandboxes ended lately. */
@@ -73,6 +78,8 @@ struct ending {
 	const char *why;	 /* in words; empty if the broker knows of no such sandbox */
 	const char *output_tail; /* of its main job, as ipc/builtin.h describes it; or empty */
 	refused_list refused;	 /* by the proxy, in all of its life */
+	const char *kept;	 /* if it is a stopped container: its ID, for OP_OUTPUT; or NULL */
+	uint32_t status;	 /* of that container */
 };
 
 struct broker_status {

@@ -35,6 +35,8 @@ struct mounter_request {
 	uint32_t uid, gid, group_count, groups[MAX_GROUPS + 1];
 	uint32_t mapped_uid, mapped_gid; /* what the caller's ids appear as; 0 for no ID map */
 	uint32_t type, read_only, must_own, hidden, pid, has_text;
+	uint32_t is_stored; /* `source` is a path within STORAGE_DIR, and all of a sandbox's ids are
+			       mapped */
 	uint64_t device, inode, size;
 	int64_t since; /* when the sandbox was made */
 	char source[PATH_MAX];

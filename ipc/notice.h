@@ -6,12 +6,14 @@
 #pragma once
 
 #include "ipc/guest.h"
+#include "model/codec.h"
 
 enum notice_kind {
 	NOTICE_EXIT,
 	NOTICE_STOP,
 	NOTICE_ADOPT,
 	NOTICE_STATE_LOST,
+	NOTICE_RESOURCE,
 
 	NOTICE_POLICY_REFUSED,
 	NOTICE_BROKER_START,
@@ -26,6 +28,7 @@ struct notice {
 	const char *subject; /* the broker's id, or the hash of the policy that stays in force */
 	const char *cause, *message, *allocation;
 	struct exit_report report; /* of an exit; of a stop, the guest's last */
+	struct resource_change resource;
 	uint32_t by;
 	bool removed;
 	bool may_repeat; /* an earlier broker may have had it written already */
@@ -43,6 +46,7 @@ static inline void notice_wire(struct wire *wire, struct notice *notice)
 	wire_string(wire, &notice->cause);
 	wire_string(wire, &notice->message);
 	wire_string(wire, &notice->allocation);
+	resource_change_wire(wire, &notice->resource);
 	wire_u32(wire, &notice->by);
 	wire_bool(wire, &notice->removed);
 	wire_bool(wire, &notice->may_repeat);

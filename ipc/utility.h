@@ -18,3 +18,7 @@
 
 /* PATH...: removes our own mount points, and each of these that is empty. */
 #define GUEST_TIDY "tidy"
+
+/* Makes the image's files what they are in a kept container, whose changes are mounted here. */
+#define GUEST_APPLY "apply"
+#define UTILITY_CHANGES "/dev/.changes"

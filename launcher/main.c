@@ -25,6 +25,9 @@ static const char help[] =
 	"  save       keep a root sandbox as an image of your own\n"
 	"  build      make such an image from a Dockerfile\n"
 	"  images     list them; rmi removes one\n"
+	"  volume     make, list or remove places for lasting data\n"
+	"  network    the same for networks among your sandboxes; also connect and disconnect\n"
+	"  container  list or remove the stopped containers of gangway-docker\n"
 	"  term       an agent's terminal: one call a command, with shell state\n"
 	"  mcp        the same terminal and file tools, as an MCP server on stdio\n"
 	"  status     show the broker, your quota and your settings\n"
@@ -70,6 +73,9 @@ int main(int argc, char **argv)
 		{ "build", build_main },
 		{ "images", images_main },
 		{ "rmi", rmi_main },
+		{ "volume", volume_main },
+		{ "network", network_main },
+		{ "container", container_main },
 		{ "term", term_main },
 		{ "mcp", mcp_main },
 		{ "status", status_main },

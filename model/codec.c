@@ -59,6 +59,12 @@ void ulimit_wire(struct wire *wire, struct ulimit *ulimit)
 	wire_u64(wire, &ulimit->hard);
 }
 
+static void wire_join(struct wire *wire, struct join *join)
+{
+	wire_string(wire, &join->network);
+	WIRE_LIST(wire, join->aliases, MAX_LIST_ITEMS, wire_string);
+}
+
 static void wire_options(struct wire *wire, struct spec_options *options)
 {
 	wire_if_given(wire, &options->base);
@@ -76,6 +82,10 @@ static void wire_options(struct wire *wire, struct spec_options *options)
 	WIRE_LIST(wire, options->wanted_tmpfs, MAX_LIST_ITEMS, wire_string);
 	wire_bool(wire, &options->is_build_step);
 	wire_bool(wire, &options->unguarded);
+	WIRE_LIST(wire, options->joins, MAX_LIST_ITEMS, wire_join);
+	wire_if_given(wire, &options->kept);
+	wire_below(wire, &options->kept_use, KEPT_USES);
+	supervision_wire(wire, &options->supervision);
 }
 
 /* The members that `struct spec_request` and `struct spec` both have. */
@@ -111,6 +121,8 @@ static void wire_spec(struct wire *wire, struct spec *spec)
 	wire_word(wire, &spec->identity, identity_names);
 	wire_word(wire, &spec->network, network_names);
 	wire_if_given(wire, &spec->cpuset);
+	EACH(join, spec->options.joins)
+		wire_u32(wire, &join->address);
 }
 
 static void wire_group(struct wire *wire, struct group_name *group)
@@ -148,6 +160,8 @@ void sandbox_wire(struct wire *wire, struct sandbox_info *info)
 	wire_bool(wire, &info->once);
 	wire_bool(wire, &info->disk_enforced);
 	wire_string(wire, &info->guard);
+	wire_if_given(wire, &info->gateway);
+	main_state_wire(wire, &info->main_state);
 	wire_bool(wire, &info->has_own_placeholders);
 	wire_string(wire, &info->image_user);
 	wire_string(wire, &info->container);
@@ -163,6 +177,44 @@ void allocation_wire(struct wire *wire, struct allocation *allocation)
 	wire_u64(wire, &allocation->memory);
 	wire_strings(wire, &allocation->devices);
 	wire_i64(wire, &allocation->began);
+}
+
+void resource_wire(struct wire *wire, struct resource *resource)
+{
+	struct run_ending *ending = &resource->container.ending;
+
+	wire_index(wire, &resource->kind, resource_kind_names);
+	wire_u32(wire, &resource->owner);
+	wire_string(wire, &resource->owner_name);
+	wire_string(wire, &resource->name);
+	wire_string(wire, &resource->profile);
+	wire_string(wire, &resource->id);
+	wire_pairs(wire, &resource->labels);
+	wire_i64(wire, &resource->created);
+	wire_bool(wire, &resource->volume.is_anonymous);
+	wire_u32(wire, &resource->network.subnet);
+	wire_bool(wire, &resource->network.is_internal);
+	wire_strings(wire, &resource->users);
+	wire_u64(wire, &resource->size);
+	wire_i64(wire, &resource->expires);
+	if (resource->kind != RESOURCE_CONTAINER)
+		return;
+	sandbox_wire(wire, &resource->container.sandbox);
+	wire_bytes(wire, &resource->container.description);
+	wire_i64(wire, &ending->at);
+	wire_u32(wire, &ending->status);
+	wire_u32(wire, &ending->restarts);
+	wire_string(wire, &ending->cause);
+	wire_strings(wire, &ending->entered);
+}
+
+void resource_change_wire(struct wire *wire, struct resource_change *change)
+{
+	wire_index(wire, &change->kind, resource_kind_names);
+	wire_u32(wire, &change->owner);
+	wire_string(wire, &change->action);
+	wire_string(wire, &change->name);
+	wire_string(wire, &change->id);
 }
 
 static void wire_command(struct wire *wire, struct command *command)
@@ -181,6 +233,7 @@ static void wire_command(struct wire *wire, struct command *command)
 	wire_if_given(wire, &command->user);
 	wire_if_given(wire, &command->linked_from);
 	wire_bool(wire, &command->held_back);
+	WIRE_LIST(wire, command->check, MAX_VARIABLES, wire_string);
 }
 
 static void wire_work(struct wire *wire, enum operation operation, struct request *work)
@@ -194,6 +247,7 @@ static void wire_work(struct wire *wire, enum operation operation, struct reques
 		wire_spec_request(wire, &work->spec);
 	wire_command(wire, &work->command);
 	protection_wire(wire, &work->protection);
+	wire_bytes(wire, &work->description);
 }
 
 static void wire_stop(struct wire *wire, struct stop_request *stop)
@@ -240,6 +294,24 @@ static void wire_guard(struct wire *wire, struct guard_request *guard)
 	wire_below(wire, &guard->search, SEARCH_EXTENTS);
 }
 
+static void wire_resources(struct wire *wire, struct resources_request *request)
+{
+	wire_index(wire, &request->kind, resource_kind_names);
+	wire_u32(wire, &request->owner);
+	wire_bool(wire, &request->all_users);
+	wire_bool(wire, &request->with_sizes);
+}
+
+static void wire_create(struct wire *wire, struct create_request *create)
+{
+	wire_below(wire, &create->kind, RESOURCE_CONTAINER);
+	wire_string(wire, &create->profile);
+	wire_string(wire, &create->name);
+	WIRE_LIST(wire, create->labels, MAX_LIST_ITEMS, wire_pair);
+	wire_bool(wire, &create->is_anonymous);
+	wire_bool(wire, &create->is_internal);
+}
+
 void message_wire(struct wire *wire, struct message *message)
 {
 	wire_below(wire, &message->operation, OP_COUNT);
@@ -253,6 +325,7 @@ void message_wire(struct wire *wire, struct message *message)
 	case OP_VIEW:
 	case OP_ENDING:
 	case OP_LEASE:
+	case OP_OUTPUT:
 		wire_string(wire, &message->view.sandbox);
 		break;
 	case OP_STOP:
@@ -297,6 +370,22 @@ void message_wire(struct wire *wire, struct message *message)
 		break;
 	case OP_GUARD:
 		wire_guard(wire, &message->guard);
+		break;
+	case OP_RESOURCES:
+		wire_resources(wire, &message->resources);
+		break;
+	case OP_CREATE:
+		wire_create(wire, &message->create);
+		break;
+	case OP_REMOVE:
+		wire_index(wire, &message->remove.kind, resource_kind_names);
+		wire_u32(wire, &message->remove.owner);
+		wire_string(wire, &message->remove.key);
+		break;
+	case OP_JOIN:
+	case OP_LEAVE:
+		wire_string(wire, &message->join.sandbox);
+		wire_join(wire, &message->join.join);
 		break;
 	case OP_WATCH:
 	case OP_STATUS:

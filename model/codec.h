@@ -13,4 +13,6 @@ void usage_wire(struct wire *wire, struct usage *usage);
 void caller_wire(struct wire *wire, struct caller *caller);
 void sandbox_wire(struct wire *wire, struct sandbox_info *info);
 void allocation_wire(struct wire *wire, struct allocation *allocation);
+void resource_wire(struct wire *wire, struct resource *resource);
+void resource_change_wire(struct wire *wire, struct resource_change *change);
 void message_wire(struct wire *wire, struct message *message);

@@ -47,6 +47,7 @@ struct command {
 	const char *user;	 /* NAME|UID[:GROUP], in a root sandbox */
 	const char *linked_from; /* for a link's tunnel: the ID of the sandbox at its other end */
 	bool held_back;		 /* the main job waits for BUILTIN_BEGIN */
+	strings check;		 /* of the main job's health */
 };
 
 /* Whether it keeps its sandbox from being idle. */

@@ -25,6 +25,9 @@
 	X(ERROR_MOUNT_FORBIDDEN, "mount-forbidden")                                                \
 	X(ERROR_PORTS_NOT_ALLOWED, "ports-not-allowed")                                            \
 	X(ERROR_LINK_NOT_ALLOWED, "link-not-allowed")                                              \
+	X(ERROR_VOLUMES_NOT_ALLOWED, "volumes-not-allowed")                                        \
+	X(ERROR_NETWORKS_NOT_ALLOWED, "networks-not-allowed")                                      \
+	X(ERROR_STOPPED_NOT_ALLOWED, "stopped-not-allowed")                                        \
 	X(ERROR_DEVICE_NOT_ALLOWED, "device-not-allowed")                                          \
 	X(ERROR_NO_ALLOCATION, "no-allocation")                                                    \
 	X(ERROR_ROOT_NOT_WRITABLE, "root-not-writable")                                            \
@@ -32,6 +35,9 @@
 	X(ERROR_QUOTA_EXCEEDED, "quota-exceeded")                                                  \
 	X(ERROR_HOST_QUOTA_EXCEEDED, "host-quota-exceeded")                                        \
 	X(ERROR_IMAGE_QUOTA_EXCEEDED, "image-quota-exceeded")                                      \
+	X(ERROR_VOLUME_QUOTA_EXCEEDED, "volume-quota-exceeded")                                    \
+	X(ERROR_NETWORK_QUOTA_EXCEEDED, "network-quota-exceeded")                                  \
+	X(ERROR_STOPPED_QUOTA_EXCEEDED, "stopped-quota-exceeded")                                  \
 	X(ERROR_ALLOCATION_EXCEEDED, "allocation-exceeded")                                        \
 	X(ERROR_POLICY_CHANGED, "policy-changed")                                                  \
 	/* The request is wrong. */                                                                \
@@ -49,6 +55,10 @@
 	X(ERROR_REQUEST_TIMEOUT, "request-timeout")                                                \
 	X(ERROR_NO_COMMAND, "no-command")                                                          \
 	X(ERROR_NAME_TAKEN, "name-taken")                                                          \
+	X(ERROR_IN_USE, "in-use")                                                                  \
+	X(ERROR_CREDENTIAL_MISSING, "credential-missing")                                          \
+	X(ERROR_NO_SUCH_VOLUME, "no-such-volume")                                                  \
+	X(ERROR_NO_SUCH_NETWORK, "no-such-network")                                                \
 	X(ERROR_IMAGE_MISSING, "image-missing")                                                    \
 	X(ERROR_MOUNT_MISSING, "mount-missing")                                                    \
 	X(ERROR_MOUNT_UNREACHABLE, "mount-unreachable")                                            \
@@ -61,6 +71,7 @@
 	X(ERROR_AUDIT_UNAVAILABLE, "audit-unavailable")                                            \
 	X(ERROR_AUDIT_BUDGET, "audit-budget")                                                      \
 	X(ERROR_STATE_UNAVAILABLE, "state-unavailable")                                            \
+	X(ERROR_STORAGE_UNAVAILABLE, "storage-unavailable")                                        \
 	X(ERROR_ENGINE_UNAVAILABLE, "engine-unavailable")                                          \
 	X(ERROR_ENGINE_UNSUPPORTED, "engine-unsupported")                                          \
 	X(ERROR_ENGINE_ERROR, "engine-error")                                                      \

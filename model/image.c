@@ -20,9 +20,11 @@ static void copy_members(json *from, json *to, const char *const *keys)
 static const char *description_of(struct arena *arena, json *inspected)
 {
 	static const char *const facts[] = { "Id", "Created", "Architecture", "Os", NULL };
-	static const char *const settings[] = { "User",	 "WorkingDir", "Entrypoint",   "Cmd",
-						"Env",	 "Labels",     "ExposedPorts", "Volumes",
-						"Shell", "StopSignal", "OnBuild",      NULL };
+	static const char *const settings[] = {
+		"User",	   "WorkingDir",   "Entrypoint", "Cmd",	  "Env",
+		"Labels",  "ExposedPorts", "Volumes",	 "Shell", "StopSignal",
+		"OnBuild", "Healthcheck",  NULL
+	};
 	OWNED_JSON json *description = json_object_new_object();
 
 	copy_members(inspected, description, facts);

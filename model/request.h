@@ -4,6 +4,7 @@
 #include "model/allocation.h"
 #include "model/command.h"
 #include "model/protection.h"
+#include "model/resource.h"
 
 /*
  * The comment after each operation names its member of `struct message`. ipc/launcher.h has the
@@ -33,6 +34,12 @@ enum operation {
 	OP_ALLOCATIONS, /* none */
 	OP_GUARD,	/* guard */
 	OP_LEASE,	/* view: a guard's request for a new lease, after a restart of the broker */
+	OP_RESOURCES,	/* resources */
+	OP_CREATE,	/* create: a volume or a network */
+	OP_REMOVE,	/* remove: one of those, or a kept container */
+	OP_JOIN,	/* join */
+	OP_LEAVE,	/* join */
+	OP_OUTPUT,	/* view: what the runs of the kept container with that ID wrote */
 	OP_COUNT
 };
 
@@ -46,6 +53,7 @@ struct request {
 	struct spec_request spec;
 	struct command command;
 	struct protection protection;
+	struct bytes description; /* for KEPT_FIRST_RUN, as in `struct resource` */
 };
 
 struct view_request {
@@ -124,6 +132,31 @@ struct guard_request {
 	enum search_extent search;
 };
 
+struct resources_request {
+	enum resource_kind kind;
+	uint32_t owner; /* unless `all_users` */
+	bool all_users, with_sizes;
+};
+
+struct create_request {
+	enum resource_kind kind;
+	const char *profile, *name;
+	pairs labels;
+	bool is_anonymous; /* of a volume */
+	bool is_internal;  /* of a network */
+};
+
+struct remove_request {
+	enum resource_kind kind;
+	uint32_t owner;
+	const char *key;
+};
+
+struct join_request {
+	const char *sandbox; /* or the ID of a kept container */
+	struct join join;
+};
+
 struct message {
 	enum operation operation;
 	union {
@@ -140,6 +173,10 @@ struct message {
 		struct prune_request prune;
 		struct allocation_change allocation;
 		struct guard_request guard;
+		struct resources_request resources;
+		struct create_request create;
+		struct remove_request remove;
+		struct join_request join;
 	};
 };
 

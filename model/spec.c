@@ -6,7 +6,10 @@ const char *const network_names[] = { "none", "bridge", "proxy", NULL };
 const char *const variable_kind_names[] = { "plain", "credential", "dropped", "held", NULL };
 const char *const variable_source_names[] = { "shell",	  "dotenv", "argument", "config",
 					      "env-file", "policy", NULL };
-const char *const mount_kind_names[] = { "volume", "workspace", "credential-file", "socket", NULL };
+/* Records have always called a mount of the host's a "volume". */
+const char *const mount_kind_names[] = { "volume", "workspace",	   "credential-file",
+					 "socket", "named-volume", "anonymous-volume",
+					 NULL };
 const char *const ulimit_names[] = { "cpu",    "fsize",	     "data",	 "stack",   "core",
 				     "rss",    "nproc",	     "nofile",	 "memlock", "as",
 				     "locks",  "sigpending", "msgqueue", "nice",    "rtprio",
@@ -66,6 +69,14 @@ bool mounts_have_target(mount_list mounts, const char *target)
 	return false;
 }
 
+const struct join *joins_find(join_list joins, const char *network)
+{
+	EACH(join, joins)
+		if (streq(join->network, network))
+			return join;
+	return NULL;
+}
+
 const char *route_text(struct arena *arena, const struct route *route)
 {
 	return route->path ? arena_format(arena, "%s:%u", route->path, route->port)
@@ -85,9 +96,9 @@ static void add_if_given(struct arena *arena, text_places *all, const char **pla
 
 text_places options_texts(struct arena *arena, struct spec_options *options)
 {
-	const char **single[] = { &options->base,	 &options->hostname, &options->user,
-				  &options->allocation,	 &options->gpus,     &options->task_hash,
-				  &options->create_token };
+	const char **single[] = { &options->base,	  &options->hostname, &options->user,
+				  &options->allocation,	  &options->gpus,     &options->task_hash,
+				  &options->create_token, &options->kept };
 	text_places all = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(single); i++)
@@ -102,6 +113,11 @@ text_places options_texts(struct arena *arena, struct spec_options *options)
 		add_if_given(arena, &all, &route->path);
 	EACH(link, options->links)
 		add_if_given(arena, &all, &link->sandbox);
+	EACH(join, options->joins) {
+		add_if_given(arena, &all, &join->network);
+		EACH(alias, join->aliases)
+			add_if_given(arena, &all, alias);
+	}
 	EACH(path, options->wanted_tmpfs)
 		add_if_given(arena, &all, path);
 	return all;
@@ -136,7 +152,7 @@ strings credentials_of(struct arena *arena, const struct sandbox_info *sandbox)
 	EACH(name, sandbox->credentials)
 		strings_add(arena, &all, *name);
 	EACH(mount, sandbox->spec.mounts) {
-		if (mount->kind >= MOUNT_CREDENTIAL_FILE)
+		if (mount_is_credential(mount))
 			strings_add(arena, &all, mount->source);
 		EACH(held, mount->holds)
 			strings_add_once(arena, &all, *held);

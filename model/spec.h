@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/limits.h"
+#include "model/supervision.h"
 
 #define MAX_VARIABLES 4096
 #define MAX_VALUE_SIZE (127 * KIB) /* the kernel takes 128 KiB for NAME=VALUE */
@@ -37,7 +38,14 @@ enum source {
 	SOURCE_POLICY
 };
 enum file_type { TYPE_DIRECTORY, TYPE_FILE, TYPE_SOCKET, TYPE_COUNT };
-enum mount_kind { MOUNT_BIND, MOUNT_WORKSPACE, MOUNT_CREDENTIAL_FILE, MOUNT_SOCKET };
+enum mount_kind {
+	MOUNT_BIND,
+	MOUNT_WORKSPACE,
+	MOUNT_CREDENTIAL_FILE,
+	MOUNT_SOCKET,
+	MOUNT_VOLUME,		/* its source is a volume's name, and no path */
+	MOUNT_ANONYMOUS_VOLUME, /* the same, with a name that nobody chose */
+};
 
 /* Each is indexed by its enum, and ended by NULL. */
 extern const char *const identity_names[];
@@ -76,6 +84,16 @@ struct mount {
 };
 typedef LIST(struct mount) mount_list;
 
+static inline bool mount_is_credential(const struct mount *mount)
+{
+	return mount->kind == MOUNT_CREDENTIAL_FILE || mount->kind == MOUNT_SOCKET;
+}
+
+static inline bool mount_is_volume(const struct mount *mount)
+{
+	return mount->kind == MOUNT_VOLUME || mount->kind == MOUNT_ANONYMOUS_VOLUME;
+}
+
 bool mounts_have_target(mount_list mounts, const char *target);
 
 struct tmpfs {
@@ -99,6 +117,24 @@ struct link {
 	uint32_t port;
 };
 typedef LIST(struct link) link_list;
+
+/* To one of the owner's networks. */
+struct join {
+	const char *network;
+	strings aliases;
+	uint32_t address; /* only once granted. Its host part is 0 while it is not wired */
+};
+typedef LIST(struct join) join_list;
+
+const struct join *joins_find(join_list joins, const char *network);
+
+/* What a sandbox is to a container whose files are kept when it ends. */
+enum kept_use {
+	KEPT_FIRST_RUN, /* which makes it */
+	KEPT_LATER_RUN,
+	KEPT_VISIT, /* for its files alone. The container stays stopped */
+	KEPT_USES
+};
 
 /* As people write them and records have them: LOCAL:PORT, and SANDBOX:PORT. */
 const char *route_text(struct arena *arena, const struct route *route);
@@ -126,6 +162,10 @@ struct spec_options {
 	pairs hosts;		  /* from a name to an address */
 	routes ports;
 	link_list links;
+	join_list joins;
+	const char *kept; /* the ID of that container */
+	enum kept_use kept_use;
+	struct supervision supervision;
 	ulimit_list ulimits;
 	strings wanted_tmpfs; /* paths that get a tmpfs even where it hides the image's files */
 	bool is_build_step;   /* it gets no tmpfs, so that all of its files are saved */
@@ -210,7 +250,9 @@ struct sandbox_info {
 	uint32_t running;
 	bool once; /* made by `run`, for one command */
 	bool disk_enforced;
-	const char *guard;	   /* the address of its guard process, or empty */
+	const char *guard;   /* the address of its guard process, or empty */
+	const char *gateway; /* on `bridge`, if we write its /etc/hosts; otherwise NULL */
+	struct main_state main_state;
 	bool has_own_placeholders; /* release 0.1.0 started it; see placeholder_make */
 
 	const char

@@ -16,6 +16,8 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 {
 	static const char others_images[] = "only root can see or remove other users' images; "
 					    "leave out --owner and --all-users";
+	static const char others_resources[] = "only root can see or remove what other users have; "
+					       "leave out --owner and --all-users";
 	const bool is_root = caller->uid == 0;
 
 	switch (message->operation) {
@@ -34,6 +36,13 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 			    others_images, problem);
 	case OP_RMI:
 		return need(is_root || message->rmi.owner == caller->uid, others_images, problem);
+	case OP_RESOURCES:
+		return need(is_root || (!message->resources.all_users &&
+					message->resources.owner == caller->uid),
+			    others_resources, problem);
+	case OP_REMOVE:
+		return need(is_root || message->remove.owner == caller->uid, others_resources,
+			    problem);
 	case OP_TRACE: /* anyone else could test guesses against the log */
 		return need(policy_is_auditor(policy, caller),
 			    "only root and auditors can trace a value; ask one of them", problem);
@@ -52,6 +61,8 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 	case OP_PULL:
 	case OP_SAVE:
 	case OP_TAG:
+	case OP_CREATE:
+	case OP_JOIN:
 	/* These are answered only with what is the caller's own, or anyone's to know. */
 	case OP_VIEW:
 	case OP_WATCH:
@@ -61,6 +72,8 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 	case OP_ALLOCATIONS:
 	case OP_GUARD:
 	case OP_LEASE:
+	case OP_LEAVE:
+	case OP_OUTPUT:
 		return true;
 	case OP_COUNT:
 		break;

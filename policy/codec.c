@@ -35,10 +35,16 @@ void policy_wire_held(struct wire *wire, held_list *list)
 	WIRE_LIST(wire, *list, WIRE_MANY, wire_held);
 }
 
-static void wire_image_quota(struct wire *wire, struct image_quota *quota)
+static void wire_quota(struct wire *wire, struct storage_quota *quota)
 {
 	wire_u64(wire, &quota->count);
 	wire_u64(wire, &quota->size);
+}
+
+static void wire_retention(struct wire *wire, struct retention *retention)
+{
+	wire_u64(wire, &retention->count);
+	wire_u64(wire, &retention->keep);
 }
 
 /* A member's type chooses its codec, so one of a new type does not compile. */
@@ -47,7 +53,7 @@ static void wire_image_quota(struct wire *wire, struct image_quota *quota)
 	_Generic(profile->member, const char *: wire_string, strings: wire_strings, \
 		 bool: wire_bool, uint64_t: wire_u64, tmpfs_list: wire_tmpfs_list, \
 		 pairs: wire_pairs, mount_rules: wire_mount_rules, held_list: policy_wire_held, \
-		 struct image_quota: wire_image_quota)(wire, &profile->member);
+		 struct storage_quota: wire_quota, struct retention: wire_retention)(wire, &profile->member);
 /* clang-format on */
 
 static void wire_profile(struct wire *wire, struct profile *profile)

@@ -249,6 +249,8 @@ static bool judge_form(const struct judge *judge, const struct request *request)
 		size += strlen(label->name) + strlen(label->value);
 	EACH(place, places)
 		size += strlen(**place);
+	EACH(word, command->check)
+		size += strlen(*word) + 1;
 	EACH(note, spec->narrowed)
 		size += strlen(*note);
 	if (!judge->running && spec->env.n + request->command.env.n > MAX_VARIABLES)
@@ -351,6 +353,16 @@ bool policy_decide_image(struct arena *arena, const struct policy *policy,
 	*decision = (struct decision){ 0 };
 	return choose_profile(&judge, request->profile, decision) &&
 	       judge_image(&judge, request->name, request->base, decision);
+}
+
+bool policy_decide_create(struct arena *arena, const struct policy *policy,
+			  const struct caller *caller, const struct create_request *request,
+			  struct decision *decision, struct problem *problem)
+{
+	struct judge judge = { arena, policy, caller, .problem = problem };
+
+	*decision = (struct decision){ 0 };
+	return choose_profile(&judge, request->profile, decision) && judge_create(&judge, request);
 }
 
 bool policy_decide_save(struct arena *arena, const struct policy *policy,

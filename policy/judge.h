@@ -23,6 +23,12 @@ MUST_USE bool judge_variables(const struct judge *judge, enum network network, v
 /* After the tmpfs list of `allowed` is settled. Sorts parents before what is nested in them. */
 MUST_USE bool judge_mounts(const struct judge *judge, const struct spec_request *asked,
 			   struct spec *allowed);
+/* judge_resources.c */
+MUST_USE bool judge_volume(const struct judge *judge, struct mount *mount);
+MUST_USE bool judge_joins(const struct judge *judge, join_list joins);
+MUST_USE bool judge_kept(const struct judge *judge, const struct request *request);
+MUST_USE bool judge_create(const struct judge *judge, const struct create_request *request);
+
 /* After the mounts. Fills in `decision->file_secrets`. */
 MUST_USE bool judge_protection(const struct judge *judge, const struct protection *asked,
 			       struct decision *decision);

@@ -155,6 +155,9 @@ bool policy_request_carries(const struct profile *profile, const struct request 
 	EACH(word, command->argv)
 		if (strstr(*word, text))
 			return true;
+	EACH(word, command->check)
+		if (strstr(*word, text))
+			return true;
 	EACH(label, request->spec.labels)
 		if (strstr(label->value, text))
 			return true;

@@ -110,7 +110,7 @@ static bool judge_source(const struct judge *judge, struct mount *mount)
 		       problem_fail(judge->problem, ERROR_BAD_MOUNT,
 				    "%s is not a socket; start what listens there first", source);
 	}
-	if (mount->kind == MOUNT_CREDENTIAL_FILE || mount->kind == MOUNT_SOCKET) {
+	if (mount_is_credential(mount)) {
 		const char *key = mount->kind == MOUNT_SOCKET ? "sockets" : "credential_files";
 
 		return judge_deny(
@@ -167,7 +167,7 @@ bool judge_mounts(const struct judge *judge, const struct spec_request *asked, s
 
 		*judged = *mount;
 		judged->holds = (strings){ 0 };
-		if (!judge_source(judge, judged))
+		if (!(mount_is_volume(mount) ? judge_volume : judge_source)(judge, judged))
 			return false;
 	}
 	if (allowed->mounts.n > 1)

@@ -82,5 +82,6 @@ bool judge_options(const struct judge *judge, const struct request *request)
 	const struct spec_options *options = &request->spec.options;
 
 	return judge_allocation(judge, options) && judge_devices(judge, options) &&
-	       judge_ports(judge, request) && judge_hosts(judge, options);
+	       judge_ports(judge, request) && judge_hosts(judge, options) &&
+	       judge_joins(judge, options->joins) && judge_kept(judge, request);
 }

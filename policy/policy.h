@@ -16,9 +16,15 @@ struct mount_rule {
 };
 typedef LIST(struct mount_rule) mount_rules;
 
-/* For a user's own images. A count of 0 allows none. */
-struct image_quota {
+/* For a user's own images, or their volumes. A count of 0 allows none. */
+struct storage_quota {
 	uint64_t count, size;
+};
+
+/* For a user's kept containers. A count of 0 allows none. */
+struct retention {
+	uint64_t count;
+	uint64_t keep; /* how long one may stay stopped; 0 for ever */
 };
 
 /* Each member but the name has a row in profile_table.h. */
@@ -35,7 +41,9 @@ struct profile {
 	strings credential_files, sockets, devices;
 	strings egress; /* in the form that egress/rule.h reads */
 	held_list held;
-	struct image_quota own_images;
+	struct storage_quota own_images, volumes;
+	struct retention stopped;
+	uint64_t own_networks;
 	uint64_t spares;
 };
 
@@ -83,6 +91,12 @@ MUST_USE bool policy_decide_image(struct arena *arena, const struct policy *poli
 MUST_USE bool policy_decide_save(struct arena *arena, const struct policy *policy,
 				 const struct caller *caller, const struct spec *running,
 				 struct decision *decision, struct problem *problem);
+
+/* Whether the caller may have such a volume or network. It fills in the grant and the profile. */
+MUST_USE bool policy_decide_create(struct arena *arena, const struct policy *policy,
+				   const struct caller *caller,
+				   const struct create_request *request, struct decision *decision,
+				   struct problem *problem);
 
 /* For OP_GUARD. No rule applies: what a guard finds in a running sandbox is exposed already. */
 MUST_USE bool policy_expose(struct arena *arena, variables found, variables *exposed,

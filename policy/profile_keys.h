@@ -1,7 +1,10 @@
 /* A row of profile_table.h, as gangway-config, `policy show` and `policy diff` walk it. */
 #pragma once
 
+#include "model/addresses.h"
 #include "policy/policy.h"
+
+#define MOST_SPARES 8
 
 /* Each walker has a switch over these with no default. The comment gives the member's type. */
 enum key_type {
@@ -18,8 +21,9 @@ enum key_type {
 	KEY_MOUNTS,	  /* mount_rules */
 	KEY_EGRESS,	  /* strings */
 	KEY_HELD,	  /* held_list */
-	KEY_IMAGE_QUOTA,  /* struct image_quota */
-	KEY_COUNT,	  /* uint64_t, of spares */
+	KEY_QUOTA,	  /* struct storage_quota */
+	KEY_COUNT,	  /* uint64_t, up to `most` */
+	KEY_RETENTION,	  /* struct retention */
 };
 
 /* What a text must look like. Only gangway-config has the checks. */
@@ -44,6 +48,7 @@ struct profile_key {
 	const char *const *words; /* the only values; in a list, the first given is the default */
 	enum limit limit;
 	bool required;
+	uint64_t most;
 };
 
 /* In the order of the manual, and ended by a row with no name. */

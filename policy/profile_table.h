@@ -11,7 +11,11 @@
 #define PROFILE_KEYS(X)                                                                            \
 	X(images, "", "images", KEY_TEXTS, FORM_IMAGE, "the image", .required = true)              \
 	X(pull, "", "pull", KEY_CHOICE, FORM_ANY, "pulling missing images", pull_words)            \
-	X(own_images, "", "own_images", KEY_IMAGE_QUOTA, FORM_ANY, "own images")                   \
+	X(own_images, "", "own_images", KEY_QUOTA, FORM_ANY, "own images")                         \
+	X(volumes, "", "volumes", KEY_QUOTA, FORM_ANY, "volumes")                                  \
+	X(own_networks, "", "networks", KEY_COUNT, FORM_ANY, "networks of one's own",              \
+	  .most = SUBNET_COUNT)                                                                    \
+	X(stopped, "", "stopped", KEY_RETENTION, FORM_ANY, "stopped containers")                   \
 	X(identities, "", "user", KEY_TEXTS, FORM_ANY, "running as", identity_names)               \
 	X(networks, "", "network", KEY_TEXTS, FORM_ANY, "the network", network_names)              \
 	X(egress, "", "egress", KEY_EGRESS, FORM_ANY, "reaching")                                  \
@@ -20,7 +24,7 @@
 	X(read_only_root, "", "read_only_root", KEY_BOOL, FORM_ANY, "a writable root file system") \
 	X(devices, "", "devices", KEY_TEXTS, FORM_DEVICE, "the device")                            \
 	X(needs_allocation, "", "needs_allocation", KEY_DEMAND)                                    \
-	X(spares, "", "spares", KEY_COUNT)                                                         \
+	X(spares, "", "spares", KEY_COUNT, .most = MOST_SPARES)                                    \
 	X(limits[LIMIT_CPUS], "limits", "cpus", KEY_LIMIT, .limit = LIMIT_CPUS)                    \
 	X(limits[LIMIT_MEMORY], "limits", "memory", KEY_LIMIT, .limit = LIMIT_MEMORY)              \
 	X(limits[LIMIT_PIDS], "limits", "pids", KEY_LIMIT, .limit = LIMIT_PIDS)                    \

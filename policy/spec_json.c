@@ -44,7 +44,7 @@ void json_add_spec(json *object, const struct spec *spec)
 		json_add_text(entry, "target", mount->target);
 		json_add_text(entry, "access", mount->read_only ? "ro" : "rw");
 		json_add_text(entry, "kind", mount_kind_names[mount->kind]);
-		json_add_bool(entry, "credential", mount->kind >= MOUNT_CREDENTIAL_FILE);
+		json_add_bool(entry, "credential", mount_is_credential(mount));
 		if (mount->holds.n)
 			json_add_texts(entry, "holds", mount->holds);
 	}

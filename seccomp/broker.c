@@ -46,6 +46,8 @@ static const struct call_rule rules[] = {
 	ALLOW(unlink),
 	ALLOW(unlinkat),
 	ALLOW(renameat),
+	ALLOW(fsync),
+	ALLOW(ftruncate),
 	ALLOW(bind),
 	ALLOW(listen),
 	ALLOW(chmod),

@@ -46,6 +46,7 @@ MUST_USE int filter_broker(int destination);
 MUST_USE int filter_logger(void);
 MUST_USE int filter_mounter(void);
 MUST_USE int filter_networks(void);
+MUST_USE int filter_storage(void);
 MUST_USE int filter_accounts(void);
 MUST_USE int filter_config(void);
 MUST_USE int filter_proxy_link(void);

@@ -135,6 +135,10 @@ def new_broker(request, world, engine, new_engine):
             broker.client("root").ok("audit", "verify", "--log-dir", broker.logs)
             for record in broker.records()[-MOST_RECORDS_CHECKED:]:
                 SCHEMA.validate(record)
+    for broker in made:
+        for disk in filter(os.path.ismount, broker.dir.glob("state/storage/*/volumes")):
+            check("umount", "--lazy", disk)
+        shutil.rmtree(broker.dir / "state/storage", ignore_errors=True)
     for user in world.users.values():
         if user.uid and os.listdir(user.home):
             shutil.rmtree(user.home)

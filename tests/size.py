@@ -14,14 +14,14 @@ NOT_THE_PRODUCT = ["tests", "docs", "build", ".*", "*.md", "LICENSE", "Makefile"
 CLASSES = {
     "root-equivalent": [
         "broker/*", "helpers/setup/*", "helpers/mounter/*", "helpers/networks/*",
-        "helpers/config/*",
+        "helpers/storage/*", "helpers/config/*",
         # Root runs these, or they say what it runs.
         "launcher/admin/*", "slurm/*", "debian/units/*", "debian/gangway-engine",
         "debian/gangway.post*", "debian/engine.json", "debian/policy.yaml"],
     "trusted": [
         "helpers/accounts/*", "helpers/images/*", "audit/log/*", "audit/format/*", "proxy/*",
         "guest/init/*", "guest/guest.h", "guest/run.h"],
-    "the rest": [
+    "other": [
         "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/*",
         "transfer/*", "launcher/[!a]*", "launcher/audit/*",
         *(f"debian/{name}" for name in ("changelog", "control", "copyright", "rules", "install.mk",
@@ -90,13 +90,13 @@ def lines_of_code(name: str) -> int:
 
 
 def main(build: str) -> int:
+    """The trusted lines include the root-equivalent ones."""
     found = classes_of(Path(build), sorted(product_files()))
     total = 0
     for title in CLASSES:
         lines = sum(lines_of_code(name) for name, titles in found.items() if titles == [title])
         total += lines
-        together = f", {total} with the above" if title == "trusted" else ""
-        print(f"{title:16} {lines:6} lines of code{together}")
+        print(title, total if title == "trusted" else lines)
     faulty = {name: titles for name, titles in found.items() if len(titles) != 1}
     for name, titles in faulty.items():
         print(f"{name} is in {' and '.join(titles) or 'no class'}; give it one in tests/size.py, "

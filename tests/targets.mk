@@ -1,7 +1,8 @@
 # demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev \
 	libssl-dev libmnl-dev
-ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl
+ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl \
+	e2fsprogs
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
 	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time
@@ -91,12 +92,13 @@ VM_TESTS ?= tests/vm
 test-vm:
 	@tests/install-packages $(IMAGE_PACKAGES) git python3-pytest python3-jsonschema e2fsprogs \
 		qemu-system-x86
+	@$(MAKE) -s $(DATABASE_IMAGE)
 	@$(AS_ROOT) env VM_SUITES='$(VM_SUITES)' PATH="$$PATH:/usr/sbin:/sbin" $(PYTHON) -B -m pytest \
 		-c tests/pytest.ini $(VM_TESTS) $(PYTEST_ARGS)
 
 test-vm-short:
 	@$(MAKE) -s test-vm VM_SUITES=trixie PYTEST_ARGS='-k "not slow"' \
-		VM_TESTS='tests/vm/test_host.py tests/vm/test_proxy.py tests/vm/test_own_engine.py'
+		VM_TESTS='tests/vm/test_host.py tests/vm/test_proxy.py tests/vm/test_app.py tests/vm/test_own_engine.py'
 
 bench:
 	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git jq time mitmproxy curl bubblewrap
@@ -139,7 +141,7 @@ lint: lint-tools
 	clang-tidy --quiet '--checks=-clang-analyzer-*' $(TEST_C) -- -std=gnu11 -D_GNU_SOURCE -I.
 	shellcheck .ci/run tests/isolate tests/install-packages tests/compat/build-release \
 		tests/unit/run tests/vm/agent tests/vm/build-* debian/gangway-engine \
-		debian/gangway.post* slurm/* docs/completion/gangway.bash
+		debian/gangway.post* tests/app/run tests/app/entry tests/app/visit slurm/* docs/completion/gangway.bash
 	mandoc -T lint -W warning docs/man/*
 	$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs tests/*/*.mjs
 	cat $(addprefix launcher/audit/report/,search.js page.js) | \

@@ -26,6 +26,7 @@ const char *format_policy(struct arena *arena, const char *text, size_t size);
 const char *format_suppressed(struct arena *arena, uint32_t uid, uint64_t count);
 const char *format_late_allocation(struct arena *arena, const struct allocation_change *change);
 /* What a late record of an allocation and a prompt one share. */
+void format_add_resource(json *record, const struct resource_change *change);
 void format_add_allocation(json *record, const struct allocation_change *change);
 
 /* log_events.c: what the log says of itself. */

@@ -56,7 +56,9 @@ const char *format_notice(struct arena *arena, const struct notice *notice)
 {
 	OWNED_JSON json *record = json_object_new_object();
 
-	json_add_text(record, "event", events[notice->kind]);
+	json_add_text(record, "event",
+		      notice->kind == NOTICE_RESOURCE ? resource_kind_names[notice->resource.kind]
+						      : events[notice->kind]);
 	switch (notice->kind) {
 	case NOTICE_EXIT:
 		add_sandbox(arena, record, &notice->sandbox);
@@ -69,6 +71,15 @@ const char *format_notice(struct arena *arena, const struct notice *notice)
 		break;
 	case NOTICE_STATE_LOST:
 		json_add_text(record, "sandbox_id", notice->sandbox.id);
+		break;
+	case NOTICE_RESOURCE:
+		if (*notice->sandbox.id) {
+			add_sandbox(arena, record, &notice->sandbox);
+		} else {
+			json_add_number(record, "uid", notice->sandbox.owner.uid);
+			json_add_text(record, "user", notice->sandbox.owner.name);
+		}
+		format_add_resource(record, &notice->resource);
 		break;
 	case NOTICE_POLICY_REFUSED:
 		json_add_text(record, "policy", notice->subject);
@@ -131,6 +142,15 @@ void format_add_allocation(json *record, const struct allocation_change *change)
 	json_add_text(record, "action", change->action);
 	json_add_text(record, "at", change->at);
 	allocation_add_json(record, &change->allocation);
+}
+
+void format_add_resource(json *record, const struct resource_change *change)
+{
+	json_add_text(record, "action", change->action);
+	json_add_text(record, "name", change->name);
+	json_add_number(record, "owner", change->owner);
+	if (change->kind == RESOURCE_CONTAINER)
+		json_add_text(record, "kept", change->id);
 }
 
 const char *format_late_allocation(struct arena *arena, const struct allocation_change *change)

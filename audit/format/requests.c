@@ -66,12 +66,14 @@ static void add_list_if_any(struct draft *draft, const char *field, strings text
 static void add_options(struct draft *draft, const struct spec_options *options)
 {
 	struct arena *arena = draft->arena;
-	strings ports = { 0 }, links = { 0 }, hosts = { 0 }, ulimits = { 0 };
+	strings ports = { 0 }, links = { 0 }, hosts = { 0 }, ulimits = { 0 }, joins = { 0 };
 
 	EACH(route, options->ports)
 		strings_add(arena, &ports, route_text(arena, route));
 	EACH(link, options->links)
 		strings_add(arena, &links, link_text(arena, link));
+	EACH(join, options->joins)
+		strings_add(arena, &joins, join->network);
 	EACH(host, options->hosts)
 		strings_add(arena, &hosts, arena_format(arena, "%s:%s", host->name, host->value));
 	EACH(ulimit, options->ulimits)
@@ -82,6 +84,11 @@ static void add_options(struct draft *draft, const struct spec_options *options)
 	add_if_given(draft, "hostname", options->hostname);
 	add_list_if_any(draft, "ports", ports);
 	add_list_if_any(draft, "links", links);
+	/* These are names that the policy has judged, and `trace` must be able to match them. */
+	if (joins.n)
+		json_add_texts(draft->record, "joins", joins);
+	if (options->kept)
+		json_add_text(draft->record, "kept", options->kept);
 	add_list_if_any(draft, "hosts", hosts);
 	add_list_if_any(draft, "ulimits", ulimits);
 	add_list_if_any(draft, "tmpfs", options->wanted_tmpfs);
@@ -105,6 +112,10 @@ static void add_command_settings(struct draft *draft, const struct command *comm
 		add_if_given(draft, "job", command->job);
 	if (command->flags & COMMAND_MAIN && command->held_back)
 		json_add_bool(draft->record, "held_back", true);
+	if (command->flags & COMMAND_MAIN)
+		add_list_if_any(draft, "health_check", command->check);
+	if (command->flags & COMMAND_MAIN && options->supervision.restart)
+		json_add_bool(draft->record, "restarts", true);
 }
 
 static void add_sandbox_id(struct draft *draft, const struct sandbox_info *sandbox)
@@ -127,7 +138,8 @@ static void add_protection(struct draft *draft, const struct request_event *even
 
 	EACH(mount, event->sandbox.spec.mounts) {
 		has_files |= mount->kind == MOUNT_BIND || mount->kind == MOUNT_WORKSPACE;
-		has_writable_files |= !mount->read_only && mount->type != TYPE_SOCKET;
+		has_writable_files |=
+			!mount->read_only && mount->type != TYPE_SOCKET && !mount_is_volume(mount);
 	}
 	if (has_files && protection->search == SEARCH_NONE)
 		json_add_bool(draft->record, "search_stopped_short", true);
@@ -212,6 +224,8 @@ static const char *typed_held_value(struct arena *arena, const struct request_ev
 	if (!held.n)
 		return "";
 	EACH(word, command->argv)
+		strings_add(arena, &words, *word);
+	EACH(word, command->check)
 		strings_add(arena, &words, *word);
 	for (size_t i = 0; i < ARRAY_LEN(others); i++)
 		strings_add(arena, &words, text_or_empty(others[i]));
@@ -341,6 +355,8 @@ static struct request as_work(const struct message *message, struct arena *arena
 		work.name = message->save.sandbox;
 	if (message->operation == OP_GUARD)
 		work.name = message->guard.sandbox;
+	if (message->operation == OP_JOIN || message->operation == OP_LEAVE)
+		work.name = message->join.sandbox;
 	if (message->operation == OP_ALLOCATE) {
 		strings_add(arena, &work.command.argv, message->allocation.action);
 		strings_add(arena, &work.command.argv, message->allocation.allocation.id);
@@ -372,6 +388,7 @@ static void add_denial(struct draft *draft, const struct request_event *event)
 		json_add_number(draft->record, "env_left_out", left_out);
 	add_if_given(draft, "profile", event->profile);
 	add_if_given(draft, "sandbox", request.name);
+	add_if_given(draft, "name", event->resource.name);
 	add_if_given(draft, "image", event->image);
 	add_if_given(draft, "allocation", event->allocation);
 	add_list_if_any(draft, "devices", event->devices);
@@ -486,6 +503,13 @@ static pairs add_allowed(struct draft *draft, const struct request_event *event,
 	case RECORD_GUARD:
 		add_guard(draft, event);
 		break;
+	case RECORD_RESOURCE:
+		format_add_resource(draft->record, &event->resource);
+		if (message->operation == OP_JOIN) {
+			json_add_text(draft->record, "sandbox", event->sandbox.name);
+			add_sandbox_id(draft, &event->sandbox);
+		}
+		break;
 	case RECORD_STOP: /* one that is allowed is recorded as a notice */
 	case RECORD_UNREAD:
 	case RECORD_NONE:
@@ -511,7 +535,9 @@ struct formatted format_request(struct arena *arena, const struct request_event 
 	};
 	struct formatted formatted = { 0 };
 
-	json_add_text(record, "event", words[event->kind]);
+	json_add_text(record, "event",
+		      event->kind == RECORD_RESOURCE ? resource_kind_names[event->resource.kind]
+						     : words[event->kind]);
 	if (is_denied || is_a_decision)
 		json_add_text(record, "decision", is_denied ? "deny" : "allow");
 	json_add_number(record, "uid", event->uid);

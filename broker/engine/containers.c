@@ -56,11 +56,11 @@ bool engine_state(const char *container, struct container_state *state, struct p
 	return http_succeeded(status) || status == HTTP_NOT_FOUND;
 }
 
-int64_t engine_wait(const char *container)
+int64_t engine_wait(const char *container, int64_t timeout)
 {
 	OWNED_JSON json *answer = NULL;
 
-	call_on("POST", container, "/wait", EXIT_TIMEOUT, &answer, &(struct problem){ 0 });
+	call_on("POST", container, "/wait", timeout, &answer, &(struct problem){ 0 });
 	return json_member_number(answer, "StatusCode");
 }
 
@@ -86,7 +86,7 @@ bool engine_killed_for_memory(const char *container, int64_t last_survived)
 	char *events;
 	int64_t since = clock_wall() - JUST_NOW;
 
-	if (engine_wait(container) != STATUS_SIGNALLED + SIGKILL)
+	if (engine_wait(container, EXIT_TIMEOUT) != STATUS_SIGNALLED + SIGKILL)
 		return false;
 
 	int64_t until = clock_wall() + EVENT_LAG;

@@ -175,7 +175,10 @@ static bool add_network(const struct creation *creation, struct problem *problem
 	case NETWORK_BRIDGE:
 		json_add_bool(creation->body, "NetworkDisabled", false);
 		mode = engine_network(creation->arena, &gateway, problem);
-		add_hosts(creation, gateway);
+		if (creation->sandbox->gateway)
+			add_own_file(creation, "/hosts", "/etc/hosts");
+		else
+			add_hosts(creation, gateway);
 		break;
 	}
 	if (mode)

@@ -86,8 +86,8 @@ struct container_state {
 
 MUST_USE bool engine_state(const char *container, struct container_state *state,
 			   struct problem *problem);
-/* Its exit status, or 0 if it does not end soon. */
-int64_t engine_wait(const char *container);
+/* Its exit status, or 0 if it does not end in time. */
+int64_t engine_wait(const char *container, int64_t timeout);
 /* For a container that is ending. `last_survived` is when a command last reported such a kill. */
 bool engine_killed_for_memory(const char *container, int64_t last_survived);
 bool engine_remove(const char *container);

@@ -64,6 +64,12 @@ static const struct {
 	[OP_ALLOCATIONS] = { RECORD_NONE, request_allocations },
 	[OP_GUARD] = { RECORD_GUARD, request_guard },
 	[OP_LEASE] = { RECORD_NONE, request_lease },
+	[OP_RESOURCES] = { RECORD_NONE, request_resources },
+	[OP_CREATE] = { RECORD_RESOURCE, request_create },
+	[OP_REMOVE] = { RECORD_RESOURCE, request_remove },
+	[OP_JOIN] = { RECORD_RESOURCE, request_join },
+	[OP_LEAVE] = { RECORD_RESOURCE, request_leave },
+	[OP_OUTPUT] = { RECORD_NONE, request_output },
 };
 
 static bool unreadable(struct problem *problem, int error)
@@ -155,6 +161,21 @@ static void record_refusal(struct call *call, enum record_kind kind)
 		poll(NULL, 0, FLOOD_PAUSE);
 }
 
+/* For the record of a denial. */
+static struct resource_change resource_asked_for(const struct message *message)
+{
+	if (message->operation == OP_CREATE)
+		return (struct resource_change){ message->create.kind,
+						 .name = message->create.name };
+	if (message->operation == OP_REMOVE)
+		return (struct resource_change){ message->remove.kind,
+						 .name = message->remove.key };
+	if (message->operation == OP_JOIN || message->operation == OP_LEAVE)
+		return (struct resource_change){ RESOURCE_NETWORK,
+						 .name = message->join.join.network };
+	return (struct resource_change){ 0 };
+}
+
 static bool handle(struct call *call)
 {
 	const struct message *message = &call->message;
@@ -164,6 +185,7 @@ static bool handle(struct call *call)
 		return false;
 	}
 	call->record_kind = operations[message->operation].record_kind;
+	call->resource = resource_asked_for(message);
 	if (policy_admits(&call->policy->policy, &call->caller, message, &call->problem) &&
 	    operations[message->operation].handle(call))
 		return true;

@@ -79,6 +79,9 @@ bool call_decide(struct call *call)
 		return false;
 	if (operation_is_work(message->operation))
 		return decide_work(call, policy);
+	if (message->operation == OP_CREATE)
+		return policy_decide_create(&call->arena, policy, &call->caller, &message->create,
+					    &call->decision, &call->problem);
 	if (message->operation != OP_SAVE)
 		return policy_decide_image(&call->arena, policy, &call->caller,
 					   message->operation == OP_TAG ? &message->tag.image

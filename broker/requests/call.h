@@ -17,9 +17,10 @@ struct call {
 	enum record_kind record_kind;
 	struct policy_in_force *policy;
 	struct decision decision;
-	struct sandbox *sandbox;    /* held until the call ends */
-	uint64_t seq;		    /* of its record */
-	struct image_change change; /* for that record, from gangway-images */
+	struct sandbox *sandbox;	 /* held until the call ends */
+	uint64_t seq;			 /* of its record */
+	struct image_change change;	 /* for that record, from gangway-images */
+	struct resource_change resource; /* for that record, too */
 	struct problem problem;
 	bool only_to_stop, malformed, sent_descriptors;
 	bool needs_no_denial; /* it is on record, or its failure is an ordinary answer */
@@ -33,6 +34,8 @@ call_handler request_image, request_images, request_own_images, request_save, re
 	request_rmi;
 call_handler request_trace, request_prune, request_allocate, request_allocations;
 call_handler request_guard, request_lease;
+call_handler request_resources, request_create, request_remove, request_output, request_join,
+	request_leave;
 
 /* All that answer false below have set `call->problem`. */
 
@@ -77,6 +80,10 @@ bool call_name_guard(struct call *call, const struct sandbox_info *sandbox);
 
 /* image.c: finds the decided image, pulling it if the profile allows. */
 MUST_USE bool call_find_image(struct call *call, bool may_pull, struct image_info *image);
+
+/* By the ID of a sandbox's image, whatever its name is by now. */
+MUST_USE bool call_find_image_of(struct call *call, const struct sandbox_info *sandbox,
+				 struct image_info *image, struct problem *problem);
 
 /* own_images.c: the two steps of a change to a user's images, on a channel from images_open. */
 MUST_USE bool call_begin_image_change(struct call *call, int channel,

@@ -43,6 +43,7 @@ static bool record(struct launch *launch, enum record_kind kind)
 	struct call *call = launch->context;
 
 	call->sandbox = launch->sandbox;
+	call->resource = launch->resource;
 	return call_commit(call, kind ? kind : call->record_kind, &launch->info, NULL);
 }
 
@@ -54,6 +55,26 @@ static bool check_links(struct call *call)
 	return true;
 }
 
+/* A container keeps the image that it was made from, though the name may have moved on. */
+static bool find_kept_image(struct call *call, struct image_info *image)
+{
+	const struct spec_options *options = &call->decision.spec.options;
+	OWNED_HOLDINGS struct holdings holdings = { 0 };
+	struct problem ignored;
+
+	if (!options->kept || !holdings_read(&holdings, call->caller.uid, &ignored))
+		return false;
+
+	const struct resource *found =
+		resources_find(holdings.all, RESOURCE_CONTAINER, options->kept);
+	const struct sandbox_info *last = found ? &found->container.sandbox : NULL;
+
+	/* Only under the name and the base that the policy has just judged. */
+	return last && streq(last->image, call->decision.image) &&
+	       streq(text_or_empty(last->spec.options.base), text_or_empty(options->base)) &&
+	       call_find_image_of(call, last, image, &ignored);
+}
+
 /* On success, `call->sandbox` is ready, unless it was a spare. */
 static bool create(struct call *call)
 {
@@ -61,7 +82,8 @@ static bool create(struct call *call)
 	struct image_info image;
 
 	if (!command_check_flags(call) || !call_decide(call) || !check_links(call) ||
-	    !call_find_image(call, !is_spare, &image) || !complete_argv(call, &image))
+	    !(find_kept_image(call, &image) || call_find_image(call, !is_spare, &image)) ||
+	    !complete_argv(call, &image))
 		return false;
 
 	struct launch launch = { .arena = &call->arena,
@@ -106,6 +128,7 @@ bool request_prepare(struct call *call)
 	call->message.work.name = "";
 	call->message.work.command = (struct command){ .workdir = "" };
 	call->message.work.spec.env.n = call->message.work.protection.secrets.n = 0;
+	call->message.work.spec.options.joins.n = 0;
 
 	bool ok = create(call);
 

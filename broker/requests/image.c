@@ -5,6 +5,7 @@
 #include "broker/clients/images.h"
 #include "broker/engine/engine.h"
 #include "broker/requests/call.h"
+#include "common/hash.h"
 
 /* Progress is only for show, so a part that starts in the middle of a line is dropped. */
 static bool pass_progress(void *call, const char *part)
@@ -40,6 +41,19 @@ bool call_find_image(struct call *call, bool may_pull, struct image_info *image)
 	/* A pull can take long enough for the policy to change. */
 	return call_decide(call) &&
 	       engine_inspect_image(&call->arena, decision->image, image, problem);
+}
+
+bool call_find_image_of(struct call *call, const struct sandbox_info *sandbox,
+			struct image_info *image, struct problem *problem)
+{
+	const char *base = sandbox->spec.options.base,
+		   *name = arena_format(&call->arena, UNTAGGED "%s",
+					hash_digits(sandbox->image_id));
+
+	return base ? images_find(&call->arena,
+				  (struct find_question){ call->caller.uid, name, base }, image,
+				  problem)
+		    : engine_inspect_image(&call->arena, sandbox->image_id, image, problem);
 }
 
 bool request_image(struct call *call)

@@ -4,16 +4,25 @@
  */
 #include "broker/clients/images.h"
 #include "broker/requests/call.h"
+#include "broker/sandbox/holdings.h"
 #include "broker/sandbox/sweep.h"
 
-static strings images_in_use(struct call *call, uint32_t owner)
+/* False if that cannot be told, since a stopped container's image must not be deleted. */
+static bool find_images_in_use(struct call *call, uint32_t owner, strings *ids,
+			       struct problem *problem)
 {
-	const sandbox_infos live = table_copy(&call->arena, &owner);
-	strings ids = { 0 };
+	OWNED_HOLDINGS struct holdings holdings = { 0 };
 
-	EACH(sandbox, live)
-		strings_add(&call->arena, &ids, sandbox->image_id);
-	return ids;
+	if (!holdings_read(&holdings, owner, problem))
+		return false;
+	EACH(sandbox, holdings.live)
+		strings_add(&call->arena, ids, arena_string(&call->arena, sandbox->image_id));
+	EACH(resource, holdings.all)
+		if (resource->kind == RESOURCE_CONTAINER)
+			strings_add(
+				&call->arena, ids,
+				arena_string(&call->arena, resource->container.sandbox.image_id));
+	return true;
 }
 
 static uint32_t owner_of_change(const struct call *call)
@@ -28,12 +37,12 @@ bool call_begin_image_change(struct call *call, int channel, struct change_quest
 
 	question.owner = owner_of_change(call);
 	question.message = call->message;
-	question.in_use = images_in_use(call, question.owner);
 	if (profile) {
 		question.profile = profile->name;
 		question.quota = profile->own_images;
 	}
-	if (!images_change(channel, &call->arena, &question, answer, &call->problem))
+	if (!find_images_in_use(call, question.owner, &question.in_use, &call->problem) ||
+	    !images_change(channel, &call->arena, &question, answer, &call->problem))
 		return false;
 	call->change = answer->change;
 	return call_charge(call, 0);
@@ -42,14 +51,14 @@ bool call_begin_image_change(struct call *call, int channel, struct change_quest
 bool call_finish_image_change(struct call *call, int channel, bool is_done)
 {
 	const uint32_t owner = owner_of_change(call);
-	const struct finish_question finish = { is_done, images_in_use(call, owner) };
+	struct problem *problem = is_done ? &call->problem : &(struct problem){ 0 };
+	struct finish_question finish = { is_done };
 
 	/* End the owner's spares: they would pin a deleted image's layers. */
 	if (is_done)
 		table_end_spares(&owner);
-	call->needs_no_denial =
-		images_finish(channel, finish, is_done ? &call->problem : &(struct problem){ 0 }) &&
-		is_done;
+	call->needs_no_denial = find_images_in_use(call, owner, &finish.in_use, problem) &&
+				images_finish(channel, finish, problem) && is_done;
 	sweep_images();
 	return call->needs_no_denial;
 }
@@ -79,11 +88,10 @@ bool request_rmi(struct call *call)
 
 bool request_own_images(struct call *call)
 {
-	const struct list_question question = {
-		call->message.own_images, images_in_use(call, call->message.own_images.owner)
-	};
+	struct list_question question = { call->message.own_images };
 	struct own_list list = { 0 };
 
-	return images_list(&call->arena, question, &list, &call->problem) && call_charge(call, 0) &&
+	return find_images_in_use(call, question.request.owner, &question.in_use, &call->problem) &&
+	       images_list(&call->arena, question, &list, &call->problem) && call_charge(call, 0) &&
 	       CALL_REPLY(call, FRAME_OWN_IMAGES, own_list_wire, &list);
 }

@@ -50,7 +50,8 @@ static void add_subject(struct call *call, struct arena *arena, struct request_e
 		work->protection.secrets = conceal(
 			call, arena, is_denied ? work->protection.secrets : decision->file_secrets,
 			event);
-		work->protection.covers.n = 0; /* their texts hold values */
+		/* Their texts hold values. */
+		work->protection.covers.n = work->description.size = 0;
 	} else if (message->operation == OP_GUARD) {
 		message->guard.secrets =
 			conceal(call, arena,
@@ -61,6 +62,8 @@ static void add_subject(struct call *call, struct arena *arena, struct request_e
 
 		event->profile = image->profile;
 		event->image = image->name;
+	} else if (message->operation == OP_CREATE) {
+		event->profile = message->create.profile;
 	}
 	if (decision->profile)
 		event->profile = decision->profile->name;
@@ -79,6 +82,8 @@ static bool format(struct call *call, struct arena *arena, struct request_event 
 	event->user = call->caller.name;
 	event->pid = (uint32_t)call->pid;
 	event->change = call->change;
+	if (event->kind == RECORD_RESOURCE)
+		event->resource = call->resource;
 	if (call->sandbox)
 		sandbox_secrets(call->sandbox, arena, &event->secrets);
 	add_subject(call, arena, event);

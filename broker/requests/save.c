@@ -3,13 +3,16 @@
  */
 #include "broker/clients/images.h"
 #include "broker/clients/mounter.h"
+#include "broker/clients/storage.h"
 #include "broker/requests/call.h"
 #include "broker/sandbox/guest_link.h"
+#include "broker/sandbox/mounts.h"
 #include "broker/sandbox/utility.h"
 #include "common/path.h"
 #include "ipc/utility.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 /*
  * The engine and the runtime read some of an image's files as root, before our guest runs. Through
@@ -62,6 +65,36 @@ static strings words_for_tidying(const struct launch *save)
 	return words;
 }
 
+/* The engine has never seen a kept container's files, so a utility container gets them first. */
+static bool commit_kept(struct launch *save, const char *layers)
+{
+	const struct entry_question disk = { save->info.owner.uid, save->info.spec.options.kept };
+	const char *name = arena_format(save->arena, "%s%.8s", save->sandbox->short_id, layers),
+		   *word = GUEST_APPLY;
+	struct mounter_request request = { MOUNTER_STAGE, .read_only = true, .is_stored = true,
+					   .target = UTILITY_CHANGES };
+	struct mounter_reply reply;
+	char container[CONTAINER_ID_SIZE] = "";
+	struct image_info original;
+	struct launch copy = *save;
+
+	snprintf(request.source, sizeof request.source, "%u/%s/" CHANGES_DIR, disk.owner,
+		 disk.name);
+	if (!call_find_image_of(save->context, &save->info, &original, save->problem) ||
+	    !storage_ask(STORAGE_SHOW_DISK, disk, NULL, save->problem))
+		return false;
+
+	bool ok = mounter_ask(save->mounter, &request, &reply) ||
+		  mounts_explain_failure("its files", &reply, save->problem);
+
+	storage_ask(STORAGE_HIDE_DISK, disk, NULL, &(struct problem){ 0 });
+	copy.image = &original;
+	copy.binds = (pairs){ &(struct pair){ reply.path, UTILITY_CHANGES }, 1 };
+	ok = ok && utility_run(&copy, name, (strings){ &word, 1 }, container) == UTILITY_DONE &&
+	     engine_commit(container, layers, save->problem);
+	return utility_end(name, container, save->problem) && ok;
+}
+
 /* All of this while the sandbox is frozen, so what was checked and counted is what is saved. */
 static bool keep_files(struct launch *save, int channel, struct change_answer *answer,
 		       strings *tidy)
@@ -79,6 +112,9 @@ static bool keep_files(struct launch *save, int channel, struct change_answer *a
 	if (!check_files(save, &question.written) ||
 	    !call_begin_image_change(call, channel, question, answer))
 		return false;
+	if (save->info.spec.options.kept)
+		return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&
+		       commit_kept(save, answer->saved.layers);
 	if (!call->message.save.keeps_mount_points)
 		*tidy = words_for_tidying(save);
 	return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&

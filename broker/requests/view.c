@@ -4,6 +4,8 @@
  */
 #include "broker/host/keys.h"
 #include "broker/requests/call.h"
+#include "broker/sandbox/endings.h"
+#include "broker/sandbox/holdings.h"
 
 static enum sandbox_state find(struct call *call)
 {
@@ -26,11 +28,34 @@ bool request_view(struct call *call)
 	return CALL_REPLY(call, FRAME_VIEW, view_wire, &view);
 }
 
+static void add_stopped_container(struct call *call, struct ending *ending)
+{
+	OWNED_HOLDINGS struct holdings holdings = { 0 };
+	const char *name = call->message.view.sandbox;
+
+	if (!holdings_read(&holdings, call->caller.uid, &call->problem))
+		return;
+	EACH(resource, holdings.all) {
+		const strings runs = resource->container.runs;
+
+		if (resource->kind != RESOURCE_CONTAINER ||
+		    !(streq(resource->name, name) ||
+		      (strlen(name) >= SHORT_ID_LENGTH && text_after(resource->id, name))))
+			continue;
+		*ending = endings_find(&call->arena, call->caller.uid, runs.v[runs.n - 1]);
+		ending->kept = arena_string(&call->arena, resource->id);
+		ending->status = resource->container.ending.at ? resource->container.ending.status
+							       : STATUS_UNKNOWN;
+	}
+}
+
 bool request_ending(struct call *call)
 {
 	struct ending ending = { 0 };
 
-	if (find(call) != SANDBOX_READY)
+	if (find(call) != SANDBOX_READY) {
 		ending = call_ending(call, call->message.view.sandbox);
+		add_stopped_container(call, &ending);
+	}
 	return CALL_REPLY(call, FRAME_ENDING, ending_wire, &ending);
 }

@@ -39,16 +39,8 @@ bool changes_take(struct subscriber *subscriber, struct arena *arena, encoded_ch
 	return !subscriber->has_fallen_behind;
 }
 
-void changes_publish(struct sandbox *sandbox, enum sandbox_change_kind kind)
+static void publish(struct sandbox_change change)
 {
-	struct sandbox_change change = { kind };
-
-	sandbox_describe(sandbox, &change.sandbox);
-	if (kind == CHANGE_GONE) {
-		change.has_status = *text_or_empty(sandbox->final_report.subject);
-		change.status = sandbox->final_report.status;
-	}
-
 	HOLD(&mutex);
 	for (struct subscriber *subscriber = subscribers; subscriber;
 	     subscriber = subscriber->next) {
@@ -60,4 +52,22 @@ void changes_publish(struct sandbox *sandbox, enum sandbox_change_kind kind)
 				WIRE_ENCODE(&subscriber->arena, sandbox_change_wire, &change);
 		eventfd_write(subscriber->wake, 1);
 	}
+}
+
+void changes_publish(struct sandbox *sandbox, enum sandbox_change_kind kind)
+{
+	struct sandbox_change change = { kind };
+
+	sandbox_describe(sandbox, &change.sandbox);
+	if (kind == CHANGE_GONE) {
+		change.has_status = *text_or_empty(sandbox->final_report.subject);
+		change.status = sandbox->final_report.status;
+		change.was_stopped = sandbox->end.cause == END_STOPPED;
+	}
+	publish(change);
+}
+
+void changes_publish_removal(const struct sandbox_info *last_run)
+{
+	publish((struct sandbox_change){ CHANGE_REMOVED, *last_run });
 }

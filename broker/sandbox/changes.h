@@ -28,3 +28,5 @@ MUST_USE bool changes_take(struct subscriber *subscriber, struct arena *arena,
  * subscriber.
  */
 void changes_publish(struct sandbox *sandbox, enum sandbox_change_kind kind);
+/* Of a kept container. */
+void changes_publish_removal(const struct sandbox_info *last_run);

@@ -53,7 +53,11 @@ void endings_add(const struct sandbox *sandbox, refused_list refused)
 	static uint64_t serial;
 	const struct sandbox_end *end = &sandbox->end;
 	const uint32_t uid = sandbox->info.owner.uid;
-	struct ending kept = { "", text_or_empty(sandbox->final_report.subject), refused };
+	/* A kept container's output is in its files. */
+	struct ending kept = { "",
+			       sandbox->is_kept_run ? ""
+						    : text_or_empty(sandbox->final_report.subject),
+			       refused };
 
 	/* A `run` that went as it should. Nobody asks for one of those unless they named it. */
 	if (end->cause == END_FINISHED && text_after(sandbox->info.id, sandbox->info.name))
@@ -64,7 +68,7 @@ void endings_add(const struct sandbox *sandbox, refused_list refused)
 
 	forget_output(entry);
 	*entry = (struct entry){ ++serial, uid, clock_now() };
-	if (*kept.output_tail)
+	if (*kept.output_tail || (sandbox->is_kept_run && refused.n))
 		entry->output = WIRE_ENCODE(&entry->arena, ending_wire, &kept);
 	snprintf(entry->name, sizeof entry->name, "%s", sandbox->info.name);
 	snprintf(entry->id, sizeof entry->id, "%s", sandbox->short_id);

@@ -18,20 +18,6 @@ static const char *safe_name(struct arena *arena, const char *name, const char *
 		       : arena_format(arena, "%s%u", kind, id);
 }
 
-/* Not for the network `bridge`, where the engine writes it. So there is no way to the host. */
-static const char *hosts_file(struct arena *arena, const char *short_id,
-			      const struct spec_options *options)
-{
-	const char *text = arena_format(
-		arena, "127.0.0.1\tlocalhost %s\n::1\tlocalhost ip6-localhost ip6-loopback\n",
-		options->hostname ? options->hostname : short_id);
-
-	EACH(entry, options->hosts)
-		if (!streq(entry->value, HOST_GATEWAY))
-			text = arena_format(arena, "%s%s\t%s\n", text, entry->value, entry->name);
-	return text;
-}
-
 /* The policy allows no line break in a destination. */
 static const char *mounts_file(struct arena *arena, const struct spec *spec)
 {
@@ -44,7 +30,7 @@ static const char *mounts_file(struct arena *arena, const struct spec *spec)
 	return strings_join(arena, lines, "");
 }
 
-pairs layout_guest_files(struct arena *arena, const char *short_id, const struct sandbox_info *info)
+pairs layout_guest_files(struct arena *arena, const struct sandbox_info *info)
 {
 	const struct spec_options *options = &info->spec.options;
 	const struct caller *owner = &info->owner;
@@ -66,7 +52,7 @@ pairs layout_guest_files(struct arena *arena, const char *short_id, const struct
 					 user, owner->uid, owner->gid, user, info->home) },
 		{ "group", arena_format(arena, "root:x:0:\ntty:x:5:\n%snogroup:x:65534:\n",
 					strings_join(arena, groups, "")) },
-		{ "hosts", hosts_file(arena, short_id, options) },
+		{ HOSTS_FILE, layout_hosts(arena, info, (sandbox_infos){ 0 }) },
 		{ "apt.conf", APT_AS_ROOT },
 		{ GUEST_MOUNTS_FILE, mounts_file(arena, &info->spec) },
 		/*

@@ -9,6 +9,7 @@
 #include "broker/state/run_files.h"
 
 #include "common/prompt.h"
+#include "ipc/builtin.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,8 @@
 #define REPLY_TIMEOUT (15 * SECOND)
 #define MAX_HELLO (16 * KIB)
 #define MAX_REPORT (256 * KIB)
-#define MAX_NEWS (60 * KIB)
+#define MAX_NEWS (OUTPUT_TAIL_ROOM + 4 * KIB)
+#define MAX_KEPT_NEWS (KEPT_OUTPUT_ROOM + 4 * KIB)
 #define PTMX_MINOR 2
 #define THAW_LOOK 10
 
@@ -162,8 +164,13 @@ int guest_begin(const struct sandbox *sandbox, const struct spec *spec, variable
 				     options->hosts,
 				     options->links,
 				     options->ulimits,
-				     options->is_build_step };
+				     options->is_build_step,
+				     options->kept != NULL,
+				     options->kept != NULL,
+				     options->supervision };
 
+	EACH(mount, spec->mounts)
+		begin.has_data |= mount_is_volume(mount);
 	EACH(variable, env)
 		*PUSH(&arena, begin.env) = (struct pair){ variable->name, variable->value };
 	return channel < 0 ? channel
@@ -333,11 +340,15 @@ void guest_terminate(const struct sandbox *sandbox)
 }
 
 int guest_receive_news(const struct sandbox *sandbox, struct arena *arena, int64_t deadline,
-		       struct exit_report *report)
+		       struct exit_report *report, struct main_state *state)
 {
 	struct frame frame;
-	int r = frame_receive(sandbox->guest.control, arena, MAX_NEWS, false, deadline, &frame);
+	int r = frame_receive(sandbox->guest.control, arena,
+			      sandbox->is_kept_run ? MAX_KEPT_NEWS : MAX_NEWS, false, deadline,
+			      &frame);
 
+	if (r == 0 && FRAME_READ(&frame, GUEST_VERSION, GUEST_STATE, main_state_wire, state))
+		return GUEST_STATE;
 	if (r == 0 &&
 	    ((frame.type != GUEST_EXIT && frame.type != GUEST_ENDED) ||
 	     !FRAME_READ(&frame, sandbox->guest.version, frame.type, guest_wire_report, report)))

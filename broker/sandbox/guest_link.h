@@ -50,4 +50,5 @@ MUST_USE int guest_receive_report(const struct sandbox *sandbox, int channel, st
 void guest_terminate(const struct sandbox *sandbox);
 /* All that a guest says on its control socket: GUEST_EXIT for a job's end, or GUEST_ENDED. */
 MUST_USE int guest_receive_news(const struct sandbox *sandbox, struct arena *arena,
-				int64_t deadline, struct exit_report *report);
+				int64_t deadline, struct exit_report *report,
+				struct main_state *state);

@@ -10,13 +10,16 @@
 #include "broker/clients/networks.h"
 #include "broker/engine/create.h"
 #include "broker/sandbox/guest_link.h"
+#include "broker/sandbox/kept.h"
 #include "broker/sandbox/lease.h"
+#include "broker/sandbox/members.h"
 #include "broker/sandbox/mounts.h"
 #include "broker/sandbox/persist.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/root.h"
 #include "broker/sandbox/share.h"
 #include "broker/sandbox/utility.h"
+#include "broker/sandbox/volumes.h"
 #include "broker/sandbox/watcher.h"
 #include "broker/state/policy_in_force.h"
 #include "broker/state/states.h"
@@ -104,6 +107,7 @@ struct sandbox_info launch_describe(const struct launch *launch, const char *id)
 		.created = clock_wall(),
 		.once = request->operation == OP_RUN,
 		.guard = request->protection.guard ? request->protection.guard : "",
+		.gateway = launch->gateway,
 	};
 
 	if (!*info.spec.workdir)
@@ -113,6 +117,14 @@ struct sandbox_info launch_describe(const struct launch *launch, const char *id)
 	add_names(launch->arena, &info.spec.env, decision->spec.env);
 	add_names(launch->arena, &info.spec.env, decision->command.env);
 	return info;
+}
+
+/* The engine would write /etc/hosts on `bridge`, but it must come to have a network's members. */
+static bool find_gateway(struct launch *launch)
+{
+	return launch->decision->spec.network != NETWORK_BRIDGE ||
+	       !launch->decision->profile->own_networks ||
+	       engine_network(launch->arena, &launch->gateway, launch->problem);
 }
 
 /* It outlives the request, so it is built from a copy. */
@@ -151,6 +163,20 @@ static bool remember_credentials(struct launch *launch)
 	return true;
 }
 
+/* The lock is kept only while a volume is still to be filled. */
+static bool prepare_resources(struct launch *launch)
+{
+	if (!spec_has_resources(&launch->info.spec))
+		return true;
+
+	bool ok = holdings_open(&launch->holdings, launch->caller->uid, launch->problem) &&
+		  members_prepare(launch) && kept_prepare(launch) && volumes_prepare(launch);
+
+	if (!launch->unfilled.n)
+		holdings_close(&launch->holdings);
+	return ok;
+}
+
 static bool create_container(struct launch *launch)
 {
 	struct sandbox *sandbox = launch->sandbox;
@@ -160,6 +186,7 @@ static bool create_container(struct launch *launch)
 	bool ok = engine_create(launch->arena, &plan, sandbox->process.container,
 				&launch->info.disk_enforced, launch->problem);
 
+	launch->info.disk_enforced |= launch->info.spec.options.kept != NULL; /* by its own disk */
 	sandbox->disk_enforced = launch->info.disk_enforced;
 	return ok;
 }
@@ -210,14 +237,22 @@ static bool start_container(struct launch *launch)
 	struct sandbox_process *process = &launch->sandbox->process;
 	struct container_state state;
 
-	launch->listener = guest_listen(launch->sandbox);
+	/* The guest does nothing until it finds the listener, and by then must have its real root.
+	 */
+	if (!launch->info.spec.options.kept)
+		launch->listener = guest_listen(launch->sandbox);
 	if (!engine_act(process->container, "/start", launch->problem) ||
 	    !engine_state(process->container, &state, launch->problem))
 		return false;
 	process->init_pid = state.pid;
 	guest_pin(launch->sandbox);
-	return state.pid > 0 ||
-	       problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
+	if (!state.pid)
+		return problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
+	if (!kept_attach(launch))
+		return false;
+	if (launch->info.spec.options.kept)
+		launch->listener = guest_listen(launch->sandbox);
+	return true;
 }
 
 /* The guest has run nothing yet, so what it says of the engine's data can be believed. */
@@ -281,25 +316,28 @@ typedef bool step(struct launch *launch);
 
 /* clang-format off */
 static step *const afresh[] = {
-	check_engine, check_proxy, make_sandbox, choose_host_ids, remember_credentials, share_and_enter_table,
-	utility_survey_and_lay_out, mounts_stage, create_container, check_still_wanted, persist_as_half_made,
+	check_engine, check_proxy, find_gateway, make_sandbox, choose_host_ids, remember_credentials,
+	share_and_enter_table, prepare_resources, utility_survey_and_lay_out, mounts_stage, create_container,
+	check_still_wanted, persist_as_half_made,
 	record_request,
-	start_container, greet_guest, set_up_guest, mounts_reveal, mounts_observe, lease_offer,
-	lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
+	start_container, greet_guest, set_up_guest, mounts_reveal, volumes_fill, mounts_observe, lease_offer,
+	members_join_at_launch, lease_confirm, check_still_wanted, kept_note_run, hand_over_values,
+	persist_as_complete, NULL,
 };
 
 /* The table comes first, since often there are spares enough. */
 static step *const as_a_spare[] = {
-	make_sandbox, share_and_enter_table, check_engine, check_proxy, choose_host_ids,
+	find_gateway, make_sandbox, share_and_enter_table, check_engine, check_proxy, choose_host_ids,
 	check_spare_wanted, utility_survey_and_lay_out, mounts_stage, create_container, check_spare_wanted,
 	record_spare,
 	start_container, greet_guest, set_up_guest, mounts_reveal, mounts_observe, NULL,
 };
 
 static step *const from_a_spare[] = {
-	check_proxy, lease_offer, remember_credentials, check_still_wanted, persist_as_half_made,
+	check_proxy, lease_offer, remember_credentials, prepare_resources, check_still_wanted,
+	persist_as_half_made,
 	record_request,
-	lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
+	members_join_at_launch, lease_confirm, check_still_wanted, hand_over_values, persist_as_complete, NULL,
 };
 /* clang-format on */
 
@@ -312,6 +350,7 @@ bool launch_run(struct launch *launch, enum launch_plan plan)
 		steps++;
 	/* The staging area and the listener are needed only until the container runs. */
 	prompt_close(&launch->listener);
+	holdings_close(&launch->holdings);
 	mounter_close(&launch->mounter);
 	if (*steps && launch->is_in_table) {
 		sandbox_end(launch->sandbox, END_FAILED, launch->problem->message);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "broker/engine/create.h"
+#include "broker/sandbox/holdings.h"
 #include "broker/sandbox/table.h"
 #include "ipc/formatter.h"
 #include "ipc/guest.h"
@@ -35,6 +36,11 @@ struct launch {
 	int mounter; /* a channel, or -1; closing it removes the staging area */
 	pairs binds; /* from a staging path to a destination, for the mounts that are not nested */
 	int listener;
+	struct holdings holdings;
+	struct resource_change resource; /* for RECORD_RESOURCE */
+	pairs unfilled; /* from the name of a volume that is still to be filled to its destination
+			 */
+	const char *gateway;
 	struct guest_ids owner; /* in a remapped sandbox, who owns the caller's files */
 };
 

@@ -23,5 +23,9 @@ MUST_USE bool layout_tmpfs(struct arena *arena, const struct sandbox_info *sandb
 			   struct problem *problem);
 
 /* guest_files.c: the names and the texts of the files in the sandbox's directory. */
-pairs layout_guest_files(struct arena *arena, const char *short_id,
-			 const struct sandbox_info *info);
+pairs layout_guest_files(struct arena *arena, const struct sandbox_info *info);
+
+/* hosts.c: one of those. `live` has the owner's sandboxes, of which it names its peers. */
+#define HOSTS_FILE "hosts"
+const char *layout_hosts(struct arena *arena, const struct sandbox_info *sandbox,
+			 sandbox_infos live);

@@ -7,6 +7,7 @@
 #include "broker/clients/mounter.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/layout.h"
+#include "broker/sandbox/volumes.h"
 
 #include <stdio.h>
 
@@ -31,25 +32,37 @@ static struct mounter_request request_for(const struct launch *launch,
 	return request;
 }
 
-static void name_mount(struct mounter_request *request, const struct mount *mount)
+/* A volume has all of the sandbox's ids, from its root's on. */
+static struct mounter_request request_about(const struct launch *launch,
+					    enum mounter_operation operation,
+					    const struct mount *mount)
 {
-	request->type = mount->type;
-	request->read_only = mount->read_only;
-	request->must_own = mount->kind == MOUNT_SOCKET;
-	request->device = mount->device;
-	request->inode = mount->inode;
-	snprintf(request->source, sizeof request->source, "%s", mount->source);
-	snprintf(request->target, sizeof request->target, "%s", mount->target);
+	struct mounter_request request = request_for(launch, operation);
+
+	request.type = mount->type;
+	request.read_only = mount->read_only;
+	request.must_own = mount->kind == MOUNT_SOCKET;
+	request.device = mount->device;
+	request.inode = mount->inode;
+	request.is_stored = mount_is_volume(mount);
+	if (request.is_stored) {
+		request.mapped_uid -= launch->owner.uid;
+		request.mapped_gid -= launch->owner.gid;
+	}
+	snprintf(request.source, sizeof request.source, "%s",
+		 request.is_stored ? volumes_path(launch, mount->source) : mount->source);
+	snprintf(request.target, sizeof request.target, "%s", mount->target);
+	return request;
 }
 
 static bool ask_for_each(struct launch *launch, enum mounter_operation operation,
 			 uint8_t restrictions[MAX_MOUNTS])
 {
-	struct mounter_request request = request_for(launch, operation);
 	struct mounter_reply reply;
 
 	EACH(mount, launch->info.spec.mounts) {
-		name_mount(&request, mount);
+		struct mounter_request request = request_about(launch, operation, mount);
+
 		if (!mounter_ask(launch_mounter(launch), &request, &reply))
 			return mounts_explain_failure(mount->source, &reply, launch->problem);
 		*restrictions++ = reply.restrictions;
@@ -97,20 +110,19 @@ bool mounts_check(struct launch *launch, const struct sandbox *spare)
 
 bool mounts_observe(struct launch *launch)
 {
-	struct mounter_request request = request_for(launch, MOUNTER_OBSERVE);
 	int *writes = &launch->sandbox->guard.writes;
 	struct mounter_reply reply;
 
 	if (!protection_has_guard(&launch->request->protection))
 		return true;
 	EACH(mount, launch->info.spec.mounts) {
-		if (mount->read_only || mount->type == TYPE_SOCKET)
+		if (mount->read_only || mount->type == TYPE_SOCKET || mount_is_volume(mount))
 			continue;
 
+		struct mounter_request request = request_about(launch, MOUNTER_OBSERVE, mount);
 		OWNED_FD int opened = guest_open_mount(launch->sandbox, mount->target);
 		struct fds fds = { { opened }, opened >= 0 };
 
-		name_mount(&request, mount);
 		fd_drop(writes);
 		if (!mounter_ask_with(launch->mounter, &request, "", &fds, &reply))
 			return mounts_explain_failure(mount->source, &reply, launch->problem);

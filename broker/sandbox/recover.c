@@ -8,6 +8,8 @@
 #include "broker/engine/engine.h"
 #include "broker/host/host.h"
 #include "broker/sandbox/guest_link.h"
+#include "broker/sandbox/kept.h"
+#include "broker/sandbox/members.h"
 #include "broker/sandbox/persist.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/share.h"
@@ -45,6 +47,9 @@ static bool reconnect(struct sandbox *sandbox)
 	if (!guest_accept(sandbox, listener, &arena, &hello, &problem))
 		return false;
 	sandbox_resume(sandbox, hello.jobs, (int64_t)(hello.idle & INT64_MAX));
+	if (!members_wire(sandbox, &problem))
+		text_say("sandbox %s is not in all of its networks: %s", sandbox->short_id,
+			 problem.message);
 	return true;
 }
 
@@ -88,6 +93,7 @@ static void recover(const char *short_id)
 	sandbox->secrets = file.secrets;
 	sandbox->on_record = sandbox->recovered = true;
 	persist_recall_end(sandbox);
+	kept_recall(sandbox);
 	/* Its launcher lost the earlier broker, and with it any `run` or unfinished `start`. */
 	if (!file.complete || file.info.once)
 		sandbox_end(sandbox, END_BROKER_RESTART, NULL);

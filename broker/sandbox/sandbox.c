@@ -143,6 +143,30 @@ void sandbox_set_membership(struct sandbox *sandbox, const char *membership)
 		sandbox->info.membership = arena_string(&sandbox->arena, membership);
 }
 
+/* The old list stays as it is, for whoever has a shallow copy. */
+void sandbox_set_joins(struct sandbox *sandbox, join_list joins)
+{
+	const struct sandbox_info bare = { .spec.options.joins = joins };
+
+	HOLD(&table_lock);
+	sandbox->info.spec.options.joins =
+		sandbox_copy_info(&sandbox->arena, &bare).spec.options.joins;
+}
+
+void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state)
+{
+	HOLD(&table_lock);
+	sandbox->info.main_state = state;
+}
+
+void sandbox_add_entered(struct sandbox *sandbox, strings names)
+{
+	HOLD(&table_lock);
+	EACH(name, names)
+		strings_add_once(&sandbox->arena, &sandbox->info.entered,
+				 arena_string(&sandbox->arena, *name));
+}
+
 void locked_end(struct sandbox *sandbox, enum end_cause cause, const char *detail)
 {
 	if (sandbox->ending)

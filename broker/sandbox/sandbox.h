@@ -83,6 +83,7 @@ struct sandbox {
 	struct guard_link guard;
 	uint8_t restrictions[MAX_MOUNTS]; /* of each mount's source, when it was staged */
 	int64_t born;
+	bool is_kept_run; /* its container's file names it, and is still owed its ending */
 
 	/* Its state is SANDBOX_ENDING or later. */
 	_Atomic bool ending;

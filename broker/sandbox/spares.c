@@ -23,6 +23,7 @@ static const char *spare_key_of(const struct launch *launch)
 	info.created = info.once = false;
 	info.spec.env.n = info.spec.narrowed.n = info.spec.labels.n = info.spec.options.ports.n = 0;
 	info.spec.options.task_hash = NULL;
+	info.spec.options.joins.n = 0;
 	info.spec.limits[LIMIT_IDLE] = info.spec.limits[LIMIT_LIFETIME] = 0;
 	info.guard = *info.guard ? "any" : "";
 
@@ -62,6 +63,7 @@ static bool take(struct launch *launch, struct sandbox *spare)
 	launch->info.owner = made.owner; /* the same, with all groups named */
 	launch->info.membership = made.membership;
 	launch->info.disk_enforced = made.disk_enforced;
+	launch->info.gateway = made.gateway;
 	launch->is_in_table = mounts_check(launch, spare) && guest_is_sound(spare) &&
 			      table_take_spare(spare, &launch->info, &launch->quotas);
 	if (!launch->is_in_table) {

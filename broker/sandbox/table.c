@@ -47,12 +47,19 @@ struct usage table_usage(uint32_t uid)
 	return usage_of(&uid, false);
 }
 
+static bool has_id(const struct sandbox_info *info, const char *start)
+{
+	const struct spec_options *options = &info->spec.options;
+
+	return text_after(info->id, start) || (options->kept && options->kept_use != KEPT_VISIT &&
+					       text_after(options->kept, start));
+}
+
 static struct sandbox *find(uint32_t uid, const char *name, bool by_id)
 {
 	for (struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next)
 		if (is_listed_for(sandbox, &uid) &&
-		    (by_id ? text_after(sandbox->info.id, name) != NULL
-			   : streq(sandbox->info.name, name)))
+		    (by_id ? has_id(&sandbox->info, name) : streq(sandbox->info.name, name)))
 			return sandbox;
 	return NULL;
 }
@@ -267,7 +274,6 @@ sandbox_infos table_copy(struct arena *arena, const uint32_t *uid)
 		struct sandbox_info *copy = PUSH(arena, all);
 
 		copy->owner.uid = sandbox->info.owner.uid;
-		copy->image_id = arena_string(arena, sandbox->info.image_id);
 		memcpy(copy->spec.limits, spec->limits, sizeof spec->limits);
 		if (spec->options.allocation)
 			copy->spec.options.allocation =
@@ -277,6 +283,29 @@ sandbox_infos table_copy(struct arena *arena, const uint32_t *uid)
 				    arena_string(arena, *device));
 	}
 	return all;
+}
+
+sandbox_infos table_copy_whole(struct arena *arena, uint32_t uid)
+{
+	sandbox_infos all = { 0 };
+
+	HOLD(&table_lock);
+	for (const struct sandbox *sandbox = table; sandbox; sandbox = sandbox->next)
+		if (is_listed_for(sandbox, &uid))
+			*PUSH(arena, all) = sandbox_copy_info(arena, &sandbox->info);
+	return all;
+}
+
+void table_await_endings(uint32_t uid, int64_t deadline)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const sandbox_list list = table_list(&arena, &uid, false);
+
+	EACH(sandbox, list) {
+		if ((*sandbox)->ending)
+			sandbox_await(*sandbox, SANDBOX_GONE, deadline);
+		sandbox_release(*sandbox);
+	}
 }
 
 void table_wake(const uint32_t *uid)

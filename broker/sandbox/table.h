@@ -35,7 +35,7 @@ void table_unlist(struct sandbox *sandbox);
 /* For the owning thread, at the end of the tear-down. */
 void table_leave(struct sandbox *sandbox, bool surely_ended);
 
-/* By name, or by at least the short form of its id. */
+/* By name, or by at least the short form of its id or of its kept container's. */
 struct sandbox *table_find(uint32_t uid, const char *name);
 /* By its whole id, until it has been removed. */
 struct sandbox *table_find_even_unlisted(uint32_t uid, const char *id);
@@ -44,8 +44,12 @@ sandbox_list table_list(struct arena *arena, const uint32_t *uid, bool spares);
 struct usage table_usage(uint32_t uid);
 /* The names of a sandbox's files and containers all start with its short id. */
 bool table_has(const char *name);
-/* Copies of one user's, or of everyone's, with only what sharing devices and images needs. */
+/* Copies of one user's, or of everyone's, with only what sharing devices needs. */
 sandbox_infos table_copy(struct arena *arena, const uint32_t *uid);
+/* Whole copies of one user's. */
+sandbox_infos table_copy_whole(struct arena *arena, uint32_t uid);
+/* Waits until those of one user's that are ending have gone. */
+void table_await_endings(uint32_t uid, int64_t deadline);
 /* Has the watchers of one user's, or of everyone's, judge them again. Spares have none, and end. */
 void table_wake(const uint32_t *uid);
 
@@ -71,6 +75,11 @@ void sandbox_resume(struct sandbox *sandbox, uint32_t jobs, int64_t idle);
 
 /* For any thread. What is known only ever grows. */
 void sandbox_set_membership(struct sandbox *sandbox, const char *membership);
+/* For its launch, or under the lock of its owner's holdings. It takes a copy. */
+void sandbox_set_joins(struct sandbox *sandbox, join_list joins);
+void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state);
+/* Credentials that an earlier run may have left in its files. */
+void sandbox_add_entered(struct sandbox *sandbox, strings names);
 /* Any thread may ask. The first cause stands. `detail` may be NULL. */
 void sandbox_end(struct sandbox *sandbox, enum end_cause cause, const char *detail);
 

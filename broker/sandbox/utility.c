@@ -1,6 +1,6 @@
 /*
- * A utility container is as confined as any sandbox, and has no mount, value or network. A survey
- * has a record of its own. Tidying is covered by the record of its save.
+ * A utility container is as confined as any sandbox, and has no value, network or mount of the
+ * host's. A survey has a record of its own. Tidying is covered by the record of its save.
  */
 #include "broker/sandbox/utility.h"
 
@@ -8,6 +8,8 @@
 #include "broker/state/run_files.h"
 #include "broker/state/states.h"
 #include "ipc/utility.h"
+
+#include <linux/capability.h>
 
 static bool lay_out(struct launch *launch, const struct sandbox_info *info, uint32_t occupied)
 {
@@ -22,12 +24,17 @@ int64_t utility_run(struct launch *launch, const char *name, strings words, char
 					     name,
 					     &launch->engine,
 					     &launch->layout,
-					     .layers = launch->image->layers,
+					     launch->binds,
+					     launch->image->layers,
 					     .utility_words = words };
 
 	bare.spec.network = NETWORK_NONE;
 	bare.spec.tmpfs.n = bare.spec.mounts.n = bare.spec.read_only_root = 0;
 	bare.spec.options = (struct spec_options){ 0 };
+	/* To copy a kept container's files with their owners, whatever that itself may do. */
+	if (launch->binds.n)
+		bare.spec.capabilities = 1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE |
+					 1U << CAP_FOWNER | 1U << CAP_FSETID;
 	/* The marker tells a later broker that this container was no sandbox. */
 	states_mark(name);
 	if (!lay_out(launch, &bare, 0) ||
@@ -36,7 +43,7 @@ int64_t utility_run(struct launch *launch, const char *name, strings words, char
 		return -1;
 	problem_set(launch->problem, ERROR_GUEST_FAILED,
 		    "our program did not run in the image; try again with more memory");
-	return engine_wait(container);
+	return engine_wait(container, launch->binds.n ? ENGINE_SAVING : ENGINE_QUICK);
 }
 
 bool utility_end(const char *name, char *container, struct problem *problem)
@@ -87,7 +94,7 @@ bool utility_survey_and_lay_out(struct launch *launch)
 	const char *short_id = launch->sandbox->short_id, *known = notes_read(launch->arena, note);
 
 	return lay_out(launch, &launch->info, known ? *known & SURVEY_ALL : 0) &&
-	       guest_dir_make(short_id, layout_guest_files(launch->arena, short_id, &launch->info),
+	       guest_dir_make(short_id, layout_guest_files(launch->arena, &launch->info),
 			      launch->problem) &&
 	       (known || !launch->info.spec.tmpfs.n || survey(launch, note));
 }

@@ -1,7 +1,7 @@
 /*
  * A thread for each sandbox: its deadlines, the policy in force, the guest's end, and the removal.
  * A stop waits for this thread, so until the sandbox has left the table it waits for no disk
- * for longer than a second.
+ * for longer than a second, or three for the ending of a kept container.
  */
 #include "broker/sandbox/watcher.h"
 
@@ -12,11 +12,14 @@
 #include "broker/sandbox/changes.h"
 #include "broker/sandbox/endings.h"
 #include "broker/sandbox/guest_link.h"
+#include "broker/sandbox/kept.h"
+#include "broker/sandbox/members.h"
 #include "broker/sandbox/persist.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/share.h"
 #include "broker/sandbox/sweep.h"
 #include "broker/sandbox/table.h"
+#include "broker/sandbox/tidying.h"
 #include "broker/state/policy_in_force.h"
 #include "broker/state/run_files.h"
 #include "common/text.h"
@@ -29,6 +32,8 @@
 #define HANG_UP_TIMEOUT (2 * SECOND)
 #define LOOK_UP_PAUSE (10 * SECOND)
 #define REMOVAL_PAUSE 5
+/* So that a guest cannot keep the broker busy with its states. */
+#define STATE_PAUSE 20
 
 /* For a guard to find a broker that has started again. */
 #define LEASE_TIMEOUT (10 * SECOND)
@@ -107,8 +112,14 @@ static int take_news(struct sandbox *sandbox, int64_t deadline)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct notice notice = { NOTICE_EXIT };
-	int r = guest_receive_news(sandbox, &arena, deadline, &notice.report);
+	struct main_state state = { 0 };
+	int r = guest_receive_news(sandbox, &arena, deadline, &notice.report, &state);
 
+	if (r == GUEST_STATE) {
+		sandbox_set_main_state(sandbox, state);
+		changes_publish(sandbox, CHANGE_STATE);
+		poll(NULL, 0, STATE_PAUSE);
+	}
 	if (r == GUEST_ENDED) {
 		sandbox->final_report = notice.report;
 		sandbox->final_report_arena = arena;
@@ -123,13 +134,13 @@ static int take_news(struct sandbox *sandbox, int64_t deadline)
 	return r;
 }
 
-/* Unless it tells of a job's end, the sandbox ends. This finds out why. */
+/* Unless it tells of a job, the sandbox ends. This finds out why. */
 static void hear_guest(struct sandbox *sandbox)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	int r = take_news(sandbox, clock_after(SECOND));
 
-	if (r == GUEST_EXIT)
+	if (r == GUEST_EXIT || r == GUEST_STATE)
 		return;
 	if (r == GUEST_ENDED && sandbox->stopper != NO_UID)
 		sandbox_end(sandbox, END_STOPPED, NULL);
@@ -162,18 +173,37 @@ static bool record_end(struct sandbox *sandbox, bool removed)
 	return audit_notice(&notice, true);
 }
 
+static void let_resources_go(struct sandbox *sandbox)
+{
+	struct sandbox_info info;
+
+	sandbox_describe(sandbox, &info);
+	if (info.spec.options.joins.n)
+		members_publish(info.owner.uid, NULL);
+	if (spec_has_resources(&info.spec))
+		tidying_soon();
+}
+
+static void take_last_news(struct sandbox *sandbox)
+{
+	for (int64_t deadline = clock_after(SECOND); !sandbox->final_report.subject;) {
+		const int news = take_news(sandbox, deadline);
+
+		if (news != GUEST_EXIT && (news != GUEST_STATE || clock_now() >= deadline))
+			return;
+	}
+}
+
 void watcher_tear_down(struct sandbox *sandbox)
 {
 	const char *container = sandbox->process.container;
 	int control = sandbox->guest.control;
 
 	/* So that it ends even if the engine hangs: all its processes die with the guest. */
-	if (control >= 0)
+	if (control >= 0) {
 		socket_send_quit(control);
-	for (int64_t deadline = clock_after(SECOND); control >= 0 &&
-						     !sandbox->final_report.subject &&
-						     take_news(sandbox, deadline) == GUEST_EXIT;)
-		continue;
+		take_last_news(sandbox);
+	}
 
 	/*
 	 * The engine would otherwise start a kill, and take the processors from a `run` as it
@@ -199,12 +229,14 @@ void watcher_tear_down(struct sandbox *sandbox)
 
 	if (!recorded)
 		persist_keep_end(sandbox);
+	kept_note_end(sandbox);
 	if (sandbox->on_record) {
 		endings_add(sandbox, refused);
 		changes_publish(sandbox, CHANGE_GONE);
 	}
 	arena_free(&sandbox->final_report_arena);
 	table_leave(sandbox, ended);
+	let_resources_go(sandbox);
 	/* This waits out any save of its file. None begins for a sandbox that is ending. */
 	HOLD(&sandbox->persisting);
 	/* Until the record is written the file stays, so that a later broker would write one. */

@@ -66,6 +66,20 @@ int guest_dir_listen(const char *short_id, const char *container)
 	return writer_try(PLACE_RUN, changes, WRITE_TIMEOUT);
 }
 
+void guest_dir_overwrite(const char *short_id, const char *name, const char *text)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct file_change changes[] = { { FILE_OVERWRITE, guest_path(&arena, short_id, name),
+					   bytes_of(text) } };
+
+	writer_ensure(PLACE_RUN, FILE_CHANGES(changes), 0);
+}
+
+void guest_dirs_flush(void)
+{
+	writer_try(PLACE_RUN, (file_changes){ 0 }, WRITE_TIMEOUT);
+}
+
 bool guest_dir_remove(const char *short_id)
 {
 	OWNED_ARENA struct arena arena = { 0 };

@@ -13,6 +13,10 @@ MUST_USE bool guest_dir_write(const char *short_id, const char *name, struct byt
  * A socket in it for the guest to dial, or -errno. `container` is NULL unless it has an allocation.
  */
 int guest_dir_listen(const char *short_id, const char *container);
+/* In the order of the calls, and with no wait. A file that is not there stays away. */
+void guest_dir_overwrite(const char *short_id, const char *name, const char *text);
+/* Waits for those. */
+void guest_dirs_flush(void);
 bool guest_dir_remove(const char *short_id);
 /* Returns 0 or -errno. */
 MUST_USE int guest_dirs_list(struct arena *arena, strings *names);

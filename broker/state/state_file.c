@@ -87,6 +87,13 @@ static void wire_ulimit(struct wire *wire, struct ulimit *ulimit)
 	wire_u64(wire, &ulimit->hard);
 }
 
+static void wire_join(struct wire *wire, struct join *join)
+{
+	wire_string(wire, &join->network);
+	wire_strings(wire, &join->aliases);
+	wire_u32(wire, &join->address);
+}
+
 static void wire_options(struct wire *wire, struct spec *spec)
 {
 	struct spec_options *options = &spec->options;
@@ -104,6 +111,10 @@ static void wire_options(struct wire *wire, struct spec *spec)
 	wire_strings(wire, &options->wanted_tmpfs);
 	wire_bool(wire, &options->is_build_step);
 	wire_bool(wire, &options->unguarded);
+	WIRE_LIST(wire, options->joins, WIRE_MANY, wire_join);
+	wire_if_given(wire, &options->kept);
+	wire_below(wire, &options->kept_use, KEPT_USES);
+	supervision_wire(wire, &options->supervision);
 }
 
 static void wire_info(struct wire *wire, struct sandbox_info *info)
@@ -167,5 +178,6 @@ void state_file_wire(struct wire *wire, struct state_file *file)
 		return;
 	wire_string(wire, &file->info.guard);
 	wire_bool(wire, &file->info.has_own_placeholders);
+	wire_if_given(wire, &file->info.gateway);
 	wire_options(wire, &file->info.spec);
 }

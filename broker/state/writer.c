@@ -1,4 +1,4 @@
-/* The paths are the broker's own: each is a fixed name, or begins with a sandbox's short id. */
+/* The paths are the broker's own: each is made of fixed names, ids, and names that were judged. */
 #include "broker/state/writer.h"
 
 #include "broker/host/host.h"
@@ -38,13 +38,45 @@ static int remove_directory(int parent, const char *path)
 	return unlinkat(parent, path, AT_REMOVEDIR) == 0 || errno == ENOENT ? 0 : -errno;
 }
 
-/* Nothing is synced, since no container outlives a crash of the machine. */
+static int write_synced(int place, const struct file_change *change)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	char *name = arena_string(&arena, change->path);
+	const char *parent = strsep(&name, "/");
+
+	if (mkdirat(place, parent, 0700) == 0 && fsync(place) < 0)
+		return -errno;
+
+	OWNED_FD int directory = openat(place, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return directory < 0 ? -errno
+			     : directory_replace_file(directory, name, change->content.data,
+						      change->content.size, change->mode, true);
+}
+
+/* A reader may see a line cut short for an instant, but never the rest of an old one. */
+static int overwrite(int place, const struct file_change *change)
+{
+	OWNED_FD int fd = openat(place, change->path, O_WRONLY | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0 ||
+	    (st.st_size > change->content.size && ftruncate(fd, change->content.size) < 0))
+		return -errno;
+	return fd_write_all(fd, change->content.data, change->content.size);
+}
+
+/* A sandbox's files are not synced, since none outlives a crash of the machine. */
 static int make(int directory, const struct file_change *change)
 {
 	switch (change->kind) {
 	case FILE_WRITE:
 		return directory_replace_file(directory, change->path, change->content.data,
 					      change->content.size, change->mode, false);
+	case FILE_WRITE_SYNCED:
+		return write_synced(directory, change);
+	case FILE_OVERWRITE:
+		return overwrite(directory, change);
 	case FILE_REMOVE:
 		unlinkat(directory, change->path, 0);
 		return 0;
@@ -99,12 +131,15 @@ static void *write_forever(void *argument)
 
 bool writer_start(void)
 {
+	/* The run directory is our working directory. */
+	const int directories[PLACE_COUNT] = { [PLACE_STATE] = host.sandboxes,
+					       [PLACE_RUN] = AT_FDCWD,
+					       [PLACE_RESOURCES] = host.resources };
+
 	for (enum place place = 0; place < PLACE_COUNT; place++) {
-		/* The run directory is our working directory. */
 		writers[place] =
 			(struct writer){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-					 PTHREAD_COND_INITIALIZER,
-					 place == PLACE_STATE ? host.sandboxes : AT_FDCWD };
+					 PTHREAD_COND_INITIALIZER, directories[place] };
 		if (!thread_start(write_forever, &writers[place]))
 			return false;
 	}

@@ -7,12 +7,14 @@
 
 #include "model/problem.h"
 
-enum place { PLACE_STATE, PLACE_RUN, PLACE_COUNT };
+enum place { PLACE_STATE, PLACE_RUN, PLACE_RESOURCES, PLACE_COUNT };
 
 struct file_change {
 	enum {
 		FILE_WRITE,
-		FILE_REMOVE, /* never fails */
+		FILE_WRITE_SYNCED, /* for a path of two parts; makes its directory too */
+		FILE_OVERWRITE,	   /* in place, for a file that is mounted */
+		FILE_REMOVE,	   /* never fails */
 		FILE_MAKE_DIRECTORY,
 		FILE_REMOVE_DIRECTORY, /* with the files in it */
 		FILE_LISTEN,	       /* only in PLACE_RUN, and as the last change */

@@ -22,6 +22,7 @@ enum { WATCH_SIGNALS, WATCH_CONTROL };
 
 static struct arena lasting;
 static struct hello hello;
+static bool is_shutting_down;
 
 /* From DATA/containers/ID/hostname, or DATA/volumes/NAME/_data. Empty for any other path. */
 static const char *data_root_of(const char *path)
@@ -70,6 +71,14 @@ static int start_clean(void)
 	return signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+/* A kept container's root is exchanged under us until then. */
+static void await_listener(void)
+{
+	for (int64_t deadline = clock_after(LONGEST_WAIT);
+	     access(GUEST_RUN_DIR "/" GUEST_SOCKET_NAME, F_OK) < 0 && clock_now() < deadline;)
+		poll(NULL, 0, 1);
+}
+
 static int dial(void)
 {
 	OWNED_FD int control =
@@ -95,14 +104,22 @@ static int dial(void)
 	return fd_move(&control);
 }
 
-/* A sender outside our process namespace shows as 0: the engine, or the host's root. */
+/*
+ * A sender outside our process namespace shows as 0: the engine, or the host's root. A job with
+ * data then gets the engine's grace, since this is how a host shuts down.
+ */
 static void read_signals(int signals)
 {
 	struct signalfd_siginfo info;
 
-	while (read(signals, &info, sizeof info) == sizeof info)
-		if (info.ssi_signo == SIGTERM && info.ssi_pid == 0)
+	while (read(signals, &info, sizeof info) == sizeof info) {
+		if (info.ssi_signo != SIGTERM || info.ssi_pid != 0)
+			continue;
+		if (!base.has_data || !job_main())
 			_exit(STATUS_SIGNALLED + SIGTERM);
+		is_shutting_down = true;
+		supervision_terminate();
+	}
 }
 
 /* Returns the main job's status. */
@@ -127,12 +144,13 @@ static int say_final_report(int control)
 	     control >= 0 && !jobs_tell(control) && clock_now() < deadline;)
 		poll(NULL, 0, 1);
 	runs_answer();
+	/* A kept container's goes to a file, and its command may hold a credential. */
 	if (main_job)
-		report.subject =
-			output_for_report(&lasting, &main_job->output,
-					  arena_format(&lasting, "%u %jd %d %s", report.status,
-						       (intmax_t)main_job->report.duration,
-						       main_job->pid, main_job->command));
+		report.subject = output_for_report(
+			&lasting, &main_job->output,
+			arena_format(&lasting, "%u %jd %d %s", report.status,
+				     (intmax_t)main_job->report.duration, main_job->pid,
+				     base.is_kept ? "" : main_job->command));
 	FRAME_SEND(control, GUEST_VERSION, GUEST_ENDED, guest_wire_report, &report,
 		   clock_after(SECOND));
 	return (int)report.status;
@@ -165,6 +183,8 @@ static int serve(int signals)
 		/* With no broker to hear of it, the main job's status and output would be lost. */
 		if (runs_are_over() && control >= 0)
 			return say_final_report(control);
+		if (runs_are_over() && is_shutting_down)
+			return STATUS_SIGNALLED + SIGTERM;
 		if (runs_are_over())
 			kill(-1, SIGKILL);
 		*PUSH(&scratch, watched) = (struct pollfd){ signals, POLLIN, 0 };
@@ -182,6 +202,7 @@ static int serve(int signals)
 			read_control(&control);
 		runs_advance(watched.v);
 		all_told = jobs_tell(control);
+		all_told &= supervision_tell(control);
 		runs_answer();
 	}
 	return 0;
@@ -221,6 +242,7 @@ int main(int argc, char **argv)
 
 	int signals = start_clean();
 
+	await_listener();
 	limits_open();
 	find_engine_data();
 	hello.error = confine_self(&lasting, !streq(argv[2], identity_names[IDENTITY_CALLER]));

@@ -6,8 +6,10 @@
 
 void runs_signal(const struct job *job, int number)
 {
-	const struct run *run = run_of(job);
+	struct run *run = run_of(job);
 
+	if (run && number == supervision_stop_signal())
+		supervision_give_up(run);
 	/* Docker signals a container's first process alone. */
 	if (run && run->pid)
 		kill(job->flags & COMMAND_MAIN ? run->pid : -run->pid, number);
@@ -21,7 +23,7 @@ void runs_end(const struct job *job)
 
 	if (!run)
 		return;
-	run->restarting = false;
+	supervision_give_up(run);
 	run_pass_signal(run, SIGTERM);
 }
 
@@ -43,9 +45,11 @@ void runs_restart(const struct job *job, int64_t grace)
 {
 	struct run *run = run_of(job);
 
+	if (run && run->stage == PAUSING)
+		run->kill_at = clock_now();
 	if (!run || run->stage != RUNNING || runs_are_terminating || run->ended_by)
 		return;
-	runs_signal(job, SIGTERM);
+	runs_signal(job, supervision_stop_signal());
 	run->restarting = true;
 	run->kill_at = clock_after(number_min(grace < 0 ? 0 : grace, DAY));
 }

@@ -19,7 +19,7 @@ struct run *runs;
 bool runs_are_terminating;
 static int64_t last_active;
 
-static struct run *run_new(int channel)
+struct run *run_new(int channel)
 {
 	struct run *run = calloc(1, sizeof *run);
 
@@ -81,6 +81,7 @@ void run_finish(struct run *run)
 		finish_shell(run);
 	if (run->builtin)
 		builtin_free(run->builtin);
+	health_note_end(run);
 	/* While it has its channel, the broker has not heard that it began. */
 	if (run->job && run->channel >= 0 && run->report.failure)
 		job_disown(run->job);
@@ -177,10 +178,12 @@ bool run_launch(struct run *run)
 		run->job->pid = pid;
 		run->job->tag = run->tag;
 	}
+	if (run->request.command.flags & COMMAND_MAIN && pid > 0)
+		supervision_note_start(run);
 	return pid > 0;
 }
 
-static void start(struct run *run)
+void run_start(struct run *run)
 {
 	if (!run_launch(run))
 		run_finish(run);
@@ -252,7 +255,7 @@ static void capture_login_once(const struct command *first)
 							  (first->flags & COMMAND_UMASK),
 						 .umask = first->umask };
 	run->kill_at = clock_after(LOGIN_DEADLINE);
-	start(run);
+	run_start(run);
 }
 
 static bool asks_for_reset(strings argv)
@@ -268,23 +271,6 @@ struct run *run_of(const struct job *job)
 	while (run && run->job != job)
 		run = run->next;
 	return run;
-}
-
-/* As in Docker, a main job is left to end its own children. */
-static void terminate(void)
-{
-	struct run *run = job_main() ? run_of(job_main()) : NULL;
-
-	runs_are_terminating = true;
-	spare_discard();
-	if (run)
-		run->restarting = false;
-	if (run && run->stage == HELD)
-		run_finish(run);
-	else if (run && run->pid)
-		kill(run->pid, SIGTERM);
-	else if (!job_main())
-		kill(-1, SIGTERM);
 }
 
 /* For a channel that brought no command. */
@@ -304,7 +290,7 @@ static void receive_command(struct run *run)
 
 	if (ok && frame_is(&frame, GUEST_VERSION, GUEST_TERMINATE)) {
 		stop(run);
-		terminate();
+		supervision_terminate();
 		return;
 	}
 	if (ok && base_answer(run->channel, &frame)) {
@@ -351,7 +337,7 @@ static void receive_command(struct run *run)
 	} else if (run->request.command.flags & COMMAND_SHELL && !shell_captured()) {
 		run->stage = AWAITING_LOGIN;
 	} else {
-		start(run);
+		run_start(run);
 	}
 }
 
@@ -456,21 +442,6 @@ static void deliver(struct run *run, bool due)
 		run_finish(run);
 }
 
-/* Once the main job has ended or its time is up, all else ends too, and it starts again. */
-static void advance_restart(struct run *run, bool due)
-{
-	if (run->pid && !due)
-		return;
-	run->stage = KILLING;
-	spare_discard();
-	if (tag_kill_all(runs_is_no_tunnel))
-		return;
-	run->restarting = false;
-	run->kill_at = NEVER;
-	run->report = (struct exit_report){ .cpu_time = run->report.cpu_time };
-	start(run);
-}
-
 static void advance(struct run *run)
 {
 	bool due = clock_now() >= run->kill_at;
@@ -478,11 +449,9 @@ static void advance(struct run *run)
 	if (run->stage == AWAITING_LOGIN && !shell_captured())
 		capture_login_once(&run->request.command);
 	if (run->stage == AWAITING_LOGIN && !due && shell_captured())
-		start(run);
-	if (run->restarting) {
-		advance_restart(run, due);
+		run_start(run);
+	if (supervision_advance(run, due))
 		return;
-	}
 	if (due && (run->stage == ANSWERING || run->stage == HELD)) {
 		run->report.status =
 			STATUS_SIGNALLED + (uint32_t)(run->ended_by ? run->ended_by : SIGKILL);
@@ -509,6 +478,7 @@ int64_t runs_watch(struct arena *arena, poll_list *watched)
 	int64_t deadline = runs_are_terminating && !job_main() ? clock_after(TERMINATION_LOOK)
 							       : spare_deadline();
 
+	deadline = number_min(deadline, health_deadline());
 	jobs_watch(arena, watched);
 	for (struct run *run = runs; run; run = run->next) {
 		bool ours = run->stage == DRAINING && run->streams.signal_pipe < 0;
@@ -548,6 +518,7 @@ void runs_advance(const struct pollfd *watched)
 			handle_events(run, watched + run->watched_at);
 		advance(run);
 	}
+	health_advance();
 	for (struct run **link = &runs; *link;) {
 		struct run *run = *link;
 		const struct streams *streams = &run->streams;

@@ -52,6 +52,9 @@ static void begin(const struct guest_begin *setup)
 {
 	const struct account *account = choose_user(setup->user);
 
+	base.is_kept = setup->is_kept;
+	base.has_data = setup->has_data;
+	base.supervision = setup->supervision;
 	/* The limit on locks is our tag, and the filter would refuse it. */
 	EACH(ulimit, setup->ulimits)
 		if (ulimit->resource != RLIMIT_LOCKS)

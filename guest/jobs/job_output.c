@@ -134,6 +134,11 @@ static size_t put_time(char *out, int64_t time, int64_t before)
 				OUTPUT_TAIL_TIME, time - before);
 }
 
+static size_t tail_room(void)
+{
+	return base.is_kept ? KEPT_OUTPUT_ROOM : OUTPUT_TAIL_ROOM;
+}
+
 /* The earliest place from which all fits, with each escape and each mark. */
 static uint64_t output_tail_start(const struct output *output)
 {
@@ -152,7 +157,7 @@ static uint64_t output_tail_start(const struct output *output)
 			later = stamp.time;
 			stamps -= stamp.offset == at;
 			if ((size += (uint8_t)piece->data[at] <= OUTPUT_TAIL_ESCAPE ? 2 : 1) >=
-			    OUTPUT_TAIL_ROOM)
+			    tail_room())
 				return piece->at + at + 1;
 		}
 	}
@@ -162,7 +167,7 @@ static uint64_t output_tail_start(const struct output *output)
 const char *output_for_report(struct arena *arena, const struct output *output, const char *facts)
 {
 	uint64_t start = output_tail_start(output);
-	char *text = arena_alloc(arena, OUTPUT_TAIL_ROOM + 1), *out = text;
+	char *text = arena_alloc(arena, tail_room() + 1), *out = text;
 	int64_t time = 0;
 
 	for (uint64_t at = start; at < output->end;) {

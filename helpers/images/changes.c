@@ -88,7 +88,7 @@ static bool check_settings(struct change *change, const char *settings)
 
 static bool make_room(struct change *change, const char *spared)
 {
-	const struct image_quota *allowed = &change->question->quota;
+	const struct storage_quota *allowed = &change->question->quota;
 
 	if (catalogue_make_room(&change->catalogue, spared, allowed->count, allowed->size,
 				change->problem))
@@ -156,6 +156,9 @@ static bool gather_credentials(struct change *change, struct own_image *image)
 			strings_add(change->arena, &facts->held, *name);
 		else
 			inherit_credentials(change, image, (strings){ name, 1 });
+	/* A kept container's files have those of its earlier runs too. */
+	if (sandbox->spec.options.kept)
+		inherit_credentials(change, image, sandbox->entered);
 	EACH(id, change->question->message.save.sources) {
 		const struct own_image *source = catalogue_by_id(&change->catalogue, *id);
 

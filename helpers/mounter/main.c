@@ -8,6 +8,7 @@
 #include "helpers/mounter/mounter.h"
 #include "helpers/mounter/request.h"
 #include "helpers/serve.h"
+#include "ipc/handover.h"
 #include "seccomp/drop.h"
 #include "seccomp/filter.h"
 
@@ -25,6 +26,7 @@
 #define SESSION_GAP (10 * MINUTE) /* the engine creates and starts a container in between */
 
 static const char *staging_root;
+static char storage[PATH_MAX];
 static struct roots_files files;
 static uid_t broker_uid;
 
@@ -54,7 +56,7 @@ static enum mounter_step perform(int channel, const struct mounter_request *requ
 {
 	switch (mounter_request_valid(request) ? request->operation : UINT32_MAX) {
 	case MOUNTER_STAGE:
-		return staging_add(staging_root, request, reply);
+		return staging_add(staging_root, storage, request, reply);
 	case MOUNTER_RESTAGE:
 		return staging_begin_anew();
 	case MOUNTER_COVER:
@@ -170,6 +172,7 @@ int main(int argc, char **argv)
 	staging_root = argv[1];
 	files = (struct roots_files){ argv[2], argv[3], argv[4], argv[5],
 				      (gid_t)strtoul(argv[7], NULL, 10) };
+	snprintf(storage, sizeof storage, "%s/" STORAGE_DIR, files.state_dir);
 	broker_uid = (uid_t)strtoul(argv[6], NULL, 10);
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);

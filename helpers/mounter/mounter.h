@@ -13,13 +13,13 @@ MUST_USE bool ids_assume_caller(const struct mounter_request *request);
 /* As the caller is known through a staged mount, which may be ID-mapped. */
 MUST_USE bool ids_assume_inside(const struct mounter_request *request);
 void ids_resume_root(void);
-enum mounter_step source_clone(const struct mounter_request *request, int *tree,
-			       uint8_t *restrictions);
+enum mounter_step source_clone(const char *storage, const struct mounter_request *request,
+			       int *tree, uint8_t *restrictions);
 /* The same checks, with no clone. */
 enum mounter_step source_check(const struct mounter_request *request, uint8_t *restrictions);
 bool source_has_submounts(const char *source, int attached_tree); /* which may be -1 */
 int source_open_mount_point(const struct mounter_request *request, int parent_tree,
-			    const char *below_parent);
+			    bool parent_is_stored, const char *below_parent);
 /* With O_PATH, through no symlink. `resolve` adds to openat2's restrictions. */
 int source_open_exactly(int directory, const char *path, uint32_t type, uint64_t resolve);
 
@@ -33,8 +33,8 @@ struct id_map {
 int id_map_for(struct id_map map);
 
 /* staging.c: one area for each child, named after it. */
-enum mounter_step staging_add(const char *root, const struct mounter_request *request,
-			      struct mounter_reply *reply);
+enum mounter_step staging_add(const char *root, const char *storage,
+			      const struct mounter_request *request, struct mounter_reply *reply);
 enum mounter_step staging_begin_anew(void);
 /* `text` has `request->size` bytes. */
 enum mounter_step staging_cover(const struct mounter_request *request, const char *text);

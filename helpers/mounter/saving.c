@@ -10,7 +10,7 @@
  *
  * Root owns the sandbox's user namespace, and so needs no capability to join it.
  */
-#include "helpers/mounter/mount_api.h"
+#include "common/mount_api.h"
 #include "helpers/mounter/mounter.h"
 
 #include <errno.h>

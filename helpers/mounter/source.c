@@ -1,19 +1,18 @@
 /* Everything that touches a path which the caller controls. Descriptors are checked, not names. */
+#include "common/mount_api.h"
 #include "common/mountinfo.h"
+#include "common/open_path.h"
 #include "common/path.h"
-#include "helpers/mounter/mount_api.h"
 #include "helpers/mounter/mounter.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
 /* Kernel interfaces, wherever they are mounted, and FUSE, whose owner could stall the engine. */
 static const uint32_t forbidden_file_systems[] = {
@@ -67,11 +66,8 @@ void ids_resume_root(void)
 
 int source_open_exactly(int directory, const char *path, uint32_t type, uint64_t resolve)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC |
-					 (type == TYPE_DIRECTORY ? O_DIRECTORY : 0),
-				.resolve = RESOLVE_NO_SYMLINKS | resolve };
-
-	return (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+	return open_path(directory, path, type == TYPE_DIRECTORY ? O_DIRECTORY : 0,
+			 RESOLVE_NO_SYMLINKS | resolve);
 }
 
 /* That what was opened is what the launcher saw and the policy judged. */
@@ -128,17 +124,29 @@ enum mounter_step source_check(const struct mounter_request *request, uint8_t *r
 	return !failed && source_has_submounts(request->source, -1) ? STEP_SUBMOUNTS : failed;
 }
 
-enum mounter_step source_clone(const struct mounter_request *request, int *tree,
-			       uint8_t *restrictions)
+/* Every directory on the way is root's. */
+static enum mounter_step open_stored(const char *storage, const char *path, int *tree)
+{
+	OWNED_FD int top = open(storage, O_PATH | O_CLOEXEC);
+	OWNED_FD int fd = source_open_exactly(top, path, TYPE_DIRECTORY, RESOLVE_BENEATH);
+
+	*tree = open_tree(fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+	return *tree < 0 ? STEP_ATTACH : STEP_DONE;
+}
+
+enum mounter_step source_clone(const char *storage, const struct mounter_request *request,
+			       int *tree, uint8_t *restrictions)
 {
 	/* Private, or what is nested in the clone would show up in the user's real directory. */
 	struct mount_attr flags = { .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
 						(request->read_only ? MOUNT_ATTR_RDONLY : 0U),
 				    .propagation = MS_PRIVATE };
-	const struct id_map ids = { request->uid, request->gid, request->mapped_uid,
-				    request->mapped_gid, 1 };
-	int userns = request->mapped_uid ? id_map_for(ids) : -1;
-	enum mounter_step failed = open_as_caller(request, tree, restrictions);
+	const struct id_map callers = { request->uid, request->gid, request->mapped_uid,
+					request->mapped_gid, 1 },
+			    all = { 0, 0, request->mapped_uid, request->mapped_gid, REMAPPED_IDS };
+	int userns = request->mapped_uid ? id_map_for(request->is_stored ? all : callers) : -1;
+	enum mounter_step failed = request->is_stored ? open_stored(storage, request->source, tree)
+						      : open_as_caller(request, tree, restrictions);
 
 	if (failed)
 		return failed;
@@ -184,9 +192,17 @@ static int open_or_make(int directory, const char *name, uint32_t type)
 	return source_open_exactly(directory, name, type, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
 }
 
+/* All that is in a volume is its owner's, whichever of a sandbox's users it belongs to. */
+static bool ids_assume_owner_of(int directory)
+{
+	struct stat st;
+
+	return fstat(directory, &st) == 0 && ids_assume(st.st_uid, st.st_gid);
+}
+
 /* One component at a time, as the caller, and never out of the parent mount. */
 int source_open_mount_point(const struct mounter_request *request, int parent_tree,
-			    const char *below_parent)
+			    bool parent_is_stored, const char *below_parent)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	char *rest = arena_string(&arena, below_parent);
@@ -196,9 +212,11 @@ int source_open_mount_point(const struct mounter_request *request, int parent_tr
 	while (ok && rest) {
 		const char *name = strsep(&rest, "/");
 		OWNED_FD int above = fd_move(&point);
+		const int directory = above < 0 ? parent_tree : above;
 
-		point = open_or_make(above < 0 ? parent_tree : above, name,
-				     rest ? TYPE_DIRECTORY : request->type);
+		if (!parent_is_stored || ids_assume_owner_of(directory))
+			point = open_or_make(directory, name,
+					     rest ? TYPE_DIRECTORY : request->type);
 		ok = point >= 0;
 	}
 	ids_resume_root();

@@ -5,8 +5,8 @@
  * path in a directory that the user controls. A hidden mount prevents that: the engine binds an
  * empty stand-in, and the clone arrives on top of it by propagation once the container runs.
  */
+#include "common/mount_api.h"
 #include "common/path.h"
-#include "helpers/mounter/mount_api.h"
 #include "helpers/mounter/mounter.h"
 
 #include <errno.h>
@@ -20,6 +20,7 @@
 
 static struct staged {
 	int tree;
+	bool is_stored;
 	char target[PATH_MAX];
 	char stand_in[NAME_SIZE]; /* empty unless hidden */
 } staged[MAX_MOUNTS];
@@ -85,7 +86,7 @@ static const struct staged *parent_of(const char *target)
 static enum mounter_step nest(const struct mounter_request *request, const struct staged *parent,
 			      int *tree)
 {
-	OWNED_FD int point = source_open_mount_point(request, parent->tree,
+	OWNED_FD int point = source_open_mount_point(request, parent->tree, parent->is_stored,
 						     path_within(request->target, parent->target));
 
 	if (point < 0)
@@ -97,8 +98,8 @@ static enum mounter_step nest(const struct mounter_request *request, const struc
 	return *tree >= 0 && attach(*tree, point, "") ? STEP_DONE : STEP_MOUNT_POINT;
 }
 
-enum mounter_step staging_add(const char *root, const struct mounter_request *request,
-			      struct mounter_reply *reply)
+enum mounter_step staging_add(const char *root, const char *storage,
+			      const struct mounter_request *request, struct mounter_reply *reply)
 {
 	const struct staged *parent = parent_of(request->target);
 	OWNED_FD int tree = -1;
@@ -108,7 +109,7 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 	errno = EINVAL;
 	if (count == MAX_MOUNTS || !path_is_canonical(request->target))
 		return STEP_REQUEST;
-	if ((failed = source_clone(request, &tree, &reply->restrictions)))
+	if ((failed = source_clone(storage, request, &tree, &reply->restrictions)))
 		return failed;
 	snprintf(name, sizeof name, "%u", clones++);
 	if (!enter_area(root) || !make_point(name, request->type) || !attach(tree, AT_FDCWD, name))
@@ -126,6 +127,7 @@ enum mounter_step staging_add(const char *root, const struct mounter_request *re
 	if (!parent)
 		snprintf(reply->path, PATH_MAX, "%s/%s", area, name);
 	memcpy(staged[count].target, request->target, PATH_MAX);
+	staged[count].is_stored = request->is_stored;
 	staged[count++].tree = fd_move(&tree);
 	return STEP_DONE;
 }

@@ -51,6 +51,8 @@ void setup_directories(struct setup *setup)
 	setup->state = own_directory(AT_FDCWD, host->state_dir, uid, 0, gid, 0750);
 	own_directory_lock(setup->state, host->state_dir, 0);
 	setup->host.sandboxes = own_directory(setup->state, SANDBOXES_DIR, uid, uid, gid, 0700);
+	setup->host.resources = own_directory(setup->state, RESOURCES_DIR, uid, uid, gid, 0700);
+	close(own_directory(setup->state, STORAGE_DIR, uid, 0, 0, 0700));
 	close(own_directory(setup->state, IMAGES_DIR, uid, uid, gid, 0700));
 	setup->key_requests = own_directory(setup->state, KEY_REQUESTS_DIR, uid, uid, gid, 0700);
 

@@ -95,6 +95,10 @@ void setup_helpers(struct setup *setup)
 		start(setup, none,
 		      (char *[]){ "gangway-networks",
 				  arena_format(arena, "%s/" HUBS_DIR, host->run_dir), NULL });
+	host->storage =
+		start(setup, none,
+		      (char *[]){ "gangway-storage",
+				  arena_format(arena, "%s/" STORAGE_DIR, host->state_dir), NULL });
 	host->mounter = start(setup, (struct fds){ { to_mounter[0] }, 1 },
 			      (char *[]){ "gangway-mounter",
 					  arena_format(arena, "%s/" STAGING_DIR, host->run_dir),

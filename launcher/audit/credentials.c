@@ -142,7 +142,10 @@ void tally_inherit(struct tally *tally, const struct live_sandbox *sandbox,
 {
 	if (filter_passes_inherited(tally->filter, record, sandbox, name))
 		count(tally, (struct sighting){ record, sandbox },
-		      how == BY_LINK ? "by-link" : "from-image", name, (struct slice){ 0 });
+		      how == BY_LINK	  ? "by-link"
+		      : how == FROM_STORE ? "from-volume"
+					  : "from-image",
+		      name, (struct slice){ 0 });
 }
 
 size_t tally_add(struct tally *tally, const struct record *record,
@@ -219,8 +222,9 @@ static void add_row(json *rows, const char *name, const char *user, const char *
 /* Where it was exposed comes before where it was held. */
 json *tally_rows(struct tally *tally)
 {
-	static const char *const kinds[] = { "variable", "in-file",    "file",	  "socket", "typed",
-					     "image",	 "from-image", "by-link", "held" };
+	static const char *const kinds[] = { "variable", "in-file", "file",	  "socket",
+					     "typed",	 "image",   "from-image", "from-volume",
+					     "by-link",	 "held" };
 	OWNED_ARENA struct arena arena = { 0 };
 	json *rows = json_object_new_array();
 	const strings names = map_keys(&arena, tally->entries);
@@ -273,9 +277,11 @@ static const char *whereabouts(json *row)
 
 	if (streq(kind, "image"))
 		return "may be in the image's files";
-	if (streq(kind, "from-image") || streq(kind, "by-link"))
+	if (text_after(kind, "from-") || streq(kind, "by-link"))
 		return format("may have reached the sandbox %s; network: %s",
-			      streq(kind, "by-link") ? "through a link" : "in its image",
+			      streq(kind, "by-link")	  ? "through a link or a network"
+			      : streq(kind, "from-image") ? "in its image"
+							  : "in a volume or a kept container",
 			      json_joined(memory, row, "networks"));
 	if (!hosts)
 		return format("exposed to the sandbox%s%s; network: %s",

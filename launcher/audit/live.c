@@ -69,6 +69,7 @@ static void describe(struct live_sandbox *sandbox, const struct record *record)
 		if (slice_is(slice_member(mount, "access"), "rw"))
 			strings_add(arena, &sandbox->writable_mounts,
 				    slice_text(arena, slice_member(mount, "source")));
+	sandbox->stores = stores_of_start(arena, record);
 }
 
 struct live_sandbox *live_find(struct live_table *table, const struct record *record)
@@ -167,20 +168,13 @@ static void add_linked(struct live_sandbox *sandbox, struct linked other)
 }
 
 /* Bytes flow both ways, so each on either side can from now on reach all that the others can. */
-static void join(struct live_table *table, struct live_sandbox *sandbox, const char *named)
+static void join(struct live_table *table, const struct live_sandbox *one,
+		 const struct live_sandbox *another)
 {
 	OWNED_ARENA struct arena scratch = { 0 };
 	LIST(struct linked) group = { 0 };
-	const struct live_sandbox *sides[] = { sandbox, NULL };
+	const struct live_sandbox *sides[] = { one, another };
 
-	for (const struct live_sandbox *other = table->oldest; other; other = other->newer)
-		if (other->machine == sandbox->machine && streq(other->user, sandbox->user) &&
-		    (streq(other->name, named) || (text_after(named, other->id) && !sides[1])))
-			sides[1] = other;
-	if (!sides[1]) {
-		add_linked(sandbox, (struct linked){ named, named, "unknown" });
-		return;
-	}
 	for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
 		*PUSH(&scratch, group) =
 			(struct linked){ sides[i]->id, sides[i]->name, sides[i]->network };
@@ -188,10 +182,56 @@ static void join(struct live_table *table, struct live_sandbox *sandbox, const c
 			*PUSH(&scratch, group) = *other;
 	}
 	for (struct live_sandbox *member = table->oldest; member; member = member->newer)
-		if (member->machine == sandbox->machine &&
+		if (member->machine == one->machine &&
 		    (is_linked(sides[0], member->id) || is_linked(sides[1], member->id)))
 			EACH(other, group)
 				add_linked(member, *other);
+}
+
+static bool are_siblings(const struct live_sandbox *one, const struct live_sandbox *another)
+{
+	return one->machine == another->machine && streq(one->user, another->user);
+}
+
+static void link_to(struct live_table *table, struct live_sandbox *sandbox, const char *named)
+{
+	const struct live_sandbox *found = NULL;
+
+	for (const struct live_sandbox *other = table->oldest; other; other = other->newer)
+		if (are_siblings(other, sandbox) &&
+		    (streq(other->name, named) || (text_after(named, other->id) && !found)))
+			found = other;
+	if (found)
+		join(table, sandbox, found);
+	else
+		add_linked(sandbox, (struct linked){ named, named, "unknown" });
+}
+
+static void enter_network(struct live_table *table, struct live_sandbox *sandbox, const char *name)
+{
+	if (strings_have(sandbox->networks, name))
+		return;
+	for (const struct live_sandbox *other = table->oldest; other; other = other->newer)
+		if (are_siblings(other, sandbox) && strings_have(other->networks, name) &&
+		    !is_linked(sandbox, other->id))
+			join(table, sandbox, other);
+	strings_add(&sandbox->arena, &sandbox->networks, arena_string(&sandbox->arena, name));
+}
+
+/* One that leaves stays linked to those that it could reach, as a link's end does. */
+static void follow_networks(struct live_table *table, struct live_sandbox *sandbox,
+			    const struct record *record)
+{
+	EACH_SLICE(name, record->members[R_JOINS])
+		enter_network(table, sandbox, slice_text(record->arena, name));
+	if (!RECORD_IS(record, R_EVENT, "network") || RECORD_IS(record, R_DECISION, "deny"))
+		return;
+	if (streq(record_text_of(record, "action"), "joined"))
+		enter_network(table, sandbox, RECORD_TEXT(record, R_NAME));
+	else
+		EACH(name, sandbox->networks)
+			if (RECORD_IS(record, R_NAME, *name))
+				*name = "";
 }
 
 /* Whether it is news. */
@@ -242,17 +282,67 @@ static void pass_on(struct live_table *table, const struct live_sandbox *from,
 			table->inherit(table->context, to, record, BY_LINK, *name);
 }
 
+static bool take_from_store(struct live_table *table, struct live_sandbox *sandbox,
+			    const struct store *store, const struct record *record)
+{
+	const strings names = json_member_texts(record->arena, table->stored, store->key);
+	bool is_news = false;
+
+	EACH(name, names) {
+		if (!add_within(sandbox, *name))
+			continue;
+		table->inherit(table->context, sandbox, record, FROM_STORE, *name);
+		is_news = true;
+	}
+	return is_news;
+}
+
+static bool leave_in_store(struct live_table *table, const struct live_sandbox *sandbox,
+			   const struct store *store, const struct record *record)
+{
+	strings names = json_member_texts(record->arena, table->stored, store->key);
+	const size_t before = names.n;
+
+	EACH(name, sandbox->within)
+		if (store->is_writable && names.n < MOST_WITHIN)
+			strings_add_once(record->arena, &names, *name);
+	if (names.n == before)
+		return false;
+	if (!table->stored)
+		table->stored = json_object_new_object();
+	json_add_texts(table->stored, store->key, names);
+	return true;
+}
+
+/* Until nothing more moves, since sandboxes may share stores in a chain. */
+static void follow_stores(struct live_table *table, const struct live_sandbox *cause,
+			  const struct record *record)
+{
+	for (bool has_moved = true; has_moved;) {
+		has_moved = false;
+		for (struct live_sandbox *other = table->oldest; other; other = other->newer)
+			EACH(store, other->stores)
+				if (are_siblings(other, cause))
+					has_moved |= take_from_store(table, other, store, record) ||
+						     leave_in_store(table, other, store, record);
+	}
+}
+
 static void follow_credentials(struct live_table *table, struct live_sandbox *sandbox,
 			       const struct record *record)
 {
 	const strings given = record_exposed(record);
-	bool is_news = RECORD_HAS(record, R_LINKS);
+	bool is_news = RECORD_HAS(record, R_LINKS) || RECORD_HAS(record, R_JOINS) ||
+		       RECORD_IS(record, R_EVENT, "network");
 
 	EACH(name, given)
 		is_news |= add_within(sandbox, *name);
 	if (table->images && RECORD_HAS(record, R_NETWORK) &&
 	    RECORD_IS(record, R_DECISION, "allow"))
 		inherit_from_image(table, sandbox, record);
+	if (RECORD_HAS(record, R_NETWORK))
+		EACH(store, sandbox->stores)
+			is_news |= take_from_store(table, sandbox, store, record);
 	/* First it gathers what the others have, and then it hands all of that round. */
 	for (int round = 0; round < 2 && is_news && sandbox->linked.n; round++)
 		for (struct live_sandbox *other = table->oldest; other; other = other->newer)
@@ -260,6 +350,9 @@ static void follow_credentials(struct live_table *table, struct live_sandbox *sa
 			    is_linked(sandbox, other->id))
 				pass_on(table, round ? sandbox : other, round ? other : sandbox,
 					record);
+	if ((is_news || RECORD_HAS(record, R_NETWORK)) && sandbox->within.n &&
+	    (sandbox->stores.n || sandbox->linked.n))
+		follow_stores(table, sandbox, record);
 }
 
 strings live_links(struct arena *arena, const struct live_sandbox *sandbox)
@@ -280,13 +373,16 @@ struct running *live_update(struct live_table *table, struct live_sandbox *sandb
 
 	if (table->inherit)
 		note_image(table, record);
+	if (table->stored && store_removed_by(record))
+		json_object_object_del(table->stored, store_removed_by(record));
 	if (!sandbox)
 		return NULL;
 	EACH_SLICE(link, record->members[R_LINKS]) {
 		const char *text = slice_text(record->arena, link);
 
-		join(table, sandbox, arena_copy(record->arena, text, strcspn(text, ":")));
+		link_to(table, sandbox, arena_copy(record->arena, text, strcspn(text, ":")));
 	}
+	follow_networks(table, sandbox, record);
 	if (table->inherit)
 		follow_credentials(table, sandbox, record);
 
@@ -310,5 +406,6 @@ void live_finish(struct live_table *table)
 	while (table->oldest)
 		retire(table, table->oldest, NULL);
 	json_object_put(table->images);
-	table->images = NULL;
+	json_object_put(table->stored);
+	table->images = table->stored = NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "common/json.h"
 #include "launcher/audit/log/record.h"
+#include "launcher/audit/stores.h"
 #include "launcher/base/index.h"
 
 struct running {
@@ -28,9 +29,11 @@ struct live_sandbox {
 	const char *network, *from; /* "unknown" and empty, if its start is not in the log */
 	const char *allocation;	    /* or empty */
 	strings writable_mounts;
-	strings within; /* the credentials that may be in it, if the table follows those */
+	stores stores;
+	strings networks; /* its owner's, that it is in now */
+	strings within;	  /* the credentials that may be in it, if the table follows those */
 	LIST(struct linked)
-	linked; /* every sandbox that links have joined it to, by way of others too */
+	linked; /* every sandbox that links and networks have joined it to, by way of others too */
 	struct running *running; /* the oldest first */
 	size_t running_count;
 	uint64_t forgotten; /* commands without an exit that there was no room for */
@@ -38,7 +41,7 @@ struct live_sandbox {
 	struct live_sandbox *older, *newer;
 };
 
-enum inheritance { FROM_IMAGE, BY_LINK };
+enum inheritance { FROM_IMAGE, BY_LINK, FROM_STORE };
 
 struct live_table {
 	/* Optional. `stop` is NULL if the log shows no end. */
@@ -50,6 +53,7 @@ struct live_table {
 			enum inheritance how, const char *name);
 
 	json *images; /* by machine and ID, the credentials that each may hold */
+	json *stored; /* the same, by a store's key */
 	struct index index;
 	struct live_sandbox *oldest, *newest;
 	size_t running_count;

@@ -55,18 +55,21 @@ static bool lacks_its_end(const struct record *record)
 	return RECORD_HAS(record, R_ARGV_TRUNCATED);
 }
 
-const char *record_command(const struct record *record)
+static const char *words_of(struct arena *arena, struct slice list)
 {
 	strings words = { 0 };
 
-	EACH_SLICE(word, record->members[R_ARGV])
-		strings_add(record->arena, &words,
-			    with_blanks_counted(record->arena, slice_text(record->arena, word)));
+	EACH_SLICE(word, list)
+		strings_add(arena, &words, with_blanks_counted(arena, slice_text(arena, word)));
+	return shell_words(arena, words);
+}
 
-	const char *command = shell_words(record->arena, words);
+const char *record_command(const struct record *record)
+{
+	const char *command = words_of(record->arena, record->members[R_ARGV]);
 
-	return words.n && lacks_its_end(record) ? arena_format(record->arena, "%s [cut]", command)
-						: command;
+	return *command && lacks_its_end(record) ? arena_format(record->arena, "%s [cut]", command)
+						 : command;
 }
 
 bool record_is_suspect(const struct record *record)
@@ -165,6 +168,13 @@ static void add_setting_notes(const struct record *record, strings *notes)
 	EACH_SLICE(port, record->members[R_PORTS])
 		strings_add(arena, notes,
 			    arena_format(arena, "port %.128s", slice_text(arena, port)));
+	EACH_SLICE(network, record->members[R_JOINS])
+		strings_add(arena, notes,
+			    arena_format(arena, "in network %.128s", slice_text(arena, network)));
+	if (RECORD_HAS(record, R_HEALTH_CHECK))
+		strings_add(arena, notes,
+			    arena_format(arena, "health check: %s",
+					 words_of(arena, record->members[R_HEALTH_CHECK])));
 	EACH_SLICE(link, record->members[R_LINKS])
 		strings_add(arena, notes,
 			    arena_format(arena,
@@ -215,12 +225,18 @@ bool secret_is_held(struct slice secret)
 	return slice_is(slice_member(secret, "kind"), "held");
 }
 
+bool record_is_about_a_resource(const struct record *record)
+{
+	return RECORD_IS(record, R_EVENT, "volume") || RECORD_IS(record, R_EVENT, "network") ||
+	       RECORD_IS(record, R_EVENT, "container");
+}
+
 static const char *named_in(const struct record *record)
 {
 	struct arena *arena = record->arena;
 	strings given = { 0 };
 
-	if (RECORD_HAS(record, R_NAME))
+	if (RECORD_HAS(record, R_NAME) && !record_is_about_a_resource(record))
 		return RECORD_TEXT(record, R_NAME);
 	EACH_SLICE(variable, record->members[R_ENV])
 		strings_add(
@@ -377,6 +393,10 @@ const char *record_message(const struct record *record)
 		return image_words(record);
 	if (RECORD_IS(record, R_EVENT, "allocation") && !RECORD_IS(record, R_DECISION, "deny"))
 		return allocation_words(record);
+	if (record_is_about_a_resource(record) && !RECORD_IS(record, R_DECISION, "deny"))
+		return arena_format(record->arena, "%s %s, of uid %" PRIu64,
+				    record_text_of(record, "action"), RECORD_TEXT(record, R_NAME),
+				    record_number_of(record, "owner"));
 	if (RECORD_IS(record, R_EVENT, "guard") && !RECORD_HAS(record, R_DECISION))
 		return guard_words(record);
 	if (RECORD_IS(record, R_EVENT, "spare") && RECORD_HAS(record, R_SANDBOX_ID))

@@ -37,3 +37,5 @@ strings record_credential_paths(const struct record *record);
 strings record_exposed(const struct record *record);
 /* Of a save or a tag: those that the image may hold. */
 strings record_image_credentials(const struct record *record);
+/* A volume, a network or a kept container. Its `name` is then no credential's. */
+bool record_is_about_a_resource(const struct record *record);

@@ -178,7 +178,7 @@ static void read_flags(struct instruction *instruction, char escape)
 }
 
 /* What is not quite JSON is for a shell, as in Docker. */
-static void read_json(struct instruction *instruction)
+void dockerfile_read_json(struct instruction *instruction)
 {
 	OWNED_JSON json *list = *instruction->text == '['
 					? json_parse(instruction->text, strlen(instruction->text))
@@ -297,7 +297,7 @@ static struct instruction read_instruction(struct reader *reader)
 	if (!*instruction.text)
 		dockerfile_refuse(instruction.line, "%s needs something after it",
 				  keywords[instruction.keyword].name);
-	read_json(&instruction);
+	dockerfile_read_json(&instruction);
 	if (!instruction.is_json && instruction.keyword >= DO_RUN && instruction.keyword <= DO_ADD)
 		read_heredocs(reader, &instruction);
 	return instruction;

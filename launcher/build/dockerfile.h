@@ -59,6 +59,8 @@ struct dockerfile dockerfile_parse(const char *text, size_t size);
 strings dockerfile_lines(const char *what, const char *text, size_t size);
 /* Split at white space outside quotes. The quotes and escapes stay in. */
 strings dockerfile_words(const char *text, char escape);
+/* Sets `is_json` and `words` by its text. */
+void dockerfile_read_json(struct instruction *instruction);
 /* Those of the JSON form, or else split at all white space. */
 strings dockerfile_list(const struct instruction *instruction);
 /* Whether this word opens a here-document. */

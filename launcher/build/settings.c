@@ -1,11 +1,14 @@
 #include "launcher/build/settings.h"
 
+#include "launcher/base/docker_words.h"
 #include "launcher/base/routes.h"
 #include "policy/path_pattern.h"
 #include "transfer/layer.h"
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define MOST_PORTS 4096
@@ -183,6 +186,53 @@ static void apply_pairs(const struct scope *scope, const struct instruction *ins
 			scope->settings, pair->name, pair->value);
 }
 
+static void add_check_flag(const struct scope *scope, json *check, const struct pair *flag)
+{
+	static const struct pair settings[] = { { "interval", "Interval" },
+						{ "timeout", "Timeout" },
+						{ "start-period", "StartPeriod" },
+						{ "start-interval", "StartInterval" },
+						{ "retries", "Retries" } };
+	const bool is_count = streq(flag->name, "retries");
+	uint64_t value = strtoull(flag->value, NULL, 10);
+
+	if (is_count ? !text_made_of(flag->value, DIGITS) || value > INT32_MAX
+		     : !docker_duration(flag->value, &value))
+		dockerfile_refuse(scope->line, "cannot read --%s=%.64s; write %s", flag->name,
+				  flag->value, is_count ? "a count" : "a time such as 5s or 1m30s");
+	if (value)
+		json_add_number(check,
+				pairs_value((pairs){ (struct pair *)settings, ARRAY_LEN(settings) },
+					    flag->name),
+				value);
+}
+
+/* NONE, or CMD and a command in either form. */
+static void set_health_check(const struct scope *scope, const struct instruction *instruction)
+{
+	const size_t length = strcspn(instruction->text, " \t");
+	const char *kind = arena_copy(memory, instruction->text, length);
+	struct instruction command = { .text = launcher_trim(instruction->text + length) };
+	json *check = json_add_object(scope->settings, "Healthcheck");
+	json *test = json_add_array(check, "Test");
+
+	if (strcasecmp(kind, "NONE") == 0 && !*command.text) {
+		json_add_text(test, NULL, "NONE");
+		return;
+	}
+	dockerfile_read_json(&command);
+	if (strcasecmp(kind, "CMD") != 0 || !*command.text || (command.is_json && !command.words.n))
+		dockerfile_refuse(scope->line, "write HEALTHCHECK [OPTION]... CMD COMMAND, or "
+					       "HEALTHCHECK NONE");
+	json_add_text(test, NULL, command.is_json ? "CMD" : "CMD-SHELL");
+	if (!command.is_json)
+		json_add_text(test, NULL, command.text);
+	EACH(word, command.words)
+		json_add_text(test, NULL, *word);
+	EACH(flag, instruction->flags)
+		add_check_flag(scope, check, flag);
+}
+
 bool settings_apply(const struct scope *scope, const struct instruction *instruction,
 		    bool *has_command)
 {
@@ -221,9 +271,18 @@ bool settings_apply(const struct scope *scope, const struct instruction *instruc
 		if (!*has_command)
 			json_object_object_del(settings, "Cmd");
 		return true;
-	case DO_MAINTAINER:
 	case DO_HEALTHCHECK:
+		set_health_check(scope, instruction);
+		return true;
 	case DO_STOPSIGNAL:
+		text = expand_word(scope, text);
+		if (!signal_named(text))
+			dockerfile_refuse(scope->line,
+					  "'%.64s' is no signal; give one such as SIGINT or 3",
+					  text);
+		json_add_text(settings, "StopSignal", text);
+		return true;
+	case DO_MAINTAINER:
 		text_say("warning: %s: line %zu: leaving out %.*s, which no sandbox acts on",
 			 dockerfile_name, scope->line, (int)strcspn(instruction->shown, " \t"),
 			 instruction->shown);

@@ -9,6 +9,7 @@ subcommand forward_main, cp_main, stats_main;
 subcommand term_main, metrics_main, status_main, doctor_main;
 subcommand explain_main, policy_main, workspace_main, allocation_main;
 subcommand save_main, build_main, images_main, rmi_main;
+subcommand volume_main, network_main, container_main;
 
 /* list.c: for --owner. Ends the process if there is no such user. */
 uint32_t owner_uid(const char *user);

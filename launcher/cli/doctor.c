@@ -258,6 +258,25 @@ static void check_proxy_as_root(struct findings *findings, const struct policy *
 	}
 }
 
+/* A volume takes a loop device and mke2fs, which nothing else does but a kept container. */
+static void check_volumes(struct findings *findings, const struct profile *profile)
+{
+	const char *name = format("doctor-%d", getpid());
+	struct problem problem = { 0 };
+	struct resource made;
+
+	if (client_create(own_client(),
+			  (struct create_request){ RESOURCE_VOLUME, profile->name, name }, &made,
+			  &problem) &&
+	    client_remove(own_client(), (struct remove_request){ RESOURCE_VOLUME, getuid(), name },
+			  &problem))
+		found(findings, "volumes", FINE, "made one, and removed it");
+	else
+		found(findings, "volumes",
+		      problem.code == ERROR_VOLUME_QUOTA_EXCEEDED ? WARNING : FAILURE,
+		      problem_text(&problem));
+}
+
 static void check_sandboxes(struct findings *findings, const struct config *config,
 			    const struct view *view, const struct profile *profile)
 {
@@ -267,6 +286,8 @@ static void check_sandboxes(struct findings *findings, const struct config *conf
 						     config->settings[SETTING_SANDBOX_DIR].text };
 	bool default_in_doubt = false;
 
+	if (profile->volumes.count)
+		check_volumes(findings, profile);
 	if (!image) {
 		found(findings, "sandbox", WARNING,
 		      "not tried, as the profile starts with a pattern; name an image in "

@@ -92,6 +92,8 @@ static const char *docker_line(const struct request *request, const struct decis
 	      "--log-driver", "none", "--no-healthcheck");
 	if (spec->read_only_root)
 		WORDS(&line, "--read-only");
+	EACH(join, spec->options.joins)
+		WORDS(&line, "--network", join->network);
 	EACH(device, spec->options.devices)
 		WORDS(&line, "--device", *device);
 	if (spec->options.gpus)

@@ -3,6 +3,7 @@
 #include "launcher/base/routes.h"
 #include "launcher/cli/commands.h"
 #include "launcher/metrics/counts.h"
+#include "launcher/options/supervision.h"
 #include "launcher/output/describe.h"
 #include "launcher/output/table.h"
 #include "launcher/ports/losses.h"
@@ -12,11 +13,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The last three columns are there only if some sandbox has anything in them. */
-enum { COLUMN_REACH, COLUMN_DEVICES, COLUMN_ALLOCATION, RARE_COLUMNS };
+/* The last columns are there only if some sandbox has anything in them. */
+enum { COLUMN_REACH, COLUMN_DEVICES, COLUMN_ALLOCATION, COLUMN_STATE, RARE_COLUMNS };
 
-static strings rare_cell(const struct spec *spec, int column)
+static strings state_words(const struct main_state *state)
 {
+	strings words = { 0 };
+
+	if (state->is_pausing)
+		strings_add(memory, &words, "restarting");
+	else if (state->health)
+		strings_add(memory, &words, health_names[state->health]);
+	if (state->restarts)
+		strings_add(memory, &words, format("%u restart(s)", state->restarts));
+	return words;
+}
+
+static strings rare_cell(const struct sandbox_info *info, int column)
+{
+	const struct spec *spec = &info->spec;
+
+	if (column == COLUMN_STATE)
+		return state_words(&info->main_state);
 	if (column == COLUMN_ALLOCATION)
 		return (strings){ (const char **)&spec->options.allocation,
 				  spec->options.allocation != NULL };
@@ -46,9 +64,9 @@ static void print_sandboxes(sandbox_infos list, bool with_owner)
 
 	EACH(info, list)
 		for (int column = 0; column < RARE_COLUMNS; column++)
-			shown[column] |= rare_cell(&info->spec, column).n > 0;
+			shown[column] |= rare_cell(info, column).n > 0;
 	add_row(&table, heading + !with_owner,
-		(const char *[]){ "PORTS AND LINKS", "DEVICES", "ALLOCATION" }, shown);
+		(const char *[]){ "PORTS AND LINKS", "DEVICES", "ALLOCATION", "STATE" }, shown);
 	EACH(info, list) {
 		const char *const row[] = { info->owner.name,
 					    info->name,
@@ -62,7 +80,7 @@ static void print_sandboxes(sandbox_infos list, bool with_owner)
 		const char *rare[RARE_COLUMNS];
 
 		for (int column = 0; column < RARE_COLUMNS; column++)
-			rare[column] = table_joined(rare_cell(&info->spec, column));
+			rare[column] = table_joined(rare_cell(info, column));
 		add_row(&table, row + !with_owner, rare, shown);
 	}
 	table_print(&table);
@@ -98,6 +116,8 @@ static json *entry_of(const struct sandbox_info *info)
 	json_add_number(connections, "turned_away", losses.turned_away);
 	json_add_number(connections, "refused", losses.refused);
 	json_add_number(connections, "cut", losses.cut);
+	json_add_text(entry, "health", health_names[info->main_state.health]);
+	json_add_number(entry, "restarts", info->main_state.restarts);
 	json_add_bool(entry, "ports_down", losses.forwarder_is_gone);
 	return entry;
 }

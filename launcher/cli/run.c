@@ -35,6 +35,22 @@ static void choose_user(struct plan *plan, const struct view *view)
 		    identity_names[spec->identity]);
 }
 
+static void complete(struct plan *plan, const struct view *view)
+{
+	struct request *request = &plan->request;
+	const struct profile *profile = view_profile(view, request->spec.profile);
+
+	if (profile && request->command.flags & COMMAND_MAIN) {
+		json *settings = image_settings_of(&request->spec, view);
+
+		image_settings_apply(request, profile, settings);
+		supervision_resolve(&plan->supervision, settings, request);
+	} else {
+		image_settings_complete(request, view);
+	}
+	tmpfs_fit_spares(&request->spec, view);
+}
+
 static struct outcome carry_out(struct plan *plan)
 {
 	struct request *request = &plan->request;
@@ -50,10 +66,8 @@ static struct outcome carry_out(struct plan *plan)
 	if (plan->user)
 		choose_user(plan, &view);
 	plan_resolve(plan, &view);
-	if (!is_exec) {
-		image_settings_complete(request, &view);
-		tmpfs_fit_spares(&request->spec, &view);
-	}
+	if (!is_exec)
+		complete(plan, &view);
 	if (!ports_submit(request, needs_view ? &view : NULL, &outcome))
 		die_of(&outcome.problem);
 
@@ -61,6 +75,8 @@ static struct outcome carry_out(struct plan *plan)
 
 	EACH(remark, remarks)
 		text_say("%s", *remark);
+	if (request->operation == OP_RUN && outcome.report.status)
+		image_settings_explain_failure(request, &view);
 	if (outcome.report.timed_out)
 		text_say("the command timed out%s and was ended; %s [%s]",
 			 outcome.timeout ? format(" after %s", limit_format(memory, LIMIT_TIMEOUT,
@@ -81,7 +97,7 @@ int run_main(struct args *args)
 		     "\n" COMMAND_HELP
 		     "  --entrypoint PROGRAM         instead of the image's; '' for none\n"
 		     "  -d                           print the sandbox's name, and leave the "
-		     "command running\n\n"
+		     "command running\n\n" SUPERVISION_HELP "\n"
 		     "Examples:\n"
 		     "  gangway run -it debian:12 bash\n"
 		     "  gangway run -e GITHUB_TOKEN --network proxy --mount-cwd python:3.12 make "

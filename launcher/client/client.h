@@ -62,6 +62,19 @@ MUST_USE bool client_tag(const struct client *client, struct tag_request request
 MUST_USE bool client_rmi(const struct client *client, struct rmi_request request,
 			 struct problem *problem);
 
+MUST_USE bool client_resources(const struct client *client, struct resources_request request,
+			       resources *list, struct problem *problem);
+MUST_USE bool client_create(const struct client *client, struct create_request request,
+			    struct resource *made, struct problem *problem);
+MUST_USE bool client_remove(const struct client *client, struct remove_request request,
+			    struct problem *problem);
+/* `operation` is OP_JOIN or OP_LEAVE. */
+MUST_USE bool client_join(const struct client *client, enum operation operation,
+			  struct join_request request, struct problem *problem);
+/* For each of a kept container's latest runs. It is empty for one that has not told it. */
+MUST_USE bool client_output(const struct client *client, const char *id, strings *tails,
+			    struct problem *problem);
+
 MUST_USE bool client_trace(const struct client *client, const char *value, struct trace *trace,
 			   struct problem *problem);
 MUST_USE bool client_prune(const struct client *client, struct prune_request request,

@@ -10,6 +10,8 @@
 #define WITH_THE_ENGINE (4 * QUICK)
 /* For a sandbox that is still starting or ending, a pull, or the log's disk. */
 #define SLOW (6 * MINUTE)
+/* To measure or delete a large volume. */
+#define WITH_A_DISK (2 * SLOW)
 
 static bool ask(const struct client *client, struct message message, int64_t timeout,
 		struct frame *frame, struct problem *problem)
@@ -176,6 +178,68 @@ bool client_tag(const struct client *client, struct tag_request request, struct 
 bool client_rmi(const struct client *client, struct rmi_request request, struct problem *problem)
 {
 	return tell(client, (struct message){ OP_RMI, .rmi = request }, problem);
+}
+
+bool client_resources(const struct client *client, struct resources_request request,
+		      resources *list, struct problem *problem)
+{
+	OWNED_FD int connection = client_send(
+		client, &(struct message){ OP_RESOURCES, .resources = request }, problem);
+	struct frame frame;
+
+	*list = (resources){ 0 };
+	while (connection >= 0 && client_next(client, connection, WITH_A_DISK, &frame, problem)) {
+		if (frame.type == FRAME_DONE)
+			return true;
+		if (!READ(&frame, FRAME_RESOURCE, resource_wire, PUSH(client->arena, *list),
+			  problem))
+			return false;
+	}
+	return false;
+}
+
+bool client_create(const struct client *client, struct create_request request,
+		   struct resource *made, struct problem *problem)
+{
+	struct frame frame;
+
+	*made = (struct resource){ 0 };
+	return ask(client, (struct message){ OP_CREATE, .create = request }, WITH_A_DISK, &frame,
+		   problem) &&
+	       READ(&frame, FRAME_RESOURCE, resource_wire, made, problem);
+}
+
+bool client_remove(const struct client *client, struct remove_request request,
+		   struct problem *problem)
+{
+	struct frame frame;
+
+	return ask(client, (struct message){ OP_REMOVE, .remove = request }, WITH_A_DISK, &frame,
+		   problem) &&
+	       (frame.type == FRAME_DONE || client_garbled(problem));
+}
+
+bool client_join(const struct client *client, enum operation operation, struct join_request request,
+		 struct problem *problem)
+{
+	return tell(client, (struct message){ operation, .join = request }, problem);
+}
+
+bool client_output(const struct client *client, const char *id, strings *tails,
+		   struct problem *problem)
+{
+	OWNED_FD int connection =
+		client_send(client, &(struct message){ OP_OUTPUT, .view = { id } }, problem);
+	struct frame frame;
+
+	*tails = (strings){ 0 };
+	while (connection >= 0 && client_next(client, connection, SLOW, &frame, problem)) {
+		if (frame.type == FRAME_DONE)
+			return true;
+		if (!READ(&frame, FRAME_OUTPUT, wire_string, PUSH(client->arena, *tails), problem))
+			return false;
+	}
+	return false;
 }
 
 bool client_trace(const struct client *client, const char *value, struct trace *trace,

@@ -82,6 +82,7 @@ void client_withhold(const struct client *client, const struct profile *profile,
 	request->spec.env = names_only(arena, profile, request->spec.env, &known);
 	request->command.env = names_only(arena, profile, request->command.env, &known);
 	request->command.argv = redact_values(arena, known, request->command.argv);
+	request->command.check = redact_values(arena, known, request->command.check);
 	request->command.workdir = without(arena, known, request->command.workdir);
 	if (request->operation != OP_EXEC)
 		withhold_choices(arena, profile, known, &request->spec);

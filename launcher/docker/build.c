@@ -99,17 +99,20 @@ int docker_commit(struct args *args)
 	if (remark)
 		text_say("leaving out --message and --author; keep them with --change 'LABEL ...'");
 
-	const struct sandbox_info *info = container_named(own_sandboxes(), args->operands.v[0]);
+	const struct container *container = container_named(own_containers(), args->operands.v[0]);
 
-	if (!info) {
-		text_say("only a container that still runs can be committed; start one with 'run "
-			 "-d --user root IMAGE sleep infinity', and use 'exec'");
+	if (!container) {
+		text_say("a container that has ended can be committed only if its profile has "
+			 "'stopped' and it ran without --rm; or commit one that runs");
 		return container_missing(args->operands.v[0]);
 	}
-	return printf(HASH_PREFIX "%s\n",
-		      saving_save(info->id, args->operands.n > 1 ? args->operands.v[1] : "",
-				  changes, &left_out)
-			      ->id) < 0;
+
+	const struct own_image *image =
+		saving_save(stopped_visit(container),
+			    args->operands.n > 1 ? args->operands.v[1] : "", changes, &left_out);
+
+	stopped_leave();
+	return printf(HASH_PREFIX "%s\n", image->id) < 0;
 }
 
 int docker_tag(struct args *args)

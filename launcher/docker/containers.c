@@ -1,22 +1,82 @@
-/* docker stop, kill and rm. A sandbox that stops is removed. */
 #include "launcher/docker/docker.h"
 
-#include <stdio.h>
+#include <poll.h>
+#include <stdlib.h>
 
-#define USUAL_GRACE (10 * SECOND)
+#define SETTLING_TIME (5 * SECOND)
 
-enum action { ACTION_STOP, ACTION_REMOVE, ACTION_FORCE_REMOVE };
+const char *const container_state_names[] = { "created", "running", "restarting", "exited", NULL };
 
-const struct sandbox_info *container_named(sandbox_infos all, const char *name)
+bool sandbox_is_visit(const struct sandbox_info *info)
 {
-	const struct sandbox_info *found = NULL;
+	return info->spec.options.kept && info->spec.options.kept_use == KEPT_VISIT;
+}
+
+const char *container_id_of(const struct sandbox_info *info)
+{
+	return info->spec.options.kept ? info->spec.options.kept : info->id;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	const int64_t first = ((const struct container *)a)->created,
+		      second = ((const struct container *)b)->created;
+
+	return (first < second) - (first > second);
+}
+
+static struct container *with_id(containers all, const char *id)
+{
+	EACH(container, all)
+		if (streq(container->id, id))
+			return container;
+	return NULL;
+}
+
+/* The kept ones are asked for second, so that one which ends meanwhile is not missed. */
+containers own_containers(void)
+{
+	const sandbox_infos live = own_sandboxes();
+	const resources kept = own_resources(RESOURCE_CONTAINER);
+	containers all = { 0 };
+
+	EACH(info, live)
+		if (!sandbox_is_visit(info))
+			*PUSH(memory, all) = (struct container){
+				container_id_of(info),
+				created_is_held(&info->spec.options) ? CONTAINER_CREATED
+				: info->main_state.is_pausing	     ? CONTAINER_RESTARTING
+								     : CONTAINER_RUNNING,
+				info->created, *info
+			};
+	EACH(resource, kept) {
+		struct container *container = with_id(all, resource->id);
+		const struct sandbox_info *last = &resource->container.sandbox;
+
+		if (!container)
+			container = PUSH(memory, all);
+		if (!container->id ||
+		    (resource->container.ending.at && streq(last->id, container->info.id)))
+			*container =
+				(struct container){ resource->id, CONTAINER_EXITED, .info = *last };
+		container->kept = resource;
+		container->created = resource->created;
+	}
+	if (all.n)
+		qsort(all.v, all.n, sizeof *all.v, newest_first);
+	return all;
+}
+
+const struct container *container_named(containers all, const char *name)
+{
+	const struct container *found = NULL;
 	size_t matches = 0;
 
-	EACH(info, all) {
-		if (streq(info->name, name + (*name == '/')))
-			return info;
-		if (*name && text_after(info->id, name) && !matches++)
-			found = info;
+	EACH(container, all) {
+		if (streq(container->info.name, name + (*name == '/')))
+			return container;
+		if (*name && text_after(container->id, name) && !matches++)
+			found = container;
 	}
 	if (matches > 1)
 		die(ERROR_BAD_NAME,
@@ -26,126 +86,36 @@ const struct sandbox_info *container_named(sandbox_infos all, const char *name)
 
 const char *container_id(const char *typed)
 {
-	const struct sandbox_info *info =
+	const struct container *found =
 		text_made_of(typed, HEX_DIGITS) && strlen(typed) < SHORT_ID_LENGTH
-			? container_named(own_sandboxes(), typed)
+			? container_named(own_containers(), typed)
 			: NULL;
 
-	return info ? info->id : typed + (*typed == '/');
+	return found ? found->id : typed + (*typed == '/');
 }
 
 /* Programs match on Docker's words, so ours follow them. */
 int container_missing(const char *name)
 {
-	const char *why = client_ending(own_client(), name + (*name == '/')).why;
+	const struct ending ending = client_ending(own_client(), container_id(name));
 
-	text_say("Error: No such container: %.128s%s%s [%s]", name, *why ? "; " : "", why,
-		 error_word(ERROR_NO_SUCH_SANDBOX));
+	if (ending.kept)
+		text_say("Error response from daemon: container %s is not running; start it with "
+			 "'docker start %.128s' [%s]",
+			 ending.kept, name, error_word(ERROR_NO_SUCH_SANDBOX));
+	else
+		text_say("Error: No such container: %.128s%s%s [%s]", name, *ending.why ? "; " : "",
+			 ending.why, error_word(ERROR_NO_SUCH_SANDBOX));
 	return 1;
 }
 
-static void stop(const char *name, uint64_t grace)
+void container_settle(const char *id)
 {
-	struct problem problem;
+	for (int64_t deadline = clock_after(SETTLING_TIME); clock_now() < deadline;
+	     poll(NULL, 0, 2)) {
+		const struct ending ending = client_ending(own_client(), id);
 
-	if (sandboxes_stop((struct stop_request){ getuid(), name, .grace = grace },
-			   &(sandbox_infos){ 0 }, &problem))
-		return;
-	if (!grace || problem.code != ERROR_GUEST_OUTDATED)
-		die_of(&problem);
-	/* That is what its own release did. */
-	text_say("warning: stopping it with no grace, since an earlier release started it");
-	stop(name, 0);
-}
-
-static int act(enum action action, const char *name, uint64_t grace)
-{
-	const struct sandbox_info *info = container_named(own_sandboxes(), name);
-
-	if (!info && action == ACTION_STOP)
-		return container_missing(name);
-	if (info && action == ACTION_REMOVE && !created_is_held(&info->spec.options)) {
-		text_say("%.128s is running; stop it first, or use 'rm -f' [%s]", name,
-			 error_word(ERROR_STILL_RUNNING));
-		return 1;
+		if (ending.kept || *ending.why)
+			return;
 	}
-	/* One that is still starting is not listed, but the broker knows its name. */
-	if (info || action != ACTION_REMOVE)
-		stop(info ? info->id : name, grace);
-	if (info)
-		created_forget(&info->spec.options);
-	puts(printable(name));
-	return 0;
-}
-
-static int act_on_each(struct args *args, enum action action, uint64_t grace)
-{
-	int status = 0;
-
-	args_expect(args, 1, SIZE_MAX, "a container");
-	EACH(name, args->operands)
-		status |= act(action, *name, grace);
-	return status;
-}
-
-uint64_t container_grace(struct args *args)
-{
-	const char *seconds = NULL;
-
-	args->anywhere = true;
-	while (args_at_option(args))
-		if (!args_text(args, "time", 't', &seconds) &&
-		    !args_text(args, "timeout", 0, &seconds))
-			docker_reject(args);
-	if (!seconds)
-		return USUAL_GRACE;
-	/* To Docker, that is for ever. */
-	return streq(seconds, "-1")
-		       ? DAY
-		       : (uint64_t)number_min((int64_t)args_limit(LIMIT_TIMEOUT, seconds, "--time"),
-					      DAY);
-}
-
-int docker_stop(struct args *args)
-{
-	return act_on_each(args, ACTION_STOP, container_grace(args));
-}
-
-int docker_kill(struct args *args)
-{
-	const char *signal = "KILL";
-	int status = 0;
-
-	args->anywhere = true;
-	while (args_at_option(args))
-		if (!args_text(args, "signal", 's', &signal))
-			docker_reject(args);
-	signal = signal_number(signal);
-	if (streq(signal, signal_number("KILL")))
-		return act_on_each(args, ACTION_STOP, 0);
-	args_expect(args, 1, SIZE_MAX, "a container");
-	EACH(name, args->operands) {
-		struct outcome outcome;
-
-		if (builtin_run(container_id(*name), WORDS(BUILTIN_KILL, MAIN_JOB, signal), NULL,
-				&outcome))
-			puts(printable(*name));
-		else if (outcome.problem.code == ERROR_NO_SUCH_SANDBOX)
-			status = container_missing(*name);
-		else
-			die_of(&outcome.problem);
-	}
-	return status;
-}
-
-int docker_rm(struct args *args)
-{
-	bool force = false, volumes_go_anyway;
-
-	args->anywhere = true;
-	while (args_at_option(args))
-		if (!args_flag(args, "force", 'f', &force) &&
-		    !args_flag(args, "volumes", 'v', &volumes_go_anyway))
-			docker_reject(args);
-	return act_on_each(args, force ? ACTION_FORCE_REMOVE : ACTION_REMOVE, 0);
 }

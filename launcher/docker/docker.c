@@ -11,7 +11,7 @@ static const char help[] =
 	"'docker'.\n\n"
 	"  version  info  run  create  start  exec  attach  stop  kill  restart  rm  wait  logs\n"
 	"  cp  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
-	"  build  commit  tag  rmi\n\n"
+	"  build  commit  tag  rmi  volume  network  container prune\n\n"
 	"Each option is honoured, narrowed with a line on stderr, or refused by name.\n"
 	"GANGWAY_PROFILE chooses the profile, and GANGWAY_SOCKET names the broker's socket.\n";
 
@@ -175,6 +175,8 @@ int docker_main(char **words)
 		{ "commit", docker_commit },
 		{ "tag", docker_tag },
 		{ "rmi", docker_rmi },
+		{ "volume", docker_volume },
+		{ "network", docker_network },
 		{ "--version", client_version },
 		{ "-v", client_version },
 		{ 0 },
@@ -183,6 +185,10 @@ int docker_main(char **words)
 	/* As in Docker, only run and exec keep 125 apart from a command's own status. */
 	failure_status = 1;
 	pids_option = "--pids-limit";
+	if (*words && streq(*words, "container") && words[1] && streq(words[1], "prune"))
+		return resources_prune(
+			&(struct args){ words + 2, "gangway-docker container prune", help },
+			RESOURCE_CONTAINER);
 	words += *words && streq(*words, "container");
 	if (*words && streq(*words, "system"))
 		docker_check_command(words[1]);

@@ -3,6 +3,7 @@
 
 #include "launcher/base/launcher.h"
 #include "launcher/base/routes.h"
+#include "launcher/docker/containers.h"
 #include "launcher/docker/template.h"
 #include "launcher/options/args.h"
 #include "launcher/requests/builtins.h"
@@ -16,6 +17,7 @@ subcommand docker_stop, docker_kill, docker_rm, docker_start, docker_version, do
 subcommand docker_create, docker_restart, docker_attach, docker_logs, docker_wait, docker_port,
 	docker_stats, docker_top, docker_images, docker_events;
 subcommand docker_build, docker_commit, docker_tag, docker_rmi;
+subcommand docker_volume, docker_network;
 
 /* Ends the process, naming the option. */
 _Noreturn void docker_refuse(const char *option, const char *why);
@@ -26,22 +28,40 @@ void docker_check_command(const char *word);
 void docker_check_platform(const char *platform);
 const struct profile *docker_profile(const struct view *view);
 const char *docker_time(int64_t milliseconds);
+const char *decimal_size(uint64_t bytes);
 /* False with `problem` set, if it is not on this machine or not allowed. */
 bool docker_has_image(const char *name, struct problem *problem);
 
-/* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
-const struct sandbox_info *container_named(sandbox_infos all, const char *name);
-/* Harnesses run a command again when they see these words, so they mean this and nothing else. */
-int container_missing(const char *name);
 /* Runs a command in a container. Returns Docker's exit status. */
 int container_exec(struct request *request, const char *user);
-/* As the broker can find it. It knows names, and ids of 12 digits or more. */
-const char *container_id(const char *typed);
 /* Says what there is to say of a command's end, and returns its status. */
 int container_conclude(const struct outcome *outcome);
 int container_attach(const char *name, struct attachment how);
-/* Reads the options of stop and restart. */
-uint64_t container_grace(struct args *args);
+/* Reads the options of stop and restart. Returns the seconds as they were typed, or NULL. */
+const char *container_grace_option(struct args *args);
+uint64_t container_grace(const struct container *container, const char *seconds);
+
+/* stopped.c. These end the process on failure. */
+
+/* With `held`, its command waits for an attachment. */
+struct outcome stopped_start(const struct container *container, bool held);
+/* The ID of a sandbox with the container's files, until stopped_leave. It may run, too. */
+const char *stopped_visit(const struct container *container);
+void stopped_leave(void);
+
+/* resources.c */
+const struct resource *resource_named(resources all, const char *name);
+int resource_missing(enum resource_kind kind, const char *name);
+resources resources_filtered(resources all, strings filters);
+int resources_inspect(struct args *args, enum resource_kind kind, resources all,
+		      json *(*describe)(const struct resource *resource));
+int resources_remove(struct args *args, enum resource_kind kind);
+int resources_prune(struct args *args, enum resource_kind kind);
+json *labels_object(pairs labels);
+/* As a column has them. */
+const char *labels_text(json *labels);
+json *volume_object(const struct resource *volume);
+json *network_object(const struct resource *network);
 
 /* created.c */
 void created_hold(struct request *request, const struct profile *profile);
@@ -59,6 +79,9 @@ bool filters_pass(strings filters, const char *const *keys, filter_test *meets,
 		  const void *context);
 json *container_labels(const struct sandbox_info *info);
 bool container_has_label(const struct sandbox_info *info, const char *wanted);
+/* NAME or NAME=VALUE. */
+bool labels_have(json *labels, const char *wanted);
+bool name_matches(const char *name, const char *expression);
 
 /* env.c: -e and --env-file, by Docker's rules. */
 struct docker_env {

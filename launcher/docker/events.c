@@ -1,5 +1,6 @@
 /* docker events. The broker tells each change, and this puts it in Docker's words. */
 #include "launcher/docker/docker.h"
+#include "launcher/options/supervision.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 struct seen {
 	char id[CONTAINER_ID_SIZE]; /* empty in a free place */
 	bool has_started;
+	struct main_state state;
 };
 
 struct watch {
@@ -32,9 +34,11 @@ static bool meets(const void *context, size_t kind, const char *value)
 	const struct sandbox_info *info = event->info;
 
 	return kind == 0   ? container_has_label(info, value)
-	       : kind == 1 ? streq(value, event->action)
+	       : kind == 1 ? streq(value, event->action) ||
+				     text_after(event->action, format("%s:", value))
 	       : kind == 2 ? streq(value, "container")
-	       : kind == 3 ? streq(value, info->name) || (*value && text_after(info->id, value))
+	       : kind == 3 ? streq(value, info->name) ||
+				     (*value && text_after(container_id_of(info), value))
 			   : streq(value, info->spec.image);
 }
 
@@ -49,14 +53,14 @@ static void tell(const struct watch *watch, const struct sandbox_change *change,
 	int64_t now = clock_wall();
 
 	json_add_text(event, "status", action);
-	json_add_text(event, "id", info->id);
+	json_add_text(event, "id", container_id_of(info));
 	json_add_text(event, "from", info->spec.image);
 	json_add_text(event, "Type", "container");
 	json_add_text(event, "Action", action);
 
 	json *actor = json_add_object(event, "Actor");
 
-	json_add_text(actor, "ID", info->id);
+	json_add_text(actor, "ID", container_id_of(info));
 
 	json *attributes = json_add(actor, "Attributes", container_labels(info));
 
@@ -71,7 +75,7 @@ static void tell(const struct watch *watch, const struct sandbox_change *change,
 	if (watch->template && !strstr(watch->template, "json")) {
 		json_add_text(event, "Status", action);
 		json_add_text(event, "From", info->spec.image);
-		json_add_text(event, "ID", info->id);
+		json_add_text(event, "ID", container_id_of(info));
 		json_add_text(event, "Scope", "local");
 		json_add_number(event, "Time", (uint64_t)(now / SECOND));
 		json_add_number(event, "TimeNano", (uint64_t)now * 1000000);
@@ -85,8 +89,8 @@ static void tell(const struct watch *watch, const struct sandbox_change *change,
 
 	EACH(key, keys)
 		*key = format("%s=%s", *key, json_member_text(attributes, *key));
-	puts(printable(format("%s container %s %s (%s)", docker_time(now), action, info->id,
-			      strings_join(memory, keys, ", "))));
+	puts(printable(format("%s container %s %s (%s)", docker_time(now), action,
+			      container_id_of(info), strings_join(memory, keys, ", "))));
 }
 
 static struct seen *find(const struct watch *watch, const char *id)
@@ -108,25 +112,60 @@ static struct seen *add(struct watch *watch, const char *id)
 	return place;
 }
 
+/* The guest may tell of an end and of the next start at once. */
+static void take_state(const struct watch *watch, struct seen *seen, struct sandbox_change change)
+{
+	const struct main_state was = seen->state, is = change.sandbox.main_state;
+	const bool has_ended = is.ends != was.ends;
+	const bool is_by_hand = has_ended && is.restarts == was.restarts && !was.is_pausing;
+
+	seen->state = is;
+	change.has_status = true;
+	change.status = is.status;
+	if (is_by_hand)
+		tell(watch, &change, "stop");
+	if (has_ended)
+		tell(watch, &change, "die");
+	if ((has_ended || was.is_pausing) && !is.is_pausing)
+		tell(watch, &change, "start");
+	if (is_by_hand)
+		tell(watch, &change, "restart");
+	if (is.health != was.health && is.health > HEALTH_STARTING)
+		tell(watch, &change, format("health_status: %s", health_names[is.health]));
+}
+
+static void take_end(const struct watch *watch, struct seen *seen,
+		     const struct sandbox_change *change)
+{
+	if (seen->has_started && change->was_stopped)
+		tell(watch, change, "stop");
+	if (seen->has_started && !seen->state.is_pausing)
+		tell(watch, change, "die");
+	if (!change->sandbox.spec.options.kept)
+		tell(watch, change, "destroy");
+	*seen->id = 0;
+}
+
 static void take(struct watch *watch, const struct sandbox_change *change)
 {
 	const struct sandbox_info *info = &change->sandbox;
 	struct seen *seen = find(watch, info->id);
 	const bool is_news = change->kind != CHANGE_EXISTS || info->created >= watch->began;
 
-	if (change->kind == CHANGE_GONE) {
-		if (!seen)
-			return;
-		if (seen->has_started)
-			tell(watch, change, "die");
+	if (change->kind == CHANGE_REMOVED)
 		tell(watch, change, "destroy");
-		*seen->id = 0;
+	if (change->kind == CHANGE_GONE && seen)
+		take_end(watch, seen, change);
+	if (change->kind == CHANGE_REMOVED || change->kind == CHANGE_GONE || sandbox_is_visit(info))
 		return;
-	}
-	if (!seen && is_news)
+	if (!seen && is_news && info->spec.options.kept_use == KEPT_FIRST_RUN)
 		tell(watch, change, "create");
-	if (!seen)
+	if (!seen) {
 		seen = add(watch, info->id);
+		seen->state = info->main_state;
+	}
+	if (change->kind == CHANGE_STATE)
+		take_state(watch, seen, *change);
 	if (seen->has_started || created_is_held(&info->spec.options))
 		return;
 	seen->has_started = true;

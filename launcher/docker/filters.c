@@ -1,12 +1,12 @@
 /* --filter, and the labels that are the owner's own. */
 #include "launcher/docker/docker.h"
 
+#include <regex.h>
+
 json *container_labels(const struct sandbox_info *info)
 {
-	json *labels = json_object_new_object();
+	json *labels = labels_object(info->spec.labels);
 
-	EACH(label, info->spec.labels)
-		json_add_text(labels, label->name, label->value);
 	/* Scripts find a task's sandbox by this one. */
 	if (info->spec.options.task_hash)
 		json_add_text(labels, "gangway.shape", info->spec.options.task_hash);
@@ -17,6 +17,11 @@ bool container_has_label(const struct sandbox_info *info, const char *wanted)
 {
 	OWNED_JSON json *labels = container_labels(info);
 
+	return labels_have(labels, wanted);
+}
+
+bool labels_have(json *labels, const char *wanted)
+{
 	for (const struct lh_entry *entry = json_object_get_object(labels)->head; entry;
 	     entry = entry->next) {
 		const char *name = entry->k;
@@ -26,6 +31,20 @@ bool container_has_label(const struct sandbox_info *info, const char *wanted)
 			return true;
 	}
 	return false;
+}
+
+bool name_matches(const char *name, const char *expression)
+{
+	regex_t regex;
+
+	if (regcomp(&regex, expression, REG_EXTENDED | REG_NOSUB) != 0)
+		return false;
+
+	bool matches = regexec(&regex, name, 0, NULL, 0) == 0 ||
+		       regexec(&regex, format("/%s", name), 0, NULL, 0) == 0;
+
+	regfree(&regex);
+	return matches;
 }
 
 void filters_check(strings filters, const char *const *keys, const char *advice)

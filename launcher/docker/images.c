@@ -4,7 +4,7 @@
 #include "launcher/docker/docker.h"
 #include "launcher/output/table.h"
 
-static const char *decimal_size(uint64_t bytes)
+const char *decimal_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "kB", "MB", "GB", "TB" };
 	double size = (double)bytes;

@@ -22,18 +22,32 @@ bool docker_has_image(const char *name, struct problem *problem)
 	return image_ask_named(name, false, &(struct image_facts){ 0 }, problem);
 }
 
+static json *resource_object(const char *type, enum resource_kind kind, const char *name)
+{
+	const struct resource *found = !*type || streq(type, resource_kind_names[kind])
+					       ? resource_named(own_resources(kind), name)
+					       : NULL;
+
+	return !found			 ? NULL
+	       : kind == RESOURCE_VOLUME ? volume_object(found)
+					 : network_object(found);
+}
+
 static json *find_object(const char *type, const char *name)
 {
-	const struct sandbox_info *info =
-		streq(type, "image") ? NULL : container_named(own_sandboxes(), name);
-	struct problem problem;
-	json *object = info			  ? container_object(info)
-		       : streq(type, "container") ? NULL
-						  : image_object(name, &problem);
+	const struct container *container =
+		!*type || streq(type, "container") ? container_named(own_containers(), name) : NULL;
+	json *object = container ? container_object(container) : NULL;
+	struct problem problem = { 0 };
 
+	/* An image comes last, since a name that is none would be a denial on record. */
+	for (enum resource_kind kind = 0; kind < RESOURCE_CONTAINER && !object; kind++)
+		object = resource_object(type, kind, name);
+	if (!object && (!*type || streq(type, "image")))
+		object = image_object(name, &problem);
 	if (!object && streq(type, "image"))
 		text_say("Error: No such image: %s", problem_text(&problem));
-	else if (!object && *type)
+	else if (!object && streq(type, "container"))
 		container_missing(name);
 	else if (!object)
 		text_say("Error: No such object: %.128s [%s]", name,
@@ -52,8 +66,9 @@ static int inspect(struct args *args, const char *type)
 		    !args_text(args, "type", 0, &type))
 			docker_reject(args);
 	args_expect(args, 1, SIZE_MAX, "a name");
-	if (*type && !streq(type, "image") && !streq(type, "container"))
-		docker_refuse(format("--type %s", type), "choose container or image");
+	if (*type && !streq(type, "image") && text_index(resource_kind_names, type) < 0)
+		docker_refuse(format("--type %s", type),
+			      "choose container, image, volume or network");
 	EACH(name, args->operands) {
 		json *object = find_object(type, *name);
 

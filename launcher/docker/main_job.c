@@ -1,5 +1,6 @@
 /* docker start, restart, attach, logs and wait. A container's command is its sandbox's main job. */
 #include "launcher/docker/docker.h"
+#include "launcher/requests/output_tail.h"
 #include "launcher/streams/signals.h"
 
 #include <stdio.h>
@@ -27,25 +28,29 @@ int container_attach(const char *name, struct attachment how)
 		fail(name, &outcome.problem);
 		return failure_status;
 	}
+	/* Otherwise it was left running. */
+	if (!outcome.report.interrupted)
+		container_settle(container_id(name));
 	return container_conclude(&outcome);
 }
 
 static int start(const char *name, struct attachment how)
 {
-	const struct sandbox_info *info = container_named(own_sandboxes(), name);
+	const struct container *container = container_named(own_containers(), name);
 	struct outcome outcome = { 0 };
 
-	if (!info)
+	if (!container)
 		return container_missing(name);
-	created_forget(&info->spec.options);
-
+	created_forget(&container->info.spec.options);
+	if (!container_is_live(container))
+		outcome = stopped_start(container, how.begin);
 	if (how.begin)
-		return container_attach(info->id, how);
-	if (info->spec.options.create_token &&
-	    !builtin_run(info->id, WORDS(BUILTIN_BEGIN, MAIN_JOB), NULL, &outcome))
+		return container_attach(container->id, how);
+	if (container_is_live(container) && container->info.spec.options.create_token &&
+	    !builtin_run(container->id, WORDS(BUILTIN_BEGIN, MAIN_JOB), NULL, &outcome))
 		return fail(name, &outcome.problem);
-	if (outcome.report.failure)
-		return container_conclude(&outcome) != 0;
+	if (container_conclude(&outcome))
+		return 1;
 	puts(printable(name));
 	return 0;
 }
@@ -69,20 +74,24 @@ int docker_start(struct args *args)
 
 int docker_restart(struct args *args)
 {
-	const char *grace = format("%ju", (uintmax_t)container_grace(args));
+	const char *seconds = container_grace_option(args);
 	int status = 0;
 
 	args_expect(args, 1, SIZE_MAX, "a container");
 	EACH(name, args->operands) {
-		const struct sandbox_info *info = container_named(own_sandboxes(), *name);
+		const struct container *container = container_named(own_containers(), *name);
 		struct outcome outcome;
 
-		if (!info) {
-			status = container_missing(*name);
+		if (!container || !container_is_live(container)) {
+			status |= start(*name, (struct attachment){ 0 });
 			continue;
 		}
-		created_forget(&info->spec.options);
-		if (!builtin_run(info->id, WORDS(BUILTIN_RESTART, MAIN_JOB, grace), NULL, &outcome))
+
+		const char *grace = format("%ju", (uintmax_t)container_grace(container, seconds));
+
+		created_forget(&container->info.spec.options);
+		if (!builtin_run(container->id, WORDS(BUILTIN_RESTART, MAIN_JOB, grace), NULL,
+				 &outcome))
 			status = fail(*name, &outcome.problem);
 		else if (container_conclude(&outcome))
 			status = 1;
@@ -104,7 +113,24 @@ int docker_attach(struct args *args)
 			docker_reject(args);
 	args_expect(args, 1, 1, "a container");
 	how.input = !no_input;
+	if (client_ending(own_client(), container_id(args->operands.v[0])).kept)
+		return container_missing(args->operands.v[0]);
 	return container_attach(args->operands.v[0], how);
+}
+
+/* A kept container's guest has only what this run wrote. */
+static bool print_earlier_runs(const char *name, struct log_options options,
+			       struct problem *problem)
+{
+	const struct container *container = container_named(own_containers(), name);
+
+	if (!container || !container->kept || !container_is_live(container) ||
+	    container->info.spec.options.kept_use == KEPT_FIRST_RUN || options.tail)
+		return true;
+
+	const struct output_tail earlier = output_tail_before(container->id);
+
+	return output_tail_print(&earlier, options, problem);
 }
 
 int docker_logs(struct args *args)
@@ -127,7 +153,8 @@ int docker_logs(struct args *args)
 
 	options.tail = text_made_of(tail, DIGITS) ? tail : NULL;
 	signals_catch(NULL);
-	if (!job_logs(container_id(name), MAIN_JOB, options, &outcome))
+	if (!print_earlier_runs(name, options, &outcome.problem) ||
+	    !job_logs(container_id(name), MAIN_JOB, options, &outcome))
 		return fail(name, &outcome.problem);
 	return (int)outcome.report.status;
 }
@@ -144,10 +171,12 @@ int docker_wait(struct args *args)
 		struct problem problem;
 		uint32_t status;
 
-		if (job_wait(container_id(*name), MAIN_JOB, &status, &problem))
-			printf("%u\n", status);
-		else
+		if (!job_wait(container_id(*name), MAIN_JOB, &status, &problem)) {
 			failed = fail(*name, &problem);
+			continue;
+		}
+		container_settle(container_id(*name));
+		printf("%u\n", status);
 		fflush(stdout);
 	}
 	return failed;

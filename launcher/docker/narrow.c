@@ -160,10 +160,27 @@ static void fit_hosts(struct docker_run *run)
 	}
 }
 
+/* Gives each network its name, for one that was typed as an ID. True if all are internal. */
+static bool resolve_joins(join_list joins)
+{
+	const resources all = joins.n ? own_resources(RESOURCE_NETWORK) : (resources){ 0 };
+	bool are_internal = joins.n;
+
+	EACH(join, joins) {
+		const struct resource *network = resource_named(all, join->network);
+
+		join->network = network ? network->name : join->network;
+		are_internal &= network && network->network.is_internal;
+	}
+	return are_internal;
+}
+
 static void fit_network(struct request *request, const struct profile *profile)
 {
 	const char *bridge = network_names[NETWORK_BRIDGE];
 
+	if (resolve_joins(request->spec.options.joins) && !*request->spec.network)
+		request->spec.network = network_names[NETWORK_NONE];
 	if (!*request->spec.network && profile_way_out(profile))
 		request->spec.network = profile_way_out(profile);
 	if (streq(request->spec.network, bridge) &&

@@ -4,8 +4,14 @@
  */
 #include "launcher/docker/objects.h"
 
+#include "launcher/docker/description.h"
+#include "launcher/docker/state.h"
+#include "launcher/options/supervision.h"
 #include "launcher/requests/images.h"
+#include "model/addresses.h"
 #include "policy/names.h"
+
+#include <signal.h>
 
 /* The names of an object's fields, with spaces between, by the empty value that each has. */
 struct fields {
@@ -104,13 +110,31 @@ static void add_ports(json *parent, const char *key, const struct spec *spec)
 	}
 }
 
-/* No address leads to a sandbox but its ports. */
-static void add_network_settings(json *settings, const struct spec *spec)
+static void add_join(json *network, const struct container *container, const struct join *join)
 {
-	add_ports(settings, "Ports", spec);
-	complete(json_add_object(json_add_object(settings, "Networks"),
-				 network_names[spec->network]),
-		 &network_fields);
+	const struct resource *found =
+		resource_named(own_resources(RESOURCE_NETWORK), join->network);
+
+	json_add_text(network, "NetworkID", found ? found->id : "");
+	add_list(network, "Aliases", join->aliases);
+	if (container_is_live(container)) {
+		json_add_text(network, "IPAddress", address_text(memory, join->address));
+		json_add_number(network, "IPPrefixLen", SUBNET_BITS);
+	}
+	complete(network, &network_fields);
+}
+
+/* No address leads to a sandbox from the host, but for its ports. */
+static void add_network_settings(json *settings, const struct container *container)
+{
+	const struct spec *spec = &container->info.spec;
+	json *networks = json_add_object(settings, "Networks");
+
+	add_ports(settings, "Ports", container_is_live(container) ? spec : &(struct spec){ 0 });
+	EACH(join, spec->options.joins)
+		add_join(json_add_object(networks, join->network), container, join);
+	if (!spec->options.joins.n)
+		complete(json_add_object(networks, network_names[spec->network]), &network_fields);
 	complete(settings, &network_settings_fields);
 }
 
@@ -145,20 +169,18 @@ static void add_binds(json *host, const struct spec *spec)
 	strings binds = { 0 };
 
 	EACH(mount, spec->mounts)
-		strings_add(memory, &binds,
-			    format("%s:%s%s", mount->source, mount->target,
-				   mount->read_only ? ":ro" : ""));
+		if (mount->kind != MOUNT_ANONYMOUS_VOLUME)
+			strings_add(memory, &binds,
+				    format("%s:%s%s", mount->source, mount->target,
+					   mount->read_only ? ":ro" : ""));
 	add_list(host, "Binds", binds);
 }
 
 /* What is the same for every sandbox. */
 static void add_confinement(json *host)
 {
-	json *restart = json_add_object(host, "RestartPolicy"),
-	     *log = json_add_object(host, "LogConfig");
+	json *log = json_add_object(host, "LogConfig");
 
-	json_add_text(restart, "Name", "no");
-	json_add_number(restart, "MaximumRetryCount", 0);
 	json_add_text(log, "Type", "none");
 	json_add_object(log, "Config");
 	json_add_text(json_add_array(host, "CapDrop"), NULL, "ALL");
@@ -166,16 +188,22 @@ static void add_confinement(json *host)
 	json_add_text(host, "IpcMode", "private");
 	json_add_text(host, "CgroupnsMode", "private");
 	json_add_text(host, "Runtime", "runc");
-	json_add_bool(host, "AutoRemove", true);
 }
 
 static void add_host_config(json *host, const struct spec *spec)
 {
+	json *restart = json_add_object(host, "RestartPolicy");
+
+	json_add_text(restart, "Name", restart_rule_names[spec->options.supervision.restart]);
+	json_add_number(restart, "MaximumRetryCount", spec->options.supervision.most_restarts);
+	json_add_bool(host, "AutoRemove", !spec->options.kept);
 	add_confinement(host);
 	add_tmpfs(host, spec);
 	add_binds(host, spec);
 	json_add_number(host, "MemorySwap", spec->limits[LIMIT_MEMORY]);
-	json_add_text(host, "NetworkMode", network_names[spec->network]);
+	json_add_text(host, "NetworkMode",
+		      spec->options.joins.n ? spec->options.joins.v[0].network
+					    : network_names[spec->network]);
 	json_add_number(host, "NanoCpus", spec->limits[LIMIT_CPUS] * 1000000);
 	json_add_number(host, "Memory", spec->limits[LIMIT_MEMORY]);
 	json_add_number(host, "PidsLimit", spec->limits[LIMIT_PIDS]);
@@ -201,31 +229,65 @@ static void add_host_config(json *host, const struct spec *spec)
 	json_add_texts(request, "DeviceIDs", devices);
 }
 
-json *container_object(const struct sandbox_info *info)
+static void add_mounts(json *mounts, const struct spec *spec)
 {
-	json *object = json_object_new_object();
+	EACH(mount, spec->mounts) {
+		json *entry = json_add_object(mounts, NULL);
+		const bool is_volume = mount_is_volume(mount);
 
-	json_add_text(object, "Id", info->id);
-	json_add_text(object, "Name", format("/%s", info->name));
-	json_add_text(object, "Created", docker_time(info->created));
-	json_add_text(object, "Image", info->image_id);
-	add_host_config(json_add_object(object, "HostConfig"), &info->spec);
-	add_network_settings(json_add_object(object, "NetworkSettings"), &info->spec);
+		json_add_text(entry, "Type", is_volume ? "volume" : "bind");
+		if (is_volume) {
+			json_add_text(entry, "Name", mount->source);
+			json_add_text(entry, "Driver", "local");
+		}
+		json_add_text(entry, "Source", is_volume ? "" : mount->source);
+		json_add_text(entry, "Destination", mount->target);
+		json_add_bool(entry, "RW", !mount->read_only);
+		json_add_text(entry, "Mode", mount->read_only ? "ro" : "");
+		json_add_text(entry, "Propagation", is_volume ? "" : "rprivate");
+	}
+}
 
-	json *state = json_add_object(object, "State"), *config = json_add_object(object, "Config");
-	json *mounts = json_add_array(object, "Mounts");
+/* Only a kept container's command is stored. */
+static void add_supervision(json *config, const struct container *container)
+{
+	const struct supervision *rules = &container->info.spec.options.supervision;
+	const struct command command =
+		container->kept ? description_command(container->kept) : (struct command){ 0 };
+	const char *signal = rules->stop_signal ? sigabbrev_np((int)rules->stop_signal) : NULL;
+
+	add_list(config, "Cmd", command.argv);
+	json_add_bool(config, "Tty", command.flags & COMMAND_TTY);
+	json_add_bool(config, "OpenStdin", command.flags & COMMAND_STDIN);
+	if (rules->stop_signal)
+		json_add_text(config, "StopSignal",
+			      signal ? format("SIG%s", signal) : format("%u", rules->stop_signal));
+	if (rules->stop_grace)
+		json_add_number(config, "StopTimeout", (rules->stop_grace - 1) / SECOND);
+	if (!rules->retries)
+		return;
+
+	json *check = json_add_object(config, "Healthcheck"), *test = json_add_array(check, "Test");
+
+	json_add_text(test, NULL, "CMD");
+	EACH(word, command.check)
+		json_add_text(test, NULL, *word);
+	json_add_number(check, "Interval", rules->interval * 1000000);
+	json_add_number(check, "Timeout", rules->timeout * 1000000);
+	json_add_number(check, "StartPeriod", rules->start_period * 1000000);
+	json_add_number(check, "StartInterval", rules->start_interval * 1000000);
+	json_add_number(check, "Retries", rules->retries);
+}
+
+static void add_config(json *config, const struct container *container)
+{
+	const struct sandbox_info *info = &container->info;
 	const char *hostname = text_or_empty(info->spec.options.hostname);
 	const char *user = text_or_empty(info->spec.options.user);
-	bool is_held = created_is_held(&info->spec.options);
 
 	json_add(config, "Labels", container_labels(info));
 	json_add_text(config, "Hostname", *hostname ? hostname : format("%.12s", info->id));
 	json_add_texts(config, "Env", image_variables(info));
-	json_add_text(state, "Status", is_held ? "created" : "running");
-	json_add_bool(state, "Running", !is_held);
-	json_add_text(state, "StartedAt",
-		      is_held ? "0001-01-01T00:00:00Z" : docker_time(info->created));
-	json_add_text(state, "FinishedAt", "0001-01-01T00:00:00Z");
 	json_add_text(config, "Image", info->spec.image);
 	json_add_text(config, "WorkingDir", info->spec.workdir);
 	json_add_text(config, "User",
@@ -233,28 +295,34 @@ json *container_object(const struct sandbox_info *info)
 		      : identity_is_remapped(info->spec.identity)
 			      ? "0:0"
 			      : format("%u:%u", info->owner.uid, info->owner.gid));
+	add_supervision(config, container);
+	complete(config, &config_fields);
+}
 
-	EACH(mount, info->spec.mounts) {
-		json *entry = json_add_object(mounts, NULL);
+json *container_object(const struct container *container)
+{
+	const struct sandbox_info *info = &container->info;
+	json *object = json_object_new_object();
 
-		json_add_text(entry, "Type", "bind");
-		json_add_text(entry, "Source", mount->source);
-		json_add_text(entry, "Destination", mount->target);
-		json_add_bool(entry, "RW", !mount->read_only);
-		json_add_text(entry, "Mode", mount->read_only ? "ro" : "");
-		json_add_text(entry, "Propagation", "rprivate");
-	}
+	json_add_text(object, "Id", container->id);
+	json_add_text(object, "Name", format("/%s", info->name));
+	json_add_text(object, "Created", docker_time(container->created));
+	json_add_text(object, "Image", info->image_id);
+	add_host_config(json_add_object(object, "HostConfig"), &info->spec);
+	add_network_settings(json_add_object(object, "NetworkSettings"), container);
+	complete(container_add_state(object, container), &state_fields);
+	add_config(json_add_object(object, "Config"), container);
+	add_mounts(json_add_array(object, "Mounts"), &info->spec);
 	json_add_text(object, "Platform", "linux");
 	add_driver(object);
 	complete(object, &container_fields);
-	complete(state, &state_fields);
-	complete(config, &config_fields);
 	return object;
 }
 
 json *image_object(const char *name, struct problem *problem)
 {
-	static const char *const others[] = { "Labels", "ExposedPorts", "Volumes", "Shell" };
+	static const char *const others[] = { "Labels", "ExposedPorts", "Volumes", "Shell",
+					      "Healthcheck" };
 	struct image_facts facts;
 
 	if (!image_ask_named(name, false, &facts, problem))
@@ -273,6 +341,7 @@ json *image_object(const char *name, struct problem *problem)
 	add_list(config, "Env", image.env);
 	json_add_text(config, "WorkingDir", image.workdir);
 	json_add_text(config, "User", image.user);
+	json_add_text(config, "StopSignal", json_member_text(settings, "StopSignal"));
 	for (size_t i = 0; i < ARRAY_LEN(others); i++)
 		json_object_object_add(
 			config, others[i],

@@ -3,6 +3,6 @@
 
 #include "launcher/docker/docker.h"
 
-json *container_object(const struct sandbox_info *info);
+json *container_object(const struct container *container);
 /* NULL with `problem` set. */
 json *image_object(const char *name, struct problem *problem);

@@ -1,91 +1,132 @@
 /* docker ps. */
 #include "launcher/docker/docker.h"
+#include "launcher/options/supervision.h"
 #include "launcher/output/table.h"
 
-#include <regex.h>
 #include <stdlib.h>
 
-static bool name_matches(const char *name, const char *expression)
+static const char *const filter_keys[] = { "label=",  "status=", "name=",    "id=", "health=",
+					   "exited=", "volume=", "network=", NULL };
+
+static bool has_volume(const struct spec *spec, const char *name)
 {
-	regex_t regex;
-
-	if (regcomp(&regex, expression, REG_EXTENDED | REG_NOSUB) != 0)
-		return false;
-
-	bool matches = regexec(&regex, name, 0, NULL, 0) == 0 ||
-		       regexec(&regex, format("/%s", name), 0, NULL, 0) == 0;
-
-	regfree(&regex);
-	return matches;
+	EACH(mount, spec->mounts)
+		if (streq(mount->source, name) || streq(mount->target, name))
+			return true;
+	return false;
 }
 
-static const char *const filter_keys[] = { "label=", "status=", "name=", "id=", NULL };
-
-static const char *state_of(const struct sandbox_info *info)
+static strings networks_of(const struct spec *spec)
 {
-	return created_is_held(&info->spec.options) ? "created" : "running";
+	strings names = { 0 };
+
+	EACH(join, spec->options.joins)
+		strings_add(memory, &names, join->network);
+	if (!names.n)
+		strings_add(memory, &names, network_names[spec->network]);
+	return names;
 }
 
 static bool meets(const void *context, size_t kind, const char *value)
 {
-	const struct sandbox_info *info = context;
+	const struct container *container = context;
+	const struct sandbox_info *info = &container->info;
+	const bool is_live = container_is_live(container);
 
 	return kind == 0   ? container_has_label(info, value)
-	       : kind == 1 ? streq(value, state_of(info))
+	       : kind == 1 ? streq(value, container_state_names[container->state])
 	       : kind == 2 ? name_matches(info->name, value)
-			   : text_after(info->id, value) != NULL;
+	       : kind == 3 ? text_after(container->id, value) != NULL
+	       : kind == 4 ? streq(value, health_names[is_live ? info->main_state.health : 0])
+	       : kind == 5
+		       ? !is_live && streq(value,
+					   format("%u", container->kept->container.ending.status))
+	       : kind == 6 ? has_volume(&info->spec, value)
+			   : strings_have(networks_of(&info->spec), value);
 }
 
-static void add_row(struct listing *listing, const struct sandbox_info *info, bool whole_ids)
+static const char *status_of(const struct container *container)
 {
-	OWNED_JSON json *object = json_object_new_object(), *labels = container_labels(info);
-	const char *age = duration_text(clock_wall() - info->created);
-	const strings joined = template_keys(labels);
-	const routes all = info->spec.options.ports;
-	strings ports = { 0 };
+	static const char *const health[HEALTH_STATES] = { "", " (health: starting)", " (healthy)",
+							   " (unhealthy)" };
+	const struct main_state *state = &container->info.main_state;
 
-	EACH(key, joined)
-		*key = format("%s=%s", *key, json_member_text(labels, *key));
+	switch (container->state) {
+	case CONTAINER_CREATED:
+		return "Created";
+	case CONTAINER_RESTARTING:
+		return format("Restarting (%u)", state->status);
+	case CONTAINER_EXITED:
+		return format("Exited (%u) %s ago", container->kept->container.ending.status,
+			      duration_text(clock_wall() - container->kept->container.ending.at));
+	case CONTAINER_RUNNING:
+		break;
+	}
+	return format("Up %s%s", duration_text(clock_wall() - container->info.created),
+		      health[state->health]);
+}
+
+/* 0 for never. */
+static int64_t removal_of(const struct container *container)
+{
+	return container_is_live(container) ? 0 : container->kept->expires;
+}
+
+static void add_row(struct listing *listing, const struct container *container, bool whole_ids)
+{
+	const struct sandbox_info *info = &container->info;
+	OWNED_JSON json *object = json_object_new_object(), *labels = container_labels(info);
+	const routes all = container_is_live(container) ? info->spec.options.ports : (routes){ 0 };
+	strings ports = { 0 }, mounts = { 0 };
+
 	EACH(route, all)
 		strings_add(memory, &ports,
 			    format("%s->%u/tcp", route_address(route), route->port));
+	EACH(mount, info->spec.mounts)
+		strings_add(memory, &mounts, mount->source);
 	json_object_set_userdata(object, labels, NULL); /* for .Label */
-	json_add_text(object, "ID", whole_ids ? info->id : format("%.12s", info->id));
+	json_add_text(object, "ID", whole_ids ? container->id : format("%.12s", container->id));
 	json_add_text(object, "Names", info->name);
 	json_add_text(object, "Image", info->spec.image);
-	json_add_text(object, "State", state_of(info));
-	json_add_text(object, "Status",
-		      created_is_held(&info->spec.options) ? "Created" : format("Up %s", age));
-	json_add_text(object, "Networks", network_names[info->spec.network]);
-	json_add_text(object, "Labels", strings_join(memory, joined, ","));
+	json_add_text(object, "State", container_state_names[container->state]);
+	json_add_text(object, "Status", status_of(container));
+	json_add_text(object, "Networks", strings_join(memory, networks_of(&info->spec), ","));
+	json_add_text(object, "Labels", labels_text(labels));
 	json_add_text(object, "Ports", strings_join(memory, ports, ", "));
-	json_add_text(object, "CreatedAt", docker_time(info->created));
-	json_add_text(object, "RunningFor", format("%s ago", age));
+	json_add_text(object, "Mounts", strings_join(memory, mounts, ","));
+	json_add_text(object, "CreatedAt", docker_time(container->created));
+	json_add_text(object, "RunningFor",
+		      format("%s ago", duration_text(clock_wall() - container->created)));
+	json_add_text(object, "RemovedIn",
+		      removal_of(container) ? duration_text(removal_of(container) - clock_wall())
+					    : "");
 	listing_add(listing, object);
 }
 
-static int newest_first(const void *a, const void *b)
+/* The names stay last, where scripts look for them. */
+static const char *usual_columns(containers all)
 {
-	int64_t first = ((const struct sandbox_info *)a)->created,
-		second = ((const struct sandbox_info *)b)->created;
-
-	return (first < second) - (first > second);
+	EACH(container, all)
+		if (removal_of(container))
+			return "{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.RemovedIn}}\t{{.Names}}";
+	return "{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.Names}}";
 }
 
 int docker_ps(struct args *args)
 {
 	static const char *const headings[] = {
-		"ID",	      "CONTAINER ID", "Names",	"NAMES",  "Image",     "IMAGE",
-		"State",      "STATE",	      "Status", "STATUS", "Networks",  "NETWORKS",
-		"Labels",     "LABELS",	      "Ports",	"PORTS",  "CreatedAt", "CREATED AT",
-		"RunningFor", "CREATED",      NULL
+		"ID",	    "CONTAINER ID", "Names",	  "NAMES",	"Image",
+		"IMAGE",    "State",	    "STATE",	  "Status",	"STATUS",
+		"Networks", "NETWORKS",	    "Labels",	  "LABELS",	"Ports",
+		"PORTS",    "CreatedAt",    "CREATED AT", "RunningFor", "CREATED",
+		"Mounts",   "MOUNTS",	    "RemovedIn",  "REMOVED IN", NULL
 	};
-	bool with_created = false, quiet = false, whole_ids = false, latest = false;
+	bool with_stopped = false, quiet = false, whole_ids = false, latest = false;
 	const char *template = NULL, *last = "-1";
 	strings filters = { 0 };
 
 	while (args_at_option(args))
-		if (!args_flag(args, "all", 'a', &with_created) &&
+		if (!args_flag(args, "all", 'a', &with_stopped) &&
 		    !args_flag(args, "quiet", 'q', &quiet) &&
 		    !args_flag(args, "latest", 'l', &latest) &&
 		    !args_text(args, "last", 'n', &last) &&
@@ -94,38 +135,41 @@ int docker_ps(struct args *args)
 		    !args_text(args, "format", 0, &template))
 			docker_reject(args);
 	args_expect(args, 0, 0, "");
-	filters_check(filters, filter_keys, "filter by label, status, name or id");
+	filters_check(filters, filter_keys,
+		      "filter by label, status, name, id, health, exited, volume or network");
 	EACH(filter, filters)
 		if (text_after(*filter, "status=") &&
 		    text_index(WORDS("created", "running", "exited", "paused", "restarting",
 				     "removing", "dead"),
 			       *filter + strlen("status=")) < 0)
 			docker_refuse(format("--filter %s", *filter),
-				      "a container here is created or running");
+				      "a container here is created, running, restarting or exited");
 	if (!streq(last, "-1") && !text_made_of(last, DIGITS))
 		args_complain(args, "--last needs a count of containers");
 
 	long count = streq(last, "-1") ? latest : strtol(last, NULL, 10); /* 0 for all */
 
-	with_created |= count || strings_have(filters, "status=created");
+	EACH(filter, filters)
+		with_stopped |= text_after(*filter, "status=") || text_after(*filter, "exited=");
+	with_stopped |= count;
 
-	const sandbox_infos all = own_sandboxes();
-	struct listing listing =
-		listing_begin(template ? template
-			      : quiet  ? "{{.ID}}"
-				       : "table",
-			      "{{.ID}}\t{{.Image}}\t{{.Status}}\t{{.Names}}", headings);
+	const containers all = own_containers();
+	containers chosen = { 0 };
 
-	if (all.n)
-		qsort(all.v, all.n, sizeof *all.v, newest_first);
-	EACH(info, all) {
-		if ((!with_created && created_is_held(&info->spec.options)) ||
-		    !filters_pass(filters, filter_keys, meets, info))
-			continue;
-		add_row(&listing, info, whole_ids);
-		if (!--count)
-			break;
-	}
+	EACH(container, all)
+		if ((with_stopped || container->state == CONTAINER_RUNNING ||
+		     container->state == CONTAINER_RESTARTING) &&
+		    (!count || chosen.n < (size_t)count) &&
+		    filters_pass(filters, filter_keys, meets, container))
+			*PUSH(memory, chosen) = *container;
+
+	struct listing listing = listing_begin(template ? template
+					       : quiet	? "{{.ID}}"
+							: "table",
+					       usual_columns(chosen), headings);
+
+	EACH(container, chosen)
+		add_row(&listing, container, whole_ids);
 	listing_end(&listing);
 	return 0;
 }

@@ -1,7 +1,7 @@
-/* docker run, create, exec and cp. */
+/* docker run, create and exec. */
+#include "launcher/docker/description.h"
 #include "launcher/docker/run_options.h"
 #include "launcher/ports/submit.h"
-#include "launcher/requests/copy.h"
 #include "launcher/requests/image_settings.h"
 #include "launcher/settings/tmpfs.h"
 #include "launcher/streams/signals.h"
@@ -48,9 +48,10 @@ static void fill_cidfile(const struct sandbox_info *sandbox)
 {
 	OWNED_FD int fd = cidfile ? open(cidfile, O_WRONLY | O_CLOEXEC) : -1;
 
-	if (cidfile && (errno = -fd_write_all(fd, sandbox->id, strlen(sandbox->id))))
+	if (cidfile &&
+	    (errno = -fd_write_all(fd, container_id_of(sandbox), strlen(container_id_of(sandbox)))))
 		text_say("warning: cannot write %.300s: %s; the ID is %s", cidfile, strerror(errno),
-			 sandbox->id);
+			 container_id_of(sandbox));
 	cidfile = NULL;
 }
 
@@ -65,49 +66,86 @@ static void choose_streams(struct docker_run *run)
 			relay_outputs[fd - STDOUT_FILENO] = open("/dev/null", O_WRONLY | O_CLOEXEC);
 }
 
-/* With `held`, its command waits for a start. */
-static struct outcome make_container(struct docker_run *run, bool held)
+static const struct profile *complete(struct docker_run *run, const struct view *view)
 {
 	struct request *request = &run->request;
-	struct outcome outcome;
-	struct view view;
-
-	signals_catch(NULL);
-	if (!client_view(own_client(), "", &view, &outcome.problem))
-		die_of(&outcome.problem);
-
-	const struct profile *profile = view_profile(&view, request->spec.profile);
+	const struct profile *profile = view_profile(view, request->spec.profile);
+	struct problem problem;
 
 	if (profile && profile->pull && run->never_pulls &&
-	    !docker_has_image(request->spec.image, &outcome.problem) &&
-	    outcome.problem.code == ERROR_IMAGE_MISSING)
+	    !docker_has_image(request->spec.image, &problem) && problem.code == ERROR_IMAGE_MISSING)
 		die(ERROR_IMAGE_MISSING, "No such image: %.300s; leave out --pull never",
 		    request->spec.image);
 
-	json *settings = profile ? image_settings_of(&request->spec, &view) : NULL;
+	json *settings = profile ? image_settings_of(&request->spec, view) : NULL;
 
 	if (profile)
-		docker_run_fit(run, &view.caller, profile, settings);
-	mounts_resolve(&run->mounts, &view, profile, request);
+		docker_run_fit(run, &view->caller, profile, settings);
+	mounts_resolve(&run->mounts, view, profile, request);
 	if (profile)
 		image_settings_apply(request, profile, settings);
-	tmpfs_fit_spares(&request->spec, &view);
+	supervision_resolve(&run->supervision, settings, request);
 	/* Held by the sandbox, so that a later exec has them too. */
 	request->spec.env = docker_env_resolve(&run->env);
-	request->operation = run->detach || held ? OP_START : OP_RUN;
-	request->command.flags = stream_flags(run->interactive, run->tty) |
-				 (run->detach || held ? COMMAND_MAIN | COMMAND_DETACH : 0U);
+	request->command.flags = stream_flags(run->interactive, run->tty);
+	return profile;
+}
+
+/* Its name and its host's name must last through its runs, so they cannot be a sandbox's ID. */
+static void keep(struct request *request, const struct profile *profile)
+{
+	struct spec_options *options = &request->spec.options;
+
+	options->kept = random_id();
+	if (!*request->name)
+		request->name = format("%.12s", options->kept);
+	if (!options->hostname)
+		options->hostname = format("%.12s", options->kept);
+	request->description = description_make(request, profile);
+}
+
+/* Whether it is more than one command that ends with its client. */
+static bool needs_main_job(const struct docker_run *run)
+{
+	const struct spec_options *options = &run->request.spec.options;
+
+	return run->detach || !run->passes_signals || options->kept ||
+	       options->supervision.restart || run->request.command.check.n;
+}
+
+/* If the command is then `held_back`, it waits for a start or an attachment. */
+static struct outcome make_container(struct docker_run *run, bool is_only_created)
+{
+	struct request *request = &run->request;
+	struct outcome outcome;
+
+	signals_catch(NULL);
+	if (!client_view(own_client(), "", &run->view, &outcome.problem))
+		die_of(&outcome.problem);
+
+	const struct profile *profile = complete(run, &run->view);
+
+	if (profile && profile->stopped.count && !run->removes) {
+		keep(request, profile);
+		submit_leaves_spares = false;
+	} else {
+		tmpfs_fit_spares(&request->spec, &run->view);
+	}
+	if (is_only_created || needs_main_job(run)) {
+		request->operation = OP_START;
+		request->command.flags |= COMMAND_MAIN | COMMAND_DETACH;
+	}
 	if (profile && request->spec.narrowed.n)
 		text_say("narrowed to profile '%s': %s", profile->name,
 			 strings_join(memory, request->spec.narrowed, "; "));
 	if (run->cidfile)
 		create_cidfile(run->cidfile);
-	if (held)
+	if (request->operation == OP_START && !run->detach)
 		created_hold(request, profile);
 	ports_are_announced = false;
 	submit_on_sandbox = fill_cidfile;
 
-	bool made = ports_submit(request, &view, &outcome);
+	bool made = ports_submit(request, &run->view, &outcome);
 
 	if (cidfile)
 		unlink(cidfile);
@@ -117,30 +155,40 @@ static struct outcome make_container(struct docker_run *run, bool held)
 	die_of(&outcome.problem);
 }
 
+static int see_through(const struct docker_run *run, const struct outcome *outcome)
+{
+	if (run->detach && !outcome->report.failure)
+		puts(container_id_of(&outcome->sandbox));
+	if (!run->request.command.held_back)
+		return container_conclude(outcome);
+	EACH(note, outcome->notes)
+		text_say("%s", *note);
+	created_forget(&outcome->sandbox.spec.options);
+	return container_attach(container_id_of(&outcome->sandbox),
+				(struct attachment){ .input = run->interactive,
+						     .replay = true,
+						     .begin = true,
+						     .signals = run->passes_signals });
+}
+
 int docker_run(struct args *args)
 {
 	failure_status = STATUS_REFUSED;
 
 	struct docker_run run = docker_run_parse(args);
-	/* A client that passes no signals may go, and leave the container running. */
-	bool outlives_us = !run.detach && !run.passes_signals;
 
 	choose_streams(&run);
 	submit_leaves_spares = true;
 
-	const struct outcome outcome = make_container(&run, outlives_us);
+	const struct outcome outcome = make_container(&run, false);
 
 	submit_leaves_spares = false;
-	if (outlives_us) {
-		created_forget(&outcome.sandbox.spec.options);
-		return container_attach(outcome.sandbox.id,
-					(struct attachment){ .input = run.interactive,
-							     .replay = true,
-							     .begin = true });
-	}
-	if (run.detach && !outcome.report.failure)
-		puts(outcome.sandbox.id);
-	return container_conclude(&outcome);
+
+	const int status = see_through(&run, &outcome);
+
+	if (status && !run.detach)
+		image_settings_explain_failure(&run.request, &run.view);
+	return status;
 }
 
 int docker_create(struct args *args)
@@ -149,8 +197,10 @@ int docker_create(struct args *args)
 
 	if (run.detach)
 		args_complain(args, "-d is for run");
-	puts(make_container(&run, true).sandbox.id);
-	return 0;
+
+	const struct outcome outcome = make_container(&run, true);
+
+	return puts(container_id_of(&outcome.sandbox)) < 0;
 }
 
 static void choose_user(struct request *request, const char *user, const struct view *view)
@@ -226,29 +276,4 @@ int docker_exec(struct args *args)
 	if (interactive)
 		take_failure = await_first_input;
 	return container_exec(&request, user && *user ? user : NULL);
-}
-
-static int exec_for_copy(struct request *request)
-{
-	return container_exec(request, NULL);
-}
-
-int docker_cp(struct args *args)
-{
-	bool quiet, follow = false;
-
-	args->anywhere = true;
-	while (args_at_option(args))
-		if (!args_flag(args, "quiet", 'q', &quiet) &&
-		    !args_flag(args, "follow-link", 'L', &follow))
-			docker_reject(args);
-	args_expect(args, 2, 2, "a source and a destination");
-
-	const char *source = args->operands.v[0], *destination = args->operands.v[1];
-
-	if (streq(source, "-") || streq(destination, "-"))
-		docker_refuse("cp with '-'", "copy a path, or run tar with 'exec -i'");
-	if (copy_check(source, destination))
-		args_complain(args, copy_check(source, destination));
-	return !copy_across(source, destination, follow, exec_for_copy);
 }

@@ -9,36 +9,30 @@ static bool needless_option(struct args *args)
 {
 	bool wanted;
 
-	if (args->cluster)
-		return false;
-	if (streq(*args->next, "--privileged=false"))
-		return args_flag(args, "privileged", 0, &wanted);
-	return streq(*args->next, "--restart=no") && args_value(args, "restart", 0);
+	return !args->cluster && streq(*args->next, "--privileged=false") &&
+	       args_flag(args, "privileged", 0, &wanted);
 }
 
-static void take_label(struct docker_run *run, char *text)
+/* With no name, it is anonymous. */
+static void add_named_volume(struct docker_run *run, const char *name, const char *target,
+			     bool read_only)
 {
-	const char *name = strsep(&text, "=");
-	struct pair *slot = NULL;
-
-	if (!*name || text_after(name, "gangway."))
-		docker_refuse(format("--label '%s'", name),
-			      "that name is empty or Gangway's own; choose another");
-	EACH(label, run->request.spec.labels)
-		if (streq(label->name, name))
-			slot = label;
-	if (!slot && run->request.spec.labels.n == MAX_LIST_ITEMS)
-		die(ERROR_TOO_LARGE, "more than %d labels; use fewer", MAX_LIST_ITEMS);
-	*(slot ? slot : PUSH(memory, run->request.spec.labels)) =
-		(struct pair){ name, text ? text : "" };
+	*PUSH(memory, run->mounts.binds) =
+		(struct mount){ name ? name : random_id(), target,
+				.kind = name ? MOUNT_VOLUME : MOUNT_ANONYMOUS_VOLUME,
+				.read_only = read_only };
 }
 
 static void take_volume(struct docker_run *run, char *text)
 {
-	if (*text != '/' && *text != '.')
+	if (*text == '/' && !strchr(text, ':'))
+		add_named_volume(run, NULL, text, false);
+	else if (strchr("/.", *text) ||
+		 name_fits_sandbox(arena_copy(memory, text, strcspn(text, ":"))))
+		strings_add(memory, &run->mounts.volumes, text);
+	else
 		docker_refuse(format("-v %s", text),
-			      "named volumes do not exist here; give a host path");
-	strings_add(memory, &run->mounts.volumes, text);
+			      "give a volume's name, or a path that starts with / or ./");
 }
 
 /* CSV: a field in double quotes may hold commas, and a quote that is written twice. */
@@ -91,19 +85,26 @@ static void take_mount(struct docker_run *run, char *text)
 	if (streq(type, "bind") && source && target && !size)
 		*PUSH(memory, run->mounts.binds) =
 			(struct mount){ source, target, .read_only = read_only };
+	else if (streq(type, "volume") && target && !size)
+		add_named_volume(run, source && *source ? source : NULL, target, read_only);
 	else if (streq(type, "tmpfs") && target && !source && !read_only)
 		strings_add(memory, &run->tmpfs,
 			    size ? format("%s:size=%s", target, size) : target);
 	else
 		docker_refuse(format("--mount type=%s", type),
-			      "write type=bind,source=SRC,target=DST or type=tmpfs,target=DST");
+			      "write type=bind,source=SRC,target=DST, the same with type=volume, "
+			      "or type=tmpfs,target=DST");
 }
 
 static void take_network(struct docker_run *run, char *text)
 {
-	if (text_index(network_names, text) < 0 && !streq(text, "default"))
-		docker_refuse(format("--network %s", text), "choose none, proxy or bridge");
-	run->request.spec.network = streq(text, "default") ? "" : text;
+	if (streq(text, "host") || !name_fits_sandbox(text))
+		docker_refuse(format("--network %s", text),
+			      "choose none, proxy, bridge, or a network of your own");
+	if (text_index(network_names, text) >= 0 || streq(text, "default"))
+		run->request.spec.network = streq(text, "default") ? "" : text;
+	else
+		options_add_join(&run->request.spec.options, text);
 }
 
 static void take_security_option(struct docker_run *run, char *text)
@@ -132,7 +133,6 @@ static void take_log_driver(struct docker_run *run, char *text)
 }
 
 static const struct run_option checked[] = {
-	{ "label", 'l', take_label },
 	{ "volume", 'v', take_volume },
 	{ "mount", 0, take_mount },
 	{ "network", 0, take_network },
@@ -168,9 +168,12 @@ static bool plain_option(struct args *args, struct docker_run *run)
 	       args_flag(args, "sig-proxy", 0, &run->passes_signals) ||
 	       args_text(args, "cidfile", 0, &run->cidfile) ||
 	       args_flag(args, "quiet", 'q', &applied_anyway) ||
-	       args_flag(args, "rm", 0, &applied_anyway) ||
+	       args_flag(args, "rm", 0, &run->removes) ||
 	       args_flag(args, "init", 0, &applied_anyway) ||
-	       args_flag(args, "no-healthcheck", 0, &applied_anyway) ||
+	       args_text(args, "stop-timeout", 0, &run->supervision.stop_timeout) ||
+	       args_list(args, "label", 'l', &run->labels) ||
+	       args_list(args, "network-alias", 0, &run->aliases) ||
+	       args_list(args, "net-alias", 0, &run->aliases) ||
 	       args_flag(args, "read-only", 0, &request->spec.read_only_root) ||
 	       args_text(args, "name", 0, &request->name) ||
 	       args_text(args, "workdir", 'w', &request->spec.workdir) ||
@@ -188,17 +191,29 @@ static bool plain_option(struct args *args, struct docker_run *run)
 
 struct docker_run docker_run_parse(struct args *args)
 {
-	struct docker_run run = { .request = request_new(OP_RUN), .passes_signals = true };
+	struct docker_run run = { .request = request_new(OP_RUN),
+				  .mounts.names_are_volumes = true,
+				  .passes_signals = true };
 
 	args->takes_h = true;
 	while (args_at_option(args))
 		if (!docker_env_option(args, &run.env) && !plain_option(args, &run) &&
+		    !supervision_option(args, &run.supervision) &&
 		    !devices_option(args, &run.request.spec) &&
 		    !plan_unguarded_option(args, &run.request.spec) &&
 		    !checked_option(args, &run, checked) &&
 		    !checked_option(args, &run, run_settings) && !needless_option(args))
 			docker_reject(args);
 	args_expect(args, 1, SIZE_MAX, "an image");
+	if (run.aliases.n && !run.request.spec.options.joins.n)
+		args_complain(args, "--network-alias needs --network with a network of your own");
+	EACH(join, run.request.spec.options.joins)
+		EACH(alias, run.aliases)
+			options_add_join(&run.request.spec.options,
+					 format("%s:%s", join->network, *alias));
+	if (run.removes && run.supervision.restart && !streq(run.supervision.restart, "no"))
+		docker_refuse("--restart with --rm", "choose one");
+	run.request.spec.labels = labels_parse(run.labels);
 	run.request.spec.image = args->operands.v[0];
 	run.request.command.argv = (strings){ args->operands.v + 1, args->operands.n - 1 };
 	return run;

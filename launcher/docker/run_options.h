@@ -3,17 +3,20 @@
 
 #include "launcher/docker/docker.h"
 #include "launcher/options/mounts.h"
+#include "launcher/options/supervision.h"
 
 struct docker_run {
 	struct request request;
+	struct view view;
 	struct docker_env env;
 	struct mount_options mounts;
+	struct supervision_options supervision;
 	const char *user, *memory_swap;
 	const char *limits[LIMIT_COUNT], *shm_size;
-	strings added, dropped, tmpfs, hosts;
+	strings added, dropped, tmpfs, hosts, labels, aliases;
 	const char *cidfile;
 	unsigned attached; /* a bit for each descriptor that -a names */
-	bool detach, interactive, tty, passes_signals, never_pulls;
+	bool detach, interactive, tty, passes_signals, never_pulls, removes;
 };
 
 struct run_option {

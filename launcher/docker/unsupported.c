@@ -18,18 +18,15 @@ static const struct advice commands[] = {
 	  "a user has no login; if a registry denies 'pull', ask the administrator to put one in "
 	  "registries.json, as gangwayd(8) describes" },
 	{ " compose stack service swarm node secret config ",
-	  "start each container with 'run -d', and join them with --link NAME:PORT" },
-	{ " network ",
-	  "choose --network none, proxy or bridge, and join containers with --link NAME:PORT" },
-	{ " volume ", "mount a directory of yours with -v" },
+	  "start each container with 'run -d', and join them with 'network create' and --network" },
 	{ " pause unpause ",
 	  "with 'exec', run sh -c 'kill -STOP -1', and later the same with -CONT" },
 	{ " rename update ", "a sandbox's settings are fixed; start another" },
 	{ " diff ", "run find with 'exec'" },
-	{ " df ", "'gangway images' shows what your own images take, and 'gangway stats' what each "
-		  "sandbox does" },
-	{ " prune system ", "a container that stops is removed, and 'gangway rmi --cache' empties "
-			    "the cache of builds" },
+	{ " df ", "'gangway images' and 'gangway volume ls' show what yours take, and 'gangway "
+		  "stats' what each sandbox does" },
+	{ " prune system ", "use 'container prune', 'volume prune' and 'network prune'; 'gangway "
+			    "rmi --cache' empties the cache of builds" },
 	{ " context plugin checkpoint ", "there is one broker, which GANGWAY_SOCKET names" },
 };
 
@@ -38,20 +35,19 @@ static const struct advice options[] = {
 	{ " pid ipc uts userns cgroupns cgroup-parent ", NO_NAMESPACE },
 	{ " device-cgroup-rule runtime ",
 	  "ask for devices with --gpus, or --device and a CDI name" },
-	{ " volumes-from volume-driver ", "mount host paths with -v instead" },
+	{ " volumes-from volume-driver ", "mount each volume or path with -v" },
 	{ " publish-all P ", "name each port with -p" },
-	{ " dns dns-search dns-option domainname ip ip6 mac-address network-alias link-local-ip ",
+	{ " dns dns-search dns-option domainname ip ip6 mac-address link-local-ip ",
 	  "the network is the profile's; on bridge, name hosts with --add-host" },
-	{ " restart ", "a container that stops is removed; loop inside it" },
-	{ " health-cmd health-interval health-retries health-timeout health-start-period ",
-	  "no check is run; run yours with 'exec'" },
+	{ " subnet gateway ip-range ipv6 ipam-driver ipam-opt aux-address ",
+	  "Gangway chooses a network's addresses; use the containers' names" },
+	{ " opt o driver-opt ", "volumes and networks have no options; leave it out" },
 	{ " cpu-period cpu-quota cpuset-cpus cpuset-mems memory-reservation "
 	  "memory-swappiness "
 	  "kernel-memory blkio-weight oom-kill-disable oom-score-adj ",
 	  "set limits with --cpus, --memory and --pids-limit" },
 	{ " sysctl group-add ", "a sandbox's confinement cannot be changed; leave it out" },
-	{ " stop-signal stop-timeout signal ",
-	  "send a signal with 'kill -s', and give the time to 'stop -t'" },
+	{ " signal ", "send it with 'kill -s', or give --stop-signal to 'run'" },
 	{ " since until details ",
 	  "'logs -t' gives each line's time, and the audit log each command's" },
 	{ " secret ssh ", "pass a credential of the profile's with --build-arg NAME" },

@@ -22,15 +22,18 @@ static const char *binary_size(uint64_t bytes)
 }
 
 /* False if it has gone. */
-static bool add_stats(struct listing *listing, const struct sandbox_info *info,
+static bool add_stats(struct listing *listing, const struct container *container,
 		      const char *asked_as, bool whole_ids)
 {
+	const struct sandbox_info *info = &container->info;
 	OWNED_JSON json *object = json_object_new_object();
 	uint64_t limit = info->spec.limits[LIMIT_MEMORY];
-	const char *id = whole_ids ? info->id : format("%.12s", info->id);
+	const char *id = whole_ids ? container->id : format("%.12s", container->id);
 	struct sandbox_stats stats;
 	struct problem problem;
 
+	if (!container_is_live(container))
+		return false;
 	if (!sandbox_stats(info->id, &stats, &problem)) {
 		if (problem.code != ERROR_NO_SUCH_SANDBOX && problem.code != ERROR_SANDBOX_ENDED)
 			die_of(&problem);
@@ -59,15 +62,15 @@ static int show_stats(const char *template, strings names, bool whole_ids)
 		"MemPerc",   "MEM %",	     "NetIO",	  "NET I/O",   "BlockIO",
 		"BLOCK I/O", "PIDs",	     "PIDS",	  NULL
 	};
-	const sandbox_infos all = own_sandboxes();
+	const containers all = own_containers();
 	struct listing listing = listing_begin(template,
 					       "{{.ID}}\t{{.Name}}\t{{.CPUPerc}}\t{{.MemUsage}}\t{{"
 					       ".MemPerc}}\t{{.NetIO}}\t{{.BlockIO}}\t{{.PIDs}}",
 					       headings);
 
-	EACH(info, all)
+	EACH(container, all)
 		if (!names.n)
-			add_stats(&listing, info, NULL, whole_ids);
+			add_stats(&listing, container, NULL, whole_ids);
 	EACH(name, names)
 		if (!container_named(all, *name) ||
 		    !add_stats(&listing, container_named(all, *name), *name, whole_ids))
@@ -147,13 +150,14 @@ int docker_port(struct args *args)
 
 	const char *name = args->operands.v[0],
 		   *wanted = args->operands.n > 1 ? args->operands.v[1] : NULL;
-	const struct sandbox_info *info = container_named(own_sandboxes(), name);
+	const struct container *container = container_named(own_containers(), name);
 	bool found = false;
 
-	if (!info)
+	if (!container)
 		return container_missing(name);
 
-	const routes all = info->spec.options.ports;
+	const routes all =
+		container_is_live(container) ? container->info.spec.options.ports : (routes){ 0 };
 
 	EACH(route, all) {
 		const char *port = format("%u/tcp", route->port);

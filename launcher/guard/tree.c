@@ -240,7 +240,9 @@ void tree_open(void)
 {
 	EACH(mount, guard_mounts.mounts)
 		roots[mount - guard_mounts.mounts.v] =
-			mount->type == TYPE_DIRECTORY ? path_open(mount->source) : -1;
+			mount->type == TYPE_DIRECTORY && !mount_is_volume(mount)
+				? path_open(mount->source)
+				: -1;
 	tree.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (tree.fd < 0)
 		fail("you have too many programs that watch files; end some, or ask the "

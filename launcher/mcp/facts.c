@@ -51,12 +51,14 @@ static const char *file_words(const struct spec *spec)
 	strings mounts = { 0 };
 
 	EACH(mount, spec->mounts)
-		strings_add(memory, &mounts,
-			    mount->kind == MOUNT_BIND
-				    ? format("%s (%sthe host's %s)", mount->target,
-					     mount->read_only ? "read-only; " : "", mount->source)
-				    : format("%s%s", mount->target,
-					     mount->read_only ? " (read-only)" : ""));
+		if (mount->kind != MOUNT_ANONYMOUS_VOLUME)
+			strings_add(memory, &mounts,
+				    mount->kind == MOUNT_BIND
+					    ? format("%s (%sthe host's %s)", mount->target,
+						     mount->read_only ? "read-only; " : "",
+						     mount->source)
+					    : format("%s%s", mount->target,
+						     mount->read_only ? " (read-only)" : ""));
 	return mounts.n ? format("these outlast the sandbox: %s. The host's others cannot be seen.",
 				 some_of(mounts, ", "))
 			: "none of the host's can be seen, and none outlasts the sandbox.";

@@ -32,7 +32,7 @@ static const char *absolute(const char *path)
 	return tidy(*path == '/' || !getcwd(cwd, sizeof cwd) ? path : format("%s/%s", cwd, path));
 }
 
-static void pin(struct mount *mount, bool may_be_missing)
+void mount_pin(struct mount *mount, bool may_be_missing)
 {
 	char canonical[PATH_MAX];
 	struct stat st;
@@ -65,9 +65,14 @@ static void add(struct spec_request *spec, const char *source, const char *targe
 	if (spec->mounts.n == MAX_MOUNTS)
 		die(ERROR_TOO_LARGE, "more than %d mounts; mount a directory that holds several",
 		    MAX_MOUNTS);
-	*PUSH(memory, spec->mounts) = (struct mount){ absolute(source), tidy(target), .kind = kind,
-						      .read_only = read_only };
-	pin(&spec->mounts.v[spec->mounts.n - 1], kind == MOUNT_WORKSPACE);
+
+	struct mount *mount = PUSH(memory, spec->mounts);
+
+	*mount = (struct mount){ source, tidy(target), .kind = kind, .read_only = read_only };
+	if (mount_is_volume(mount))
+		return;
+	mount->source = absolute(source);
+	mount_pin(mount, kind == MOUNT_WORKSPACE);
 }
 
 static bool taken(const struct spec_request *spec, const char *target)
@@ -113,7 +118,25 @@ static bool read_mode(char *mode, bool *read_only)
 	return !(writable && *read_only);
 }
 
-static void add_volume(struct spec_request *spec, const char *volume)
+/* Where a profile has no volumes, a bare name is a path from here, if there is one. */
+static bool names_volume(const struct mount_options *options, const struct profile *profile,
+			 const char *source)
+{
+	if (!name_fits_sandbox(source))
+		return false;
+	if (options->names_are_volumes)
+		return true;
+	if (!profile || !profile->volumes.count)
+		return false;
+	if (access(source, F_OK) == 0)
+		text_say("warning: mounting the volume '%s', and not what has that name here; for "
+			 "that, write ./%s",
+			 source, source);
+	return true;
+}
+
+static void add_volume(const struct mount_options *options, const struct profile *profile,
+		       struct spec_request *spec, const char *volume)
 {
 	char *source = arena_string(memory, volume), *mode = (char *)cut_target(source);
 	const char *target = strsep(&mode, ":");
@@ -124,7 +147,12 @@ static void add_volume(struct spec_request *spec, const char *volume)
 		    "cannot read the mount '%.300s'; write SRC:DST or SRC:DST:ro, with an absolute "
 		    "DST",
 		    volume);
-	add(spec, source, target, MOUNT_BIND, read_only);
+
+	const bool is_missing = name_fits_sandbox(source) && access(source, F_OK) < 0;
+
+	add(spec, source, target,
+	    names_volume(options, profile, source) || is_missing ? MOUNT_VOLUME : MOUNT_BIND,
+	    read_only);
 }
 
 /* By default, a file in the caller's home goes to the same place in the sandbox's. */
@@ -200,9 +228,9 @@ void mounts_resolve(const struct mount_options *options, const struct view *view
 	struct spec_request *spec = &request->spec;
 
 	EACH(volume, options->volumes)
-		add_volume(spec, *volume);
+		add_volume(options, profile, spec, *volume);
 	EACH(bind, options->binds)
-		add(spec, bind->source, bind->target, MOUNT_BIND, bind->read_only);
+		add(spec, bind->source, bind->target, bind->kind, bind->read_only);
 	EACH(file, options->credential_files)
 		add_credential_file(spec, *file);
 	EACH(socket, options->sockets)

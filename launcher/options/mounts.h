@@ -5,14 +5,18 @@
 
 struct mount_options {
 	strings volumes, credential_files, sockets;
-	LIST(struct mount) binds; /* of --mount, whose paths may hold any character */
+	mount_list binds; /* of --mount, whose paths may hold any character; also its volumes */
 	const char *workspace, *workspace_root;
 	bool cwd;
-	bool dry_run; /* makes no directory */
+	bool names_are_volumes; /* even where the profile has none */
+	bool dry_run;		/* makes no directory */
 };
 
 /* Where SRC:DST[:ro] goes, or "" if it cannot be read. */
 const char *volume_target(const char *volume);
+
+/* For a mount of the host's, whose source may have been replaced since it was last looked at. */
+void mount_pin(struct mount *mount, bool may_be_missing);
 
 /* Adds to its spec. `profile` is NULL where the request will be denied anyway. */
 void mounts_resolve(const struct mount_options *options, const struct view *view,

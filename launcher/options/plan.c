@@ -5,6 +5,7 @@
 #include "launcher/base/routes.h"
 #include "launcher/options/devices.h"
 #include "launcher/requests/own_client.h"
+#include "launcher/requests/resources.h"
 #include "launcher/requests/submit.h"
 #include "policy/names.h"
 
@@ -45,7 +46,13 @@ static bool rare_option(struct args *args, struct plan *plan)
 	struct spec_request *spec = &plan->request.spec;
 	const struct spec_options before = spec->options, *now = &spec->options;
 	pairs *added = &plan->rare_options;
+	const char *join = args_value(args, "join", 0);
 
+	if (join) {
+		options_add_join(&spec->options, join);
+		*PUSH(memory, *added) = (struct pair){ "join", format("join %s", join) };
+		return true;
+	}
 	if (!port_option(args, spec) && !devices_option(args, spec) &&
 	    !plan_unguarded_option(args, spec))
 		return false;
@@ -133,7 +140,7 @@ static bool option_of(enum operation operation, struct args *args, struct plan *
 		return true;
 	if (operation == OP_START)
 		return args_json(args) || variable_option(args, plan);
-	return plan_command_option(args, plan) ||
+	return plan_command_option(args, plan) || supervision_option(args, &plan->supervision) ||
 	       args_text(args, "entrypoint", 0, &request->command.entrypoint);
 }
 
@@ -148,6 +155,8 @@ static void make_job(const struct args *args, struct plan *plan)
 		    "'%.200s' cannot name a job; use letters, digits, '_', '.' and '-', with a "
 		    "letter or digit first, and not '" MAIN_JOB "'",
 		    plan->job);
+	if (plan->supervision.is_given && !(command->flags & COMMAND_DETACH))
+		args_complain(args, "--restart, --stop-signal and health checks need -d");
 	if (!(command->flags & COMMAND_DETACH))
 		return;
 	if (plan->request.operation == OP_EXEC) {

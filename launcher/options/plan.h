@@ -5,6 +5,7 @@
 #include "launcher/options/args.h"
 #include "launcher/options/forward.h"
 #include "launcher/options/mounts.h"
+#include "launcher/options/supervision.h"
 
 #define SANDBOX_HELP                                                                               \
 	"Sandbox options (each can only narrow the profile):\n"                                    \
@@ -13,7 +14,7 @@
 	"  --network none|proxy|bridge  proxy reaches only the profile's hosts\n"                  \
 	"  --cpus N  --memory SIZE  --pids N  --disk SIZE    sizes: 512m, 5g, 5GiB\n"              \
 	"  --idle TIME  --lifetime TIME                      times: 90, 90s, 5m, 2h, 7d\n"         \
-	"  -v SRC:DST[:ro]              mount a directory or a file\n"                             \
+	"  -v SRC:DST[:ro]              mount a directory or a file; a bare NAME is a volume\n"    \
 	"  --mount-cwd                  mount the current directory at /workspace\n"               \
 	"  --unguarded                  let it write git's hooks and agents' settings in mounts\n" \
 	"  --workspace ID               keep /workspace and the home directory under this ID\n"    \
@@ -22,6 +23,7 @@
 	"  -p [LOCAL:]PORT              bring a port to this machine's loopback, for you alone\n"  \
 	"  --link SANDBOX:PORT          reach that port of another of your sandboxes, by its "     \
 	"name\n"                                                                                   \
+	"  --join NETWORK[:ALIAS]       be in a network of yours, by name and on every port\n"     \
 	"  --device NAME  --gpus N|all  a device by its CDI name, or any GPUs that are free\n"     \
 	"  --allocation ID              stay within this one; by default that of SLURM_JOB_ID\n"
 #define VARIABLE_HELP                                                                              \
@@ -38,6 +40,7 @@ struct plan {
 	pairs rare_options; /* ports, links, devices and the like, in the order typed */
 	struct forwarding forwarding;
 	struct mount_options mounts;
+	struct supervision_options supervision;
 	const char *user, *job; /* of exec */
 };
 

@@ -3,6 +3,7 @@
 #include "launcher/base/launcher.h"
 #include "launcher/base/routes.h"
 #include "launcher/output/table.h"
+#include "model/addresses.h"
 #include "model/limits.h"
 #include "policy/spec_json.h"
 
@@ -26,6 +27,8 @@ strings sandbox_reach(const struct spec *spec)
 		strings_add(memory, &all, format("%s->%u", route_address(route), route->port));
 	EACH(link, links)
 		strings_add(memory, &all, format("link %s", *link));
+	EACH(join, spec->options.joins)
+		strings_add(memory, &all, format("network %s", join->network));
 	return all;
 }
 
@@ -41,6 +44,15 @@ void json_add_reach(json *object, const struct spec *spec)
 		json_add_text(entry, "local", route_address(route));
 	}
 	json_add_texts(object, "links", link_texts(spec->options.links));
+	list = json_add_array(object, "joins");
+	EACH(join, spec->options.joins) {
+		json *entry = json_add_object(list, NULL);
+
+		json_add_text(entry, "network", join->network);
+		json_add_texts(entry, "aliases", join->aliases);
+		if (join->address & HOST_PART)
+			json_add_text(entry, "address", address_text(memory, join->address));
+	}
 }
 
 json *sandbox_json(const struct sandbox_info *info)

@@ -78,11 +78,12 @@ static void add_facts(struct facts *facts, const struct profile *profile,
 	case KEY_BOOL: /* true is the narrower */
 		add_if(&facts->open, !*(const bool *)member, key->allows);
 		break;
-	case KEY_IMAGE_QUOTA:
-		add_if(&facts->open, values.n > 0, key->allows);
-		break;
-	case KEY_LIMIT: /* a number, and no fact */
+	case KEY_QUOTA:
+	case KEY_RETENTION:
 	case KEY_COUNT:
+		add_if(&facts->open, values.n > 0 && key->allows, key->allows);
+		break;
+	case KEY_LIMIT:	 /* a number, and no fact */
 	case KEY_DEMAND: /* or every new profile would have one more line */
 		break;
 	case KEY_TMPFS:
@@ -183,14 +184,26 @@ static void compare_key(struct policy_changes *out, const char *subject,
 		add_if(*(const bool *)new ? &out->forbids : &out->allows,
 		       *(const bool *)old != *(const bool *)new,
 		       format("%s: sandboxes without an allocation", subject));
-	} else if (key->type == KEY_IMAGE_QUOTA) {
-		const struct image_quota *was = old, *is = new;
+	} else if (key->type == KEY_QUOTA) {
+		const struct storage_quota *was = old, *is = new;
 
 		if (was->count && is->count) {
 			compare_bound(out, subject, key->allows, LIMIT_PIDS, was->count, is->count);
-			compare_bound(out, subject, "own images in all", LIMIT_DISK, was->size,
-				      is->size);
+			compare_bound(out, subject, format("%s in all", key->allows), LIMIT_DISK,
+				      was->size, is->size);
 		}
+	} else if (key->type == KEY_RETENTION) {
+		const struct retention *was = old, *is = new;
+
+		if (was->count && is->count) {
+			compare_bound(out, subject, key->allows, LIMIT_PIDS, was->count, is->count);
+			compare_bound(out, subject, "keeping a stopped container", LIMIT_LIFETIME,
+				      was->keep, is->keep);
+		}
+	} else if (key->type == KEY_COUNT && key->allows) {
+		if (*(const uint64_t *)old && *(const uint64_t *)new)
+			compare_bound(out, subject, key->allows, LIMIT_PIDS, *(const uint64_t *)old,
+				      *(const uint64_t *)new);
 	} else if (key->type == KEY_TMPFS) {
 		EACH(was, *(const tmpfs_list *)old)
 			EACH(is, *(const tmpfs_list *)new)

@@ -25,6 +25,26 @@ static const char *rule_text(const struct mount_rule *rule)
 			      : "");
 }
 
+static void add_quota_words(strings *values, const struct storage_quota *quota)
+{
+	if (quota->count)
+		strings_add(memory, values,
+			    format("count %s, size %s",
+				   limit_format(memory, LIMIT_PIDS, quota->count),
+				   limit_format(memory, LIMIT_DISK, quota->size)));
+}
+
+static void add_retention_words(strings *values, const struct retention *retention)
+{
+	if (retention->count)
+		strings_add(memory, values,
+			    format("count %s, keep %s",
+				   limit_format(memory, LIMIT_PIDS, retention->count),
+				   retention->keep
+					   ? limit_format(memory, LIMIT_LIFETIME, retention->keep)
+					   : "until removed"));
+}
+
 strings show_values(const struct profile *profile, const struct profile_key *key)
 {
 	const void *member = profile_member(profile, key);
@@ -61,13 +81,11 @@ strings show_values(const struct profile *profile, const struct profile_key *key
 			    format("%s %s", key->name,
 				   limit_format(memory, key->limit, *(const uint64_t *)member)));
 		break;
-	case KEY_IMAGE_QUOTA:
-		if (profile->own_images.count)
-			strings_add(
-				memory, &values,
-				format("count %s, size %s",
-				       limit_format(memory, LIMIT_PIDS, profile->own_images.count),
-				       limit_format(memory, LIMIT_DISK, profile->own_images.size)));
+	case KEY_QUOTA:
+		add_quota_words(&values, member);
+		break;
+	case KEY_RETENTION:
+		add_retention_words(&values, member);
 		break;
 	case KEY_COUNT:
 		if (*(const uint64_t *)member)
@@ -148,7 +166,7 @@ static void add_held(json *object, held_list list)
 		egress_add_held_json(json_add_object(object, held->name), held);
 }
 
-static void add_image_quota(json *object, const char *name, const struct image_quota *quota)
+static void add_quota(json *object, const char *name, const struct storage_quota *quota)
 {
 	if (!quota->count)
 		return;
@@ -157,6 +175,18 @@ static void add_image_quota(json *object, const char *name, const struct image_q
 
 	json_add_number(added, "count", quota->count);
 	json_add_number(added, "size", quota->size);
+}
+
+static void add_retention(json *object, const char *name, const struct retention *retention)
+{
+	if (!retention->count)
+		return;
+
+	json *added = json_add_object(object, name);
+
+	json_add_number(added, "count", retention->count);
+	if (retention->keep)
+		json_add_thousandths(added, "keep", retention->keep);
 }
 
 static void add_key(json *object, const struct profile_key *key, const void *member)
@@ -190,8 +220,11 @@ static void add_key(json *object, const struct profile_key *key, const void *mem
 	case KEY_LIMIT:
 		json_add_limit(object, key->limit, *(const uint64_t *)member);
 		break;
-	case KEY_IMAGE_QUOTA:
-		add_image_quota(object, key->name, member);
+	case KEY_QUOTA:
+		add_quota(object, key->name, member);
+		break;
+	case KEY_RETENTION:
+		add_retention(object, key->name, member);
 		break;
 	case KEY_COUNT:
 		if (*(const uint64_t *)member)

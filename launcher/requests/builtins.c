@@ -1,6 +1,7 @@
 /* A guest's answers are a sandbox's own words, and may be anything. */
 #include "launcher/requests/builtins.h"
 
+#include "launcher/base/docker_words.h"
 #include "launcher/base/launcher.h"
 #include "launcher/requests/output_tail.h"
 #include "launcher/requests/own_client.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define LONGEST_ANSWER (16 * MIB)
 #define RESTART_TIMEOUT (2 * MINUTE)
@@ -245,12 +245,8 @@ bool job_attach(const char *sandbox, const char *job, struct attachment how,
 
 const char *signal_number(const char *name)
 {
-	const char *bare = strncasecmp(name, "SIG", 3) == 0 ? name + 3 : name;
-
-	for (int candidate = 1; candidate < NSIG; candidate++)
-		if (streq(name, format("%d", candidate)) ||
-		    (sigabbrev_np(candidate) && strcasecmp(bare, sigabbrev_np(candidate)) == 0))
-			return format("%d", candidate);
+	if (signal_named(name))
+		return format("%d", signal_named(name));
 	die(ERROR_BAD_USAGE, "'%.64s' is no signal; give one such as TERM, HUP or 9", name);
 }
 

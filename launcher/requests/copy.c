@@ -10,8 +10,7 @@
 #include <libgen.h>
 #include <sys/wait.h>
 
-/* The path in NAME:PATH, or NULL for a host path. */
-static const char *inside(const char *operand)
+const char *copy_path_inside(const char *operand)
 {
 	const char *colon = strchr(operand, ':');
 
@@ -49,7 +48,7 @@ const char *copy_check(const char *source, const char *destination)
 {
 	if (streq(source, "-") || streq(destination, "-"))
 		return "tar streams are not supported; copy a path, or run tar with 'exec -i'";
-	return !inside(source) == !inside(destination)
+	return !copy_path_inside(source) == !copy_path_inside(destination)
 		       ? "write one side as NAME:PATH, and the other as a host path"
 		       : NULL;
 }
@@ -58,22 +57,22 @@ bool copy_across(const char *source, const char *destination, bool follow,
 		 int (*exec)(struct request *request))
 {
 	struct request request = request_new(OP_EXEC);
-	bool inward = inside(destination);
+	bool inward = copy_path_inside(destination);
 	int status;
 	const char *remote = inward ? destination : source;
 	const char *const words[] = { GUEST_PROGRAM,
 				      inward   ? COPY_UNPACK_V1
 				      : follow ? COPY_PACK_FOLLOWED_V1
 					       : COPY_PACK_V1,
-				      inside(remote), inward ? name_of(source) : NULL };
+				      copy_path_inside(remote), inward ? name_of(source) : NULL };
 
 	request.name = arena_copy(memory, remote, strcspn(remote, ":"));
 	request.command = (struct command){ { (const char **)words, 3 + inward },
 					    .workdir = "/",
 					    .flags = inward ? COMMAND_STDIN : 0 };
 
-	pid_t child =
-		start_host_half(inward, follow, inward ? source : inside(source), destination);
+	pid_t child = start_host_half(inward, follow, inward ? source : copy_path_inside(source),
+				      destination);
 	int failed = exec(&request);
 
 	dup2(STDERR_FILENO, inward ? STDIN_FILENO : STDOUT_FILENO);

@@ -3,6 +3,8 @@
 
 #include "ipc/launcher.h"
 
+/* The path in NAME:PATH, or NULL for a host path. */
+const char *copy_path_inside(const char *operand);
 /* NULL if exactly one of them is NAME:PATH, and otherwise a complaint. */
 const char *copy_check(const char *source, const char *destination);
 /*

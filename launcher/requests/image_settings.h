@@ -10,3 +10,5 @@ json *image_settings_of(const struct spec_request *spec, const struct view *view
 void image_settings_apply(struct request *request, const struct profile *profile, json *settings);
 /* Both, for run and start, unless nothing in the request can depend on them. */
 void image_settings_complete(struct request *request, const struct view *view);
+/* Once its command has failed: says what may be the reason. */
+void image_settings_explain_failure(const struct request *request, const struct view *view);

@@ -43,6 +43,10 @@ struct image_request own_image_prefer(struct image_request request, const struct
 
 void own_image_resolve(struct spec_request *spec, const struct view *view)
 {
+	/* A container keeps the image that it was made from. */
+	if (spec->options.kept && spec->options.kept_use != KEPT_FIRST_RUN)
+		return;
+
 	const struct image_request image = own_image_prefer(
 		(struct image_request){ spec->profile, spec->image, spec->options.base }, view);
 

@@ -16,15 +16,10 @@ struct written {
 };
 typedef LIST(struct written) writings;
 
-struct output_tail output_tail_of(const char *sandbox, const char *job)
+static struct output_tail parse(const char *kept)
 {
-	const struct ending ending = client_ending(own_client(), sandbox);
-	const char *kept = ending.output_tail;
-	struct output_tail tail = { 0 };
-
-	if (!*kept || (*job && !streq(job, MAIN_JOB)))
-		return tail;
-
+	struct output_tail tail = { .text = "",
+				    .job = { MAIN_JOB, "exited", "", .has_ended = true } };
 	const char *end = strchrnul(kept, '\n');
 	const builtin_rows head =
 		builtin_split(arena_copy(memory, kept, (size_t)(end - kept)), " ", 6);
@@ -44,15 +39,47 @@ struct output_tail output_tail_of(const char *sandbox, const char *job)
 				      .pid = (uint32_t)builtin_number(fields[4]),
 				      .command = fields[5],
 				      .has_ended = true };
-	tail.refused = ending.refused;
 	tail.found = true;
 	return tail;
 }
 
-static writings decode(const char *text)
+struct output_tail output_tail_before(const char *kept)
+{
+	struct problem problem;
+	strings runs;
+
+	if (!client_output(own_client(), kept, &runs, &problem))
+		die_of(&problem);
+
+	struct output_tail tail = parse(runs.n ? runs.v[runs.n - 1] : "");
+
+	for (size_t i = 0; i + 1 < runs.n; i++) {
+		tail.dropped += parse(runs.v[i]).dropped;
+		strings_add(memory, &tail.earlier, parse(runs.v[i]).text);
+	}
+	return tail;
+}
+
+struct output_tail output_tail_of(const char *sandbox, const char *job)
+{
+	if (*job && !streq(job, MAIN_JOB))
+		return (struct output_tail){ 0 };
+
+	const struct ending ending = client_ending(own_client(), sandbox);
+	struct output_tail tail =
+		ending.kept ? output_tail_before(ending.kept) : parse(ending.output_tail);
+
+	tail.refused = ending.refused;
+	if (ending.kept) {
+		tail.found = true;
+		tail.job.status = ending.status;
+	}
+	return tail;
+}
+
+static void decode(const char *text, writings *all)
 {
 	struct written next = { .fd = STDOUT_FILENO };
-	writings all = { 0 };
 
 	for (char *end; *text; text++) {
 		if (*text == OUTPUT_TAIL_STDOUT || *text == OUTPUT_TAIL_STDERR) {
@@ -63,10 +90,9 @@ static writings decode(const char *text)
 		} else {
 			next.byte = (char)(*text == OUTPUT_TAIL_ESCAPE && text[1] ? *++text - '0'
 										  : *text);
-			*PUSH(memory, all) = next;
+			*PUSH(memory, *all) = next;
 		}
 	}
-	return all;
 }
 
 /* Writes from `*at` on, as far as one descriptor goes, and moves `*at` there. 0 or -errno. */
@@ -92,8 +118,13 @@ static int print_stretch(writings all, size_t *at, bool with_times)
 bool output_tail_print(const struct output_tail *tail, struct log_options options,
 		       struct problem *problem)
 {
-	const writings all = decode(tail->text);
 	uint64_t lines = options.tail ? builtin_number(options.tail) : UINT64_MAX;
+	writings all = { 0 };
+
+	EACH(text, tail->earlier)
+		decode(*text, &all);
+	decode(tail->text, &all);
+
 	size_t at = all.n;
 
 	if (options.with_times && all.n && !all.v[0].time)

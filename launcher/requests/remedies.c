@@ -180,7 +180,7 @@ static bool pass_first_mount(struct trial *trial)
 	struct spec_request *spec = &trial->request.spec;
 
 	EACH(mount, spec->mounts) {
-		if (is_allowed(trial, trial->profile, mount))
+		if (mount_is_volume(mount) || is_allowed(trial, trial->profile, mount))
 			continue;
 		if (!allow_mount(trial, mount))
 			memmove(mount, mount + 1,
@@ -229,6 +229,15 @@ static bool get_past(struct trial *trial, const struct problem *refusal, const c
 	case ERROR_PORTS_NOT_ALLOWED:
 		profile->ports = true;
 		return advise(trial, "ports: true", false, NULL);
+	case ERROR_VOLUMES_NOT_ALLOWED:
+		profile->volumes.count = 1;
+		return advise(trial, "volumes: {count: 20, size: 50g}", false, NULL);
+	case ERROR_NETWORKS_NOT_ALLOWED:
+		profile->own_networks = 1;
+		return advise(trial, "networks: 10", false, NULL);
+	case ERROR_STOPPED_NOT_ALLOWED:
+		profile->stopped.count = 1;
+		return advise(trial, "stopped: {count: 50, keep: 7d}", false, NULL);
 	case ERROR_OWN_IMAGES_NOT_ALLOWED:
 		profile->own_images.count = 1;
 		return advise(trial, "own_images: {count: 10, size: 20g}", false, NULL);

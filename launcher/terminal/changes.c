@@ -13,7 +13,7 @@ static void compare(strings *changes, const char *what, const char *was, const c
 static const struct mount *mount_at(const struct spec *spec, const char *target)
 {
 	EACH(mount, spec->mounts)
-		if (streq(mount->target, target))
+		if (streq(mount->target, target) && mount->kind != MOUNT_ANONYMOUS_VOLUME)
 			return mount;
 	return NULL;
 }
@@ -28,6 +28,8 @@ static void compare_mounts(strings *changes, const struct spec *live, const stru
 	EACH(was, live->mounts) {
 		const struct mount *is = mount_at(wanted, was->target);
 
+		if (was->kind == MOUNT_ANONYMOUS_VOLUME)
+			continue;
 		compare(changes, was->target, source_words(was), source_words(is));
 		if (is && streq(is->source, was->source) &&
 		    (is->device != was->device || is->inode != was->inode))

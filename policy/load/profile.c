@@ -13,7 +13,6 @@
 
 #include <stdlib.h>
 
-#define MOST_SPARES 8
 #define PATH_EXPECTED                                                                              \
 	"an absolute path with no '..' or final '/'; it may use {home}, {user}, {uid} and *"
 
@@ -92,8 +91,8 @@ static bool read_capabilities(const struct yaml_source *source, const struct nod
 	return true;
 }
 
-static bool read_spares(const struct yaml_source *source, const struct node *node,
-			const struct field *field, void *out)
+static bool read_count(const struct yaml_source *source, const struct node *node,
+		       const struct field *field, void *out)
 {
 	uint64_t *count = out;
 	char *end;
@@ -103,9 +102,9 @@ static bool read_spares(const struct yaml_source *source, const struct node *nod
 	*count = strtoull(node->text, &end, 10);
 	/* A spreadsheet or a JSON writer may have made 2 into 2.0. */
 	return (end > node->text && strchr(DIGITS, *node->text) && (!*end || streq(end, ".0")) &&
-		*count <= MOST_SPARES) ||
-	       yaml_fail(source, node, "%s cannot be '%.64s'; give a number from 0 to %d",
-			 field->key, node->text, MOST_SPARES);
+		*count <= field->most) ||
+	       yaml_fail(source, node, "%s cannot be '%.64s'; give a number from 0 to %ju",
+			 field->key, node->text, (uintmax_t)field->most);
 }
 
 static bool read_tmpfs(const struct yaml_source *source, const struct node *node,
@@ -183,9 +182,15 @@ static const struct field tmpfs_fields[] = {
 	{ 0 },
 };
 
-static const struct field image_quota_fields[] = {
-	{ "count", schema_limit, offsetof(struct image_quota, count), true, .limit = LIMIT_PIDS },
-	{ "size", schema_limit, offsetof(struct image_quota, size), true, .limit = LIMIT_DISK },
+static const struct field quota_fields[] = {
+	{ "count", schema_limit, offsetof(struct storage_quota, count), true, .limit = LIMIT_PIDS },
+	{ "size", schema_limit, offsetof(struct storage_quota, size), true, .limit = LIMIT_DISK },
+	{ 0 },
+};
+
+static const struct field retention_fields[] = {
+	{ "count", schema_limit, offsetof(struct retention, count), true, .limit = LIMIT_PIDS },
+	{ "keep", schema_limit, offsetof(struct retention, keep), .limit = LIMIT_LIFETIME },
 	{ 0 },
 };
 
@@ -234,10 +239,11 @@ static field_reader *reader_for(const struct profile_key *key)
 		return read_capabilities;
 	case KEY_LIMIT:
 		return schema_limit;
-	case KEY_IMAGE_QUOTA:
+	case KEY_QUOTA:
+	case KEY_RETENTION:
 		return schema_map;
 	case KEY_COUNT:
-		return read_spares;
+		return read_count;
 	case KEY_TMPFS:
 		return read_tmpfs;
 	case KEY_PAIRS:
@@ -259,13 +265,15 @@ static struct field field_for(const struct profile_key *key)
 		.read = reader_for(key),
 		.offset = key->offset,
 		.required = key->required,
-		.fields = key->type == KEY_TMPFS	 ? tmpfs_fields
-			  : key->type == KEY_IMAGE_QUOTA ? image_quota_fields
-							 : mount_fields,
+		.fields = key->type == KEY_TMPFS       ? tmpfs_fields
+			  : key->type == KEY_QUOTA     ? quota_fields
+			  : key->type == KEY_RETENTION ? retention_fields
+						       : mount_fields,
 		.words = key->words,
 		.valid = forms[key->form].valid,
 		.expected = forms[key->form].expected,
 		.limit = key->limit,
+		.most = key->most,
 	};
 }
 

@@ -18,6 +18,7 @@ struct field {
 	const char *const *words;    /* the only values accepted */
 	bool (*valid)(const char *); /* or a test of them, and */
 	const char *expected;	     /* what to say when it fails */
+	uint64_t most;		     /* of a count */
 	enum limit limit;	     /* for schema_limit */
 };
 

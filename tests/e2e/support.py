@@ -20,7 +20,7 @@ from harness.waiting import wait_for
 
 SECRET = "s3cr3t-4f9a1c77e2"
 HELPERS = ["gangway-mounter", "gangway-account", "gangway-config", "gangway-logger",
-           "gangway-proxy-l", "gangway-images", "gangway-network"]
+           "gangway-proxy-l", "gangway-images", "gangway-network", "gangway-storage"]
 PROFILE = {
     "images": ["busybox", "debian:12", "test/*"],
     "user": ["caller", "root"],
@@ -50,6 +50,22 @@ def own_policy(**changes):
     return policy(**{"own_images": {"count": 10, "size": "1g"}, "network": ["none"],
                      "capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID"],
                      **changes})
+
+
+def app_policy(**changes):
+    """For services: with volumes, networks and containers that stay."""
+    return own_policy(**{"user": ["image", "caller", "root"], "networks": 4,
+                         "volumes": {"count": 5, "size": "256m"},
+                         "stopped": {"count": 5, "keep": "7d"},
+                         "capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID",
+                                          "KILL"], **changes})
+
+
+def docker_of(client):
+    """The same user, with the other command line."""
+    twin = client.broker.client(client.user.name)
+    twin.program = client.program.with_name("gangway-docker")
+    return twin
 
 
 def refused(result, code):

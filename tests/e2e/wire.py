@@ -6,7 +6,8 @@ import struct
 from contextlib import suppress
 
 (VIEW, RUN, START, EXEC, PREPARE, STOP, LIST, WATCH, ENDING, STATUS, IMAGE, PULL, IMAGES,
- OWN_IMAGES, SAVE, TAG, RMI, TRACE, PRUNE, ALLOCATE, ALLOCATIONS, GUARD, LEASE) = range(23)
+ OWN_IMAGES, SAVE, TAG, RMI, TRACE, PRUNE, ALLOCATE, ALLOCATIONS, GUARD, LEASE, RESOURCES,
+ CREATE, REMOVE, JOIN, LEAVE, OUTPUT) = range(29)
 PROBLEM, DONE = 2, 3
 DETACH, SHELL, BUILTIN = 8, 32, 512
 
@@ -63,9 +64,10 @@ def message(operation, *fields):
     return frame(u32(operation) + b"".join(encoders[type(field)](field) for field in fields))
 
 
-def options(base="", allocation="", gpus="", devices=()):
+def options(base="", allocation="", gpus="", devices=(), kept="", kept_use=0):
     return (b"".join(map(text, (base, "", "", allocation, gpus, "", ""))) + items(devices)
-            + items([]) * 5 + b"\0\0")
+            + items([]) * 5 + b"\0\0" + items([]) + text(kept) + u32(kept_use)
+            + bytes(56))
 
 
 def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), profile="", user="",
@@ -79,10 +81,11 @@ def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), pro
             + text(user) + text(network) + bytes([capabilities != 0]))
     command = (items(argv) + items(env, variable) + text("") + b"\0"
                + struct.pack("<QIIII", 0, flags, 0, 0, 0)
-               + (b"\0" if job is None else b"\1" + text(job)) + text("") * 2 + b"\0")
+               + (b"\0" if job is None else b"\1" + text(job)) + text("") * 2 + b"\0"
+               + items([]))
     protection = text("") + items(covers, cover) + items(secrets, secret) + u32(0) + b"\0"
     return message(operation, name, "", False, b"" if operation == EXEC else spec, command,
-                   protection)
+                   protection, u32(0))
 
 
 def connect_many(client, count):

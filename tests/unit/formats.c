@@ -306,7 +306,7 @@ TEST(every_member_of_a_profile_has_one_row)
 		[KEY_PAIRS] = sizeof(pairs),
 		[KEY_MOUNTS] = sizeof(mount_rules),
 		[KEY_EGRESS] = sizeof(strings),
-		[KEY_IMAGE_QUOTA] = sizeof(struct image_quota),
+		[KEY_QUOTA] = sizeof(struct storage_quota),
 		[KEY_HELD] = sizeof(held_list),
 	};
 	struct profile covered, all;

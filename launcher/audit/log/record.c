@@ -39,6 +39,9 @@ static const char *const member_keys[R_MEMBERS + 1] = {
 	"unguarded",
 	"search_stopped_short",
 	"guard_stopped_short",
+	"joins",
+	"kept",
+	"health_check",
 };
 
 void record_parse(struct record *record, struct slice line)

@@ -29,7 +29,7 @@ const namesIn = list => (list || "").replace(/ \((held|and \d+ not named)\)/g, "
 const withPorts = (host, ports) => host ? [host, ...ports.map(port => `${host}:${port}`)] : [];
 // How a sandbox came by a credential: its list, the kind of row that it makes, and the words.
 const WAYS = [["exposed", "variable", "exposed"], ["typed", "typed", "typed"], ["from_image", "from-image", "may be in its image"],
-  ["by_link", "by-link", "may have come through a link"], ["held", "held", "held"]];
+  ["by_link", "by-link", "may have come through a link"], ["from_volume", "from-volume", "may be in a volume of its"], ["held", "held", "held"]];
 
 const recordItems = records.map(row => {
   const notes = row.notes || "", sandbox = stories.get(keyOf(row)), held = /\(held\)/.test(row.given) || row.event === "use";
@@ -49,7 +49,7 @@ const sandboxItems = sandboxes.map(row => ({row, from: row.from, until: row.unti
   fields: {user: [row.user], sandbox: [row.sandbox, row.id], network: [row.network], image: [row.image],
     credential: WAYS.flatMap(([list]) => row[list] || []), host: present(row.reached, row.refused_hosts),
     machine: [row.machine], words: present(row.profile, row.cause, row.writable_mounts)},
-  marks: marksOf({exposed: row.exposed || row.from_image || row.by_link, held: row.held, typed: row.typed, live: !row.until})}))
+  marks: marksOf({exposed: row.exposed || row.from_image || row.by_link || row.from_volume, held: row.held, typed: row.typed, live: !row.until})}))
   .sort((a, b) => b.from.localeCompare(a.from));
 
 const credentialItem = row => ({row, from: row.first, until: row.last,
@@ -206,7 +206,7 @@ function whereItCouldGo(row) {
 function drawCredentials(items) {
   const how = {variable: "exposed", file: "exposed, a file", socket: "exposed, a socket", typed: "typed in a command",
     "in-file": "exposed, in a file", image: "may be in an image", "from-image": "may be in the sandbox's image",
-    "by-link": "may have come through a link"};
+    "by-link": "may have come through a link", "from-volume": "may be in a volume of the sandbox's"};
   table("credentials", [["Credential", "name", row => row.name], userColumn, machineColumn,
     ["How", "name", row => how[row.kind] || row.kind], ["Times", "number", row => row.count],
     ["Network", "name", whereItCouldGo], ["First and last", "time", row => [shortTime(row.first), shortTime(row.last)]],

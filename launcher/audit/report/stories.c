@@ -6,10 +6,11 @@
 
 #define MOST_OF_A_LIST 100
 
-enum { EXPOSED, HELD, TYPED, REACHED, REFUSED, SENT, IN_IMAGE, LINKED_TO, LISTS };
+enum { EXPOSED, HELD, TYPED, REACHED, REFUSED, SENT, IN_IMAGE, LINKED_TO, IN_STORE, LISTS };
 
-static const char *const list_keys[LISTS] = { "exposed",       "held", "typed",	     "reached",
-					      "refused_hosts", "sent", "from_image", "by_link" };
+static const char *const list_keys[LISTS] = { "exposed",    "held",	     "typed",
+					      "reached",    "refused_hosts", "sent",
+					      "from_image", "by_link",	     "from_volume" };
 
 struct story {
 	bool wanted;
@@ -82,7 +83,11 @@ void story_inherit(struct live_sandbox *sandbox, enum inheritance how, const cha
 		   bool wanted)
 {
 	((struct story *)sandbox->extra)->wanted |= wanted;
-	add_once(sandbox, how == BY_LINK ? LINKED_TO : IN_IMAGE, name);
+	add_once(sandbox,
+		 how == BY_LINK	     ? LINKED_TO
+		 : how == FROM_STORE ? IN_STORE
+				     : IN_IMAGE,
+		 name);
 }
 
 bool story_has_credentials(const struct live_sandbox *sandbox)
@@ -132,7 +137,7 @@ void story_print_csv_heading(void)
 {
 	puts("machine,user,sandbox,sandbox_id,profile,image,network,from,until,cause,exposed,held,"
 	     "typed,sent,hosts_reached,hosts_refused,writable_mounts,commands,failed,denials,cut_"
-	     "or_suspect,linked,from_image,by_link");
+	     "or_suspect,linked,from_image,by_link,from_volume");
 }
 
 void story_print_csv(json *row)
@@ -150,5 +155,6 @@ void story_print_csv(json *row)
 		json_joined(&arena, row, "writable_mounts"), json_count(&arena, row, "commands"),
 		json_count(&arena, row, "failed"), json_count(&arena, row, "denials"),
 		json_count(&arena, row, "marked"), json_joined(&arena, row, "linked"),
-		json_joined(&arena, row, "from_image"), json_joined(&arena, row, "by_link"));
+		json_joined(&arena, row, "from_image"), json_joined(&arena, row, "by_link"),
+		json_joined(&arena, row, "from_volume"));
 }

@@ -76,7 +76,8 @@ static void print_object(struct arena *arena, const struct answer *answer, json 
 
 static void print_json(const struct answer *answer, json *summary, json *scope)
 {
-	static const char *const keys[FINDING_KINDS] = { "exposures", "held", "typed", "images" };
+	static const char *const keys[FINDING_KINDS] = { "exposures", "held", "typed", "images",
+							 "stores" };
 	OWNED_JSON json *head = json_object_new_object();
 
 	json_add_text(head, "fingerprint", answer->fingerprint);
@@ -116,11 +117,22 @@ static const char *links_of(struct arena *arena, json *finding)
 	return strings_join(arena, words, ", ");
 }
 
+/* Empty for any other finding. */
+static const char *store_words(struct arena *arena, json *finding)
+{
+	const char *kind = json_object_object_get(finding, "volume") ? "volume" : "container";
+
+	return json_object_object_get(finding, kind)
+		       ? arena_format(arena, "%s %s", kind, json_member_text(finding, kind))
+		       : "";
+}
+
 static void print_csv_row(struct arena *arena, const struct answer *answer, json *finding)
 {
 	const char *how = json_object_object_get(finding, "sent_to")	 ? "held"
 			  : json_object_object_get(finding, "on_record") ? "typed"
 			  : json_object_object_get(finding, "base")	 ? "saved"
+			  : *store_words(arena, finding)		 ? "stored"
 									 : "exposed";
 
 	(void)answer;
@@ -128,8 +140,9 @@ static void print_csv_row(struct arena *arena, const struct answer *answer, json
 		json_member_text(finding, "sandbox"), json_member_text(finding, "sandbox_id"),
 		json_member_text(finding, "image"),
 		streq(how, "held") ? "proxy" : json_member_text(finding, "network"),
-		streq(how, "held") ? json_member_text(finding, "name")
-				   : json_joined(arena, finding, "names"),
+		streq(how, "held")     ? json_member_text(finding, "name")
+		: streq(how, "stored") ? store_words(arena, finding)
+				       : json_joined(arena, finding, "names"),
 		json_member_text(finding, "from"), json_member_text(finding, "until"),
 		json_joined(arena, finding, streq(how, "held") ? "sent_to" : "reached"),
 		json_joined(arena, finding, "writable_mounts"),
@@ -201,6 +214,8 @@ static void print_exposure(struct arena *arena, const struct answer *answer, jso
 		print_line(arena, "in a file", json_joined(arena, exposure, "files"));
 	if (*json_member_text(exposure, "in_image"))
 		print_line(arena, "in its image", json_member_text(exposure, "in_image"));
+	if (json_object_object_get(exposure, "in_stores"))
+		print_line(arena, "may be in its", json_joined(arena, exposure, "in_stores"));
 	if (json_member_number(exposure, "typed"))
 		print_line(arena, "typed",
 			   arena_format(arena, "%s time(s)", json_count(arena, exposure, "typed")));
@@ -280,6 +295,24 @@ static void print_saved(struct arena *arena, const struct answer *answer, json *
 				when(arena, saved, "from"), *id ? ", from sandbox " : "", id));
 }
 
+static void print_stored(struct arena *arena, const struct answer *answer, json *stored)
+{
+	bool several = answer->coverage.machines.v->is_one_of_several;
+
+	putchar('\n');
+	print_line(arena, "files",
+		   arena_format(arena, "%s of %s%s%s", store_words(arena, stored),
+				json_member_text(stored, "user"), several ? " on " : "",
+				several ? json_member_text(stored, "machine") : ""));
+	print_line(arena, "may hold it",
+		   arena_format(arena, "from %s UTC, by sandbox %s, %s",
+				when(arena, stored, "from"), json_member_text(stored, "sandbox_id"),
+				*json_member_text(stored, "until")
+					? arena_format(arena, "until its removal at %s UTC",
+						       when(arena, stored, "until"))
+					: "and STILL: the log shows no removal"));
+}
+
 static void print_summary(const struct answer *answer, json *summary)
 {
 	const uint64_t *counts = answer->findings.counts;
@@ -294,6 +327,9 @@ static void print_summary(const struct answer *answer, json *summary)
 		printf(", and was typed in %" PRIu64 " request(s)", counts[FOUND_TYPED]);
 	if (counts[FOUND_SAVED])
 		printf("; it may be in %" PRIu64 " saved image(s)", counts[FOUND_SAVED]);
+	if (counts[FOUND_STORED])
+		printf("; it may have been left in %" PRIu64 " volume(s) or kept container(s)",
+		       counts[FOUND_STORED]);
 	puts(json_length(summary) ? "\n" : "");
 	if (!json_length(summary))
 		return;
@@ -333,11 +369,13 @@ static void print_scope(const struct answer *answer, json *scope)
 static void print_details(const struct answer *answer)
 {
 	static finding_printer *const printers[FINDING_KINDS] = { print_exposure, print_held,
-								  print_typed, print_saved };
+								  print_typed, print_saved,
+								  print_stored };
 	static const char *const nouns[FINDING_KINDS] = { "sandbox(es) that it entered",
 							  "sandbox(es) that it was held for",
 							  "request(s) in which it was typed",
-							  "image(s) that may hold it" };
+							  "image(s) that may hold it",
+							  "volume(s) or kept container(s)" };
 	const struct findings *findings = &answer->findings;
 
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {

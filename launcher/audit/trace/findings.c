@@ -1,6 +1,7 @@
 #include "launcher/audit/trace/findings.h"
 
 #define MOST_HOSTS 1000
+#define STORE_PLACE "place"
 
 struct holding {
 	const char *name;
@@ -13,7 +14,8 @@ struct trail {
 	json *exposure; /* NULL until the value has entered */
 	uint64_t place, command_count;
 	struct spool_list commands;
-	strings names, files, reached;
+	strings names, files, reached, stores;
+	bool has_reached_stores;
 	LIST(struct holding) held;
 };
 
@@ -48,7 +50,8 @@ static json *summary_of(struct findings *findings, const struct record *record)
 static uint64_t count_finding(struct findings *findings, enum finding_kind kind,
 			      const struct record *record)
 {
-	static const char *const keys[FINDING_KINDS] = { "exposed", "held", "typed", "saved" };
+	static const char *const keys[FINDING_KINDS] = { "exposed", "held", "typed", "saved",
+							 "stored" };
 
 	map_count(summary_of(findings, record), keys[kind], 1);
 	return findings->counts[kind]++ < findings->most ? spool_reserve(&findings->kept[kind]) : 0;
@@ -154,10 +157,10 @@ static bool holds_text(const struct record *record, struct slice member, const c
 static bool has_typed(const struct record *record, struct slice object, const char *value)
 {
 	static const char *const keys[] = {
-		"argv",	   "message",  "sandbox",    "host",	"workdir",  "path",  "method",
-		"labels",  "hostname", "job",	     "as_user", "hosts",    "ports", "links",
-		"ulimits", "tmpfs",    "devices",    "cpuset",	"narrowed", "image", "names",
-		"dropped", "profile",  "allocation", NULL
+		"argv",	   "message",  "sandbox",    "host",	     "workdir",	 "path",  "method",
+		"labels",  "hostname", "job",	     "as_user",	     "hosts",	 "ports", "links",
+		"ulimits", "tmpfs",    "devices",    "cpuset",	     "narrowed", "image", "names",
+		"dropped", "profile",  "allocation", "health_check", "joins",	 "name",  NULL
 	};
 	const struct slice mounts = slice_member(object, "mounts");
 	struct slice members[ARRAY_LEN(keys)];
@@ -329,6 +332,68 @@ static void add_work(struct findings *findings, struct live_sandbox *sandbox,
 			     record_noted_command(record));
 }
 
+static void expose_by_store(struct findings *findings, struct live_sandbox *sandbox,
+			    const struct store *store, const struct record *record)
+{
+	json *stored = json_member(findings->stores, store->key, json_type_object);
+
+	/* A visit to a container's files has a name of its own, so the finding's is used. */
+	if (stored)
+		strings_add_once(&sandbox->arena, &expose(findings, sandbox, record)->stores,
+				 arena_format(&sandbox->arena, "%s %s", store->kind,
+					      json_member_text(stored, store->kind)));
+}
+
+/* It may be in whatever an exposed sandbox can write, and so in all that has the same. */
+static void reach_stores(struct findings *findings, struct live_sandbox *sandbox,
+			 const struct record *record)
+{
+	struct trail *trail = sandbox->extra;
+
+	if (!trail || !trail->exposure || trail->has_reached_stores)
+		return;
+	trail->has_reached_stores = true;
+	EACH(store, sandbox->stores) {
+		if (!store->is_writable || json_object_object_get(findings->stores, store->key))
+			continue;
+
+		json *finding =
+			json_add(findings->stores, store->key, new_finding(sandbox, record));
+
+		json_add_text(finding, store->kind, store->name);
+		json_add_number(finding, STORE_PLACE,
+				count_finding(findings, FOUND_STORED, record));
+		for (struct live_sandbox *other = findings->live.oldest; other;
+		     other = other->newer) {
+			if (other == sandbox || !stores_find(other->stores, store->key))
+				continue;
+			expose_by_store(findings, other, store, record);
+			reach_stores(findings, other, record);
+		}
+	}
+}
+
+/* `removal` is NULL if the log shows none. */
+static void complete_store(json *finding, const struct record *removal)
+{
+	const uint64_t place = (uint64_t)json_member_number(finding, STORE_PLACE);
+
+	json_object_object_del(finding, STORE_PLACE);
+	json_object_object_add(finding, "until",
+			       removal ? json_text(RECORD_TEXT(removal, R_TIME)) : NULL);
+	keep(place, json_object_get(finding));
+}
+
+static void note_removal(struct findings *findings, const struct record *record)
+{
+	const char *key = store_removed_by(record);
+
+	if (!key || !json_object_object_get(findings->stores, key))
+		return;
+	complete_store(json_object_object_get(findings->stores, key), record);
+	json_object_object_del(findings->stores, key);
+}
+
 void findings_add(struct findings *findings, const struct record *record)
 {
 	struct live_sandbox *sandbox = live_find(&findings->live, record);
@@ -336,6 +401,9 @@ void findings_add(struct findings *findings, const struct record *record)
 
 	if (how)
 		add_typed(findings, sandbox, record, how);
+	if (sandbox && RECORD_HAS(record, R_NETWORK))
+		EACH(store, sandbox->stores)
+			expose_by_store(findings, sandbox, store, record);
 	if (sandbox)
 		add_file_secrets(findings, sandbox, record);
 	if ((RECORD_IS(record, R_EVENT, "save") || RECORD_IS(record, R_EVENT, "tag")) &&
@@ -343,6 +411,9 @@ void findings_add(struct findings *findings, const struct record *record)
 		add_image(findings, sandbox, record);
 	else if (sandbox && RECORD_IS(record, R_DECISION, "allow"))
 		(RECORD_HAS(record, R_HOST) ? add_traffic : add_work)(findings, sandbox, record);
+	if (sandbox)
+		reach_stores(findings, sandbox, record);
+	note_removal(findings, record);
 	live_update(&findings->live, sandbox, record);
 }
 
@@ -378,6 +449,8 @@ static void complete_exposure(struct findings *findings, const struct live_sandb
 	json_add_texts(exposure, "names", trail->names);
 	if (trail->files.n)
 		json_add_texts(exposure, "files", trail->files);
+	if (trail->stores.n)
+		json_add_texts(exposure, "in_stores", trail->stores);
 	add_links(exposure, sandbox);
 	EACH(other, sandbox->linked)
 		map_count(map_entry(user, "networks"),
@@ -422,10 +495,15 @@ void findings_begin(struct findings *findings)
 	findings->live = (struct live_table){ retire, findings, .keeps_commands = true };
 	findings->users = json_object_new_object();
 	findings->images = json_object_new_object();
+	findings->stores = json_object_new_object();
 }
 
 void findings_finish(struct findings *findings)
 {
 	live_finish(&findings->live);
 	json_object_put(findings->images);
+	for (const struct lh_entry *entry = json_object_get_object(findings->stores)->head; entry;
+	     entry = entry->next)
+		complete_store(json_object_object_get(findings->stores, entry->k), NULL);
+	json_object_put(findings->stores);
 }

@@ -11,7 +11,14 @@
 /* An exposure's member that holds the first place of its commands, in a spool of their own. */
 #define COMMANDS_PLACE "commands_place"
 
-enum finding_kind { FOUND_EXPOSED, FOUND_HELD, FOUND_TYPED, FOUND_SAVED, FINDING_KINDS };
+enum finding_kind {
+	FOUND_EXPOSED,
+	FOUND_HELD,
+	FOUND_TYPED,
+	FOUND_SAVED,
+	FOUND_STORED,
+	FINDING_KINDS
+};
 
 struct findings {
 	const char *value; /* to look for in clear, or NULL */
@@ -24,6 +31,7 @@ struct findings {
 	struct spool_list kept[FINDING_KINDS];
 	json *users;  /* the summary, by name */
 	json *images; /* that may hold it, by machine and ID */
+	json *stores; /* by key: the finding of each that may hold it, and is not removed */
 };
 
 void findings_begin(struct findings *findings);

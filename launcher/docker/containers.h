@@ -1,0 +1,50 @@
+/*
+ * A container is a sandbox, or one that is kept: then each of its runs is a sandbox, and between
+ * them it is stopped.
+ */
+#pragma once
+
+#include "launcher/requests/builtins.h"
+#include "launcher/requests/resources.h"
+
+enum container_state {
+	CONTAINER_CREATED,
+	CONTAINER_RUNNING,
+	CONTAINER_RESTARTING,
+	CONTAINER_EXITED
+};
+
+/* By state, and ended by NULL. */
+extern const char *const container_state_names[];
+
+struct container {
+	const char *id; /* as Docker's clients know it, which lasts through its runs */
+	enum container_state state;
+	int64_t created;
+	struct sandbox_info info;    /* of its sandbox, or else of its last */
+	const struct resource *kept; /* NULL if it goes when it ends */
+};
+typedef LIST(struct container) containers;
+
+static inline bool container_is_live(const struct container *container)
+{
+	return container->state != CONTAINER_EXITED;
+}
+
+/* The newest first. */
+containers own_containers(void);
+/* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
+const struct container *container_named(containers all, const char *name);
+const char *container_id_of(const struct sandbox_info *info);
+/* As the broker can find it. It knows names, and ids of 12 digits or more. */
+const char *container_id(const char *typed);
+/* Whether this sandbox only gives access to a stopped container's files. */
+bool sandbox_is_visit(const struct sandbox_info *info);
+
+/*
+ * For one that has no sandbox: says that it is not there, or not running. Harnesses run a command
+ * again when they see these words, so they mean this and nothing else.
+ */
+int container_missing(const char *name);
+/* Once its command has ended: waits until it shows as stopped, or has gone. */
+void container_settle(const char *id);

@@ -1,0 +1,315 @@
+#include "launcher/docker/description.h"
+
+#include "audit/redact/redact.h"
+#include "launcher/base/launcher.h"
+#include "policy/judge.h"
+
+#include <stdlib.h>
+
+/* Containers outlive upgrades: a change takes a new number, and a reader for this one. */
+#define DESCRIPTION_VERSION 1
+
+/* A text, as pieces: each `name` is literal, and is followed by the variable in its `value`. */
+typedef pairs text_pieces;
+typedef LIST(text_pieces) texts;
+
+struct description {
+	uint32_t version, flags;
+	texts argv, entrypoint, check; /* the second has one text, or none */
+	texts values;		       /* for each of `names` */
+	strings names;
+	strings unstored; /* of the variables whose values the shell must give again */
+	const char *lost; /* a secret that was typed, and that no variable can give again */
+	uint64_t limits[LIMIT_DISK + 1];
+	routes ports;
+	strings devices;
+	const char *gpus;
+};
+
+static void wire_route(struct wire *wire, struct route *route)
+{
+	wire_u32(wire, &route->local);
+	wire_u32(wire, &route->port);
+}
+
+static void wire_description(struct wire *wire, struct description *description)
+{
+	wire_below(wire, &description->version, DESCRIPTION_VERSION + 1);
+	wire_u32(wire, &description->flags);
+	WIRE_LIST(wire, description->argv, WIRE_MANY, wire_pairs);
+	WIRE_LIST(wire, description->entrypoint, 1, wire_pairs);
+	WIRE_LIST(wire, description->check, WIRE_MANY, wire_pairs);
+	WIRE_LIST(wire, description->values, WIRE_MANY, wire_pairs);
+	wire_strings(wire, &description->names);
+	wire_strings(wire, &description->unstored);
+	wire_string(wire, &description->lost);
+	for (size_t i = 0; i < ARRAY_LEN(description->limits); i++)
+		wire_u64(wire, &description->limits[i]);
+	WIRE_LIST(wire, description->ports, MAX_LIST_ITEMS, wire_route);
+	wire_strings(wire, &description->devices);
+	wire_if_given(wire, &description->gpus);
+	wire->failed |= description->names.n != description->values.n;
+}
+
+struct hiding_place {
+	variables secret;
+	secrets known;
+	struct description *description;
+};
+
+static const struct variable *first_in(variables secret, const char *text, const char **at)
+{
+	const struct variable *first = NULL;
+
+	*at = text + strlen(text);
+	EACH(variable, secret) {
+		const char *found = strstr(text, variable->value);
+
+		if (found && (found < *at || (first && found == *at &&
+					      strlen(variable->value) > strlen(first->value)))) {
+			*at = found;
+			first = variable;
+		}
+	}
+	return first;
+}
+
+/* A token of a well-known form, or a value that is not typed as its variable has it; or empty. */
+static const char *other_secret_in(const struct hiding_place *place, const char *text)
+{
+	const struct redaction found = redact(memory, &(struct redactor){ place->known },
+					      (strings){ &text, 1 }, SIZE_MAX, false);
+
+	EACH(hidden, found.hidden)
+		if (hidden->reason == HIDING_CREDENTIAL || hidden->reason == HIDING_TOKEN)
+			return hidden->name && *hidden->name ? hidden->name : "a token";
+	return "";
+}
+
+static text_pieces take_apart(const struct hiding_place *place, const char *text)
+{
+	text_pieces pieces = { 0 };
+
+	for (const char *at; *text;) {
+		const struct variable *variable = first_in(place->secret, text, &at);
+		const char *literal = arena_copy(memory, text, (size_t)(at - text));
+		const char *lost = other_secret_in(place, literal);
+
+		if (*lost)
+			place->description->lost = lost;
+		*PUSH(memory, pieces) =
+			(struct pair){ *lost ? REDACTED : literal, variable ? variable->name : "" };
+		if (variable)
+			strings_add_once(memory, &place->description->unstored, variable->name);
+		text = at + (variable ? strlen(variable->value) : 0);
+	}
+	return pieces;
+}
+
+static texts take_all_apart(const struct hiding_place *place, strings words)
+{
+	texts all = { 0 };
+
+	EACH(word, words)
+		*PUSH(memory, all) = take_apart(place, *word);
+	return all;
+}
+
+static bool is_plain(const struct profile *profile, const struct variable *variable)
+{
+	return profile_variable_kind(profile, variable->name) == VARIABLE_PLAIN;
+}
+
+static void note_secret(struct hiding_place *place, const char *name, const char *value)
+{
+	const struct variable variable = { name, value };
+	struct secret secret;
+
+	if (!secret_of(&variable, &secret))
+		return;
+	*PUSH(memory, place->known) = secret;
+	*PUSH(memory, place->secret) = variable;
+}
+
+/* A credential that is only in the shell may have been typed into the command too. */
+static void find_secrets(struct hiding_place *place, variables env, const struct profile *profile)
+{
+	EACH(variable, env)
+		if (profile_may_be_secret(profile, variable->name))
+			note_secret(place, variable->name, variable->value);
+	for (char **entry = environ; *entry; entry++) {
+		const char *name = arena_copy(memory, *entry, strcspn(*entry, "="));
+		bool is_given = false;
+
+		EACH(variable, env)
+			is_given |= streq(variable->name, name);
+		if (!is_given && variable_is_secret(profile_variable_kind(profile, name)))
+			note_secret(place, name, getenv(name));
+	}
+}
+
+/* Any other variable that the sandbox gets stands for itself. */
+static void add_variable(const struct hiding_place *place, const struct profile *profile,
+			 const struct variable *variable)
+{
+	struct description *description = place->description;
+	const struct held *held = held_named(profile->held, variable->name);
+	const bool is_from_policy = held && *held->file;
+	text_pieces value = { 0 };
+
+	if (!is_from_policy && (!variable->value ||
+				profile_variable_kind(profile, variable->name) == VARIABLE_DROPPED))
+		return;
+	if (is_plain(profile, variable)) {
+		value = take_apart(place, variable->value);
+	} else if (is_from_policy || *variable->value) {
+		*PUSH(memory, value) = (struct pair){ "", variable->name };
+		strings_add_once(memory, &description->unstored, variable->name);
+	}
+	strings_add(memory, &description->names, variable->name);
+	*PUSH(memory, description->values) = value;
+}
+
+struct bytes description_make(const struct request *request, const struct profile *profile)
+{
+	const struct spec_request *spec = &request->spec;
+	const char *entrypoint = request->command.entrypoint;
+	struct description description = { DESCRIPTION_VERSION,
+					   request->command.flags & (COMMAND_STDIN | COMMAND_TTY),
+					   .lost = "",
+					   .ports = spec->options.ports,
+					   .devices = spec->options.devices,
+					   .gpus = spec->options.gpus };
+	struct hiding_place place = { .description = &description };
+
+	find_secrets(&place, spec->env, profile);
+	description.argv = take_all_apart(&place, request->command.argv);
+	description.entrypoint =
+		take_all_apart(&place, (strings){ &entrypoint, entrypoint != NULL });
+	description.check = take_all_apart(&place, request->command.check);
+	EACH(variable, spec->env)
+		add_variable(&place, profile, variable);
+	memcpy(description.limits, spec->limits, sizeof description.limits);
+
+	const struct wire encoded = WIRE_ENCODE(memory, wire_description, &description);
+
+	return (struct bytes){ encoded.data, encoded.at };
+}
+
+static bool decode(const struct resource *container, struct description *description)
+{
+	const struct bytes bytes = container->container.description;
+	struct wire wire =
+		wire_reader(memory, arena_copy(memory, bytes.data, bytes.size), bytes.size);
+
+	wire_description(&wire, description);
+	return wire_done(&wire);
+}
+
+static const char *from_shell(const char *name)
+{
+	return text_or_empty(launcher_variable(name));
+}
+
+static const char *as_reference(const char *name)
+{
+	return format("${%s}", name);
+}
+
+static strings put_together(texts all, const char *(*value_of)(const char *name))
+{
+	strings words = { 0 };
+
+	EACH(text, all) {
+		strings parts = { 0 };
+
+		EACH(piece, *text) {
+			strings_add(memory, &parts, piece->name);
+			strings_add(memory, &parts, *piece->value ? value_of(piece->value) : "");
+		}
+		strings_add(memory, &words, strings_join(memory, parts, ""));
+	}
+	return words;
+}
+
+static struct command command_of(const struct description *description,
+				 const char *(*value_of)(const char *name))
+{
+	const strings entrypoint = put_together(description->entrypoint, value_of);
+
+	return (struct command){ put_together(description->argv, value_of), .workdir = "",
+				 .entrypoint = entrypoint.n ? entrypoint.v[0] : NULL,
+				 .flags = description->flags | COMMAND_MAIN | COMMAND_DETACH,
+				 .check = put_together(description->check, value_of) };
+}
+
+struct command description_command(const struct resource *container)
+{
+	struct description description = { 0 };
+
+	return command_of(decode(container, &description) ? &description
+							  : &(struct description){ 0 },
+			  as_reference);
+}
+
+static bool is_from_policy(const struct profile *profile, const char *name)
+{
+	const struct held *held = held_named(profile->held, name);
+
+	return held && *held->file;
+}
+
+static void require_values(const struct description *description, const struct profile *profile,
+			   const char *name)
+{
+	strings missing = { 0 }, settings = { 0 };
+
+	if (*description->lost)
+		die(ERROR_CREDENTIAL_MISSING,
+		    "the command of '%s' had a secret (%s) that is no variable's value, and none "
+		    "is stored; keep its files with 'commit' or 'cp', and make it anew with -e",
+		    name, description->lost);
+	EACH(variable, description->unstored) {
+		if (launcher_variable(*variable) || is_from_policy(profile, *variable))
+			continue;
+		strings_add(memory, &missing, *variable);
+		strings_add(memory, &settings, format("%s=...", *variable));
+	}
+	if (missing.n)
+		die(ERROR_CREDENTIAL_MISSING,
+		    "'%s' needs %s, and no credential's value is stored; give it in the "
+		    "environment, as in '%s docker start %s'",
+		    name, strings_join(memory, missing, ", "), strings_join(memory, settings, " "),
+		    name);
+}
+
+void description_restore(const struct resource *container, const struct profile *profile,
+			 struct request *request)
+{
+	struct spec_request *spec = &request->spec;
+	struct description description = { 0 };
+
+	if (!decode(container, &description))
+		die(ERROR_BAD_REQUEST,
+		    "cannot read how '%s' was made; use the gangway-docker that made it, or keep "
+		    "its "
+		    "files with 'commit' or 'cp'",
+		    container->name);
+	require_values(&description, profile, container->name);
+
+	const strings values = put_together(description.values, from_shell);
+
+	request->command = command_of(&description, from_shell);
+	for (size_t i = 0; i < values.n; i++) {
+		const char *name = description.names.v[i];
+
+		*PUSH(memory, spec->env) = (struct variable){
+			name, is_from_policy(profile, name) ? NULL : values.v[i],
+			strings_have(description.unstored, name) ? SOURCE_SHELL : SOURCE_ARGUMENT
+		};
+	}
+	memcpy(spec->limits, description.limits, sizeof description.limits);
+	spec->options.ports = description.ports;
+	spec->options.devices = description.devices;
+	spec->options.gpus = description.gpus;
+}

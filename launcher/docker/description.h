@@ -1,0 +1,20 @@
+/*
+ * What a kept container's next run needs, beyond its last sandbox's settings. The broker stores it
+ * on disk and never reads it. So it has no credential's value, wherever that was typed.
+ */
+#pragma once
+
+#include "ipc/launcher.h"
+
+/* For the request that makes the container. */
+struct bytes description_make(const struct request *request, const struct profile *profile);
+
+/*
+ * Fills in the command and what else was asked for. Takes the values that were not stored from the
+ * shell, and ends the process if one is missing.
+ */
+void description_restore(const struct resource *container, const struct profile *profile,
+			 struct request *request);
+
+/* The command alone, for people. A value that was not stored shows as ${NAME}. */
+struct command description_command(const struct resource *container);
