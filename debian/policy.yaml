@@ -40,9 +40,14 @@ profiles:
     mounts:
       - {path: "{home}/projects", access: rw}
     # spares: 1                       # keeps a sandbox ready, so that 'gangway run' takes milliseconds
-    # For 'gangway save' and 'gangway build', after 'gangway-engine enable':
-    # user: [caller, root]
+    # For images that expect root or their own user, and for 'gangway build', after 'gangway-engine enable':
+    # user: [image, caller, root]
+    # capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, SETUID, SETGID]
     # own_images: {count: 10, size: 20g}
+    # For apps with a database:
+    # volumes: {count: 20, size: 50g}
+    # networks: 10
+    # stopped: {count: 50, keep: 7d}
 
 grants: []
 

@@ -152,7 +152,7 @@ int files_main(strings argv);
 int images_main(int argc, char **argv);
 
 /* changes.c: for GUEST_APPLY. */
-int changes_apply(const char *from);
+int changes_apply(const char *from, uint64_t measured);
 
 /* placing.c */
 int placing_main(const char *destination, const char *owner, const char *mode);

@@ -53,13 +53,15 @@ struct entry_question {
 
 struct fill_question {
 	struct entry_question volume;
-	const char *path; /* in the image */
+	const char *sandbox; /* its short id */
+	const char *path;    /* in the image */
 	bool is_remapped;
 	uint32_t uid, gid; /* of the sandbox's user, as it sees them */
 };
 
 struct attach_question {
 	struct entry_question container;
+	const char *sandbox; /* its short id */
 	uint64_t size;
 	strings places; /* of the tmpfs whose files are to be kept too */
 	bool is_remapped, is_read_only;
@@ -83,6 +85,7 @@ static inline void entry_question_wire(struct wire *wire, struct entry_question 
 static inline void fill_question_wire(struct wire *wire, struct fill_question *question)
 {
 	entry_question_wire(wire, &question->volume);
+	wire_string(wire, &question->sandbox);
 	wire_string(wire, &question->path);
 	wire_bool(wire, &question->is_remapped);
 	wire_u32(wire, &question->uid);
@@ -92,6 +95,7 @@ static inline void fill_question_wire(struct wire *wire, struct fill_question *q
 static inline void attach_question_wire(struct wire *wire, struct attach_question *question)
 {
 	entry_question_wire(wire, &question->container);
+	wire_string(wire, &question->sandbox);
 	wire_u64(wire, &question->size);
 	wire_strings(wire, &question->places);
 	wire_bool(wire, &question->is_remapped);

@@ -19,6 +19,9 @@
 /* PATH...: removes our own mount points, and each of these that is empty. */
 #define GUEST_TIDY "tidy"
 
-/* Makes the image's files what they are in a kept container, whose changes are mounted here. */
+/*
+ * SIZE: makes the image's files what they are in a kept container, whose changes are mounted here.
+ * It fails if they are more than the mounter has measured, which cannot see beneath a mount.
+ */
 #define GUEST_APPLY "apply"
 #define UTILITY_CHANGES "/dev/.changes"

@@ -77,6 +77,11 @@ bool judge_kept(const struct judge *judge, const struct request *request)
 		return true;
 	if (!judge_kind(judge, RESOURCE_CONTAINER))
 		return false;
+	/* What a visit was given would not be noted among what may be in the container's files. */
+	if (options->kept_use == KEPT_VISIT && (request->spec.env.n || request->command.env.n))
+		return problem_fail(
+			judge->problem, ERROR_ENV_NOT_ALLOWED,
+			"a visit to a stopped container's files takes no variable; start it");
 	if (request->description.size > MAX_DESCRIPTION_SIZE)
 		return problem_fail(
 			judge->problem, ERROR_TOO_LARGE,
@@ -147,6 +152,20 @@ bool policy_allows_join(const struct spec *spec, const char *name, const struct 
 			    "the network '%s' joins only sandboxes of profile '%s'; make another "
 			    "for '%s'",
 			    name, network->profile, spec->profile);
+}
+
+/* Or files that one profile let a user write would run under another, as a listed image. */
+bool policy_allows_rerun(const struct sandbox_info *last, const struct sandbox_info *next,
+			 struct problem *problem)
+{
+	return (streq(last->spec.profile, next->spec.profile) &&
+		last->spec.identity == next->spec.identity && streq(last->image, next->image) &&
+		streq(text_or_empty(last->spec.options.base),
+		      text_or_empty(next->spec.options.base))) ||
+	       problem_fail(
+		       problem, ERROR_STOPPED_NOT_ALLOWED,
+		       "a container keeps the profile, the image and the kind of user that it was "
+		       "made with; make a new one");
 }
 
 int64_t policy_expiry(const struct policy *policy, const struct resource *container)

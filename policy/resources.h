@@ -13,3 +13,6 @@ MUST_USE bool policy_allows_join(const struct spec *spec, const char *name,
 				 const struct resource *network, struct problem *problem);
 /* When a stopped container is removed, or 0. One whose profile has lost `stopped` stays. */
 int64_t policy_expiry(const struct policy *policy, const struct resource *container);
+/* For a kept container's later run, or a visit. */
+MUST_USE bool policy_allows_rerun(const struct sandbox_info *last, const struct sandbox_info *next,
+				  struct problem *problem);

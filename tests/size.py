@@ -20,9 +20,9 @@ CLASSES = {
         "debian/gangway.post*", "debian/engine.json", "debian/policy.yaml"],
     "trusted": [
         "helpers/accounts/*", "helpers/images/*", "audit/log/*", "audit/format/*", "proxy/*",
-        "guest/init/*", "guest/guest.h", "guest/run.h"],
+        "guest/init/*", "guest/guest.h", "guest/run.h", "guest/tools/changes.c"],
     "other": [
-        "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/*",
+        "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/[!c]*",
         "transfer/*", "launcher/[!a]*", "launcher/audit/*",
         *(f"debian/{name}" for name in ("changelog", "control", "copyright", "rules", "install.mk",
                                         "source/format", "gangway.lintian-overrides"))],

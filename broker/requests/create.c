@@ -56,23 +56,25 @@ static bool check_links(struct call *call)
 }
 
 /* A container keeps the image that it was made from, though the name may have moved on. */
-static bool find_kept_image(struct call *call, struct image_info *image)
+static bool find_image(struct call *call, bool may_pull, struct image_info *image)
 {
-	const struct spec_options *options = &call->decision.spec.options;
+	const char *kept = call->decision.spec.options.kept;
 	OWNED_HOLDINGS struct holdings holdings = { 0 };
-	struct problem ignored;
 
-	if (!options->kept || !holdings_read(&holdings, call->caller.uid, &ignored))
+	if (kept && !holdings_read(&holdings, call->caller.uid, &call->problem))
 		return false;
 
+	/* The launch refuses it if the request names another image than it has. */
 	const struct resource *found =
-		resources_find(holdings.all, RESOURCE_CONTAINER, options->kept);
-	const struct sandbox_info *last = found ? &found->container.sandbox : NULL;
+		kept ? resources_find(holdings.all, RESOURCE_CONTAINER, kept) : NULL;
+	struct problem problem;
 
-	/* Only under the name and the base that the policy has just judged. */
-	return last && streq(last->image, call->decision.image) &&
-	       streq(text_or_empty(last->spec.options.base), text_or_empty(options->base)) &&
-	       call_find_image_of(call, last, image, &ignored);
+	if (found && call_find_image_of(call, &found->container.sandbox, image, &problem))
+		return true;
+	if (!found || problem.code == ERROR_IMAGE_MISSING)
+		return call_find_image(call, may_pull, image);
+	call->problem = problem;
+	return false;
 }
 
 /* On success, `call->sandbox` is ready, unless it was a spare. */
@@ -82,8 +84,7 @@ static bool create(struct call *call)
 	struct image_info image;
 
 	if (!command_check_flags(call) || !call_decide(call) || !check_links(call) ||
-	    !(find_kept_image(call, &image) || call_find_image(call, !is_spare, &image)) ||
-	    !complete_argv(call, &image))
+	    !find_image(call, !is_spare, &image) || !complete_argv(call, &image))
 		return false;
 
 	struct launch launch = { .arena = &call->arena,

@@ -7,6 +7,8 @@
 #include "broker/state/resource_files.h"
 #include "broker/state/run_files.h"
 
+#define MOST_JOINS_SIZE (2 * MIB)
+
 struct subject {
 	struct holdings holdings;
 	struct sandbox_info info;   /* a copy, of `call->sandbox` or else of the container's last */
@@ -70,6 +72,9 @@ static bool judge(struct call *call, struct subject *subject)
 	if (!policy_decide(&call->arena, &call->policy->policy, &call->caller, &as_it_would_be,
 			   &call->decision, &call->problem))
 		return false;
+	if (call->sandbox && call->sandbox->joins_size > MOST_JOINS_SIZE)
+		return problem_fail(&call->problem, ERROR_TOO_LARGE,
+				    "it has joined and left networks too often; start it anew");
 	if (call->sandbox && spec->network == NETWORK_BRIDGE && !subject->info.gateway)
 		return problem_fail(&call->problem, ERROR_NETWORK_UNAVAILABLE,
 				    "it was started on 'bridge' before its profile had networks; "

@@ -66,11 +66,12 @@ static strings words_for_tidying(const struct launch *save)
 }
 
 /* The engine has never seen a kept container's files, so a utility container gets them first. */
-static bool commit_kept(struct launch *save, const char *layers)
+static bool commit_kept(struct launch *save, const char *layers, uint64_t measured)
 {
 	const struct entry_question disk = { save->info.owner.uid, save->info.spec.options.kept };
 	const char *name = arena_format(save->arena, "%s%.8s", save->sandbox->short_id, layers),
-		   *word = GUEST_APPLY;
+		   *words[] = { GUEST_APPLY,
+				arena_format(save->arena, "%ju", (uintmax_t)measured) };
 	struct mounter_request request = { MOUNTER_STAGE, .read_only = true, .is_stored = true,
 					   .target = UTILITY_CHANGES };
 	struct mounter_reply reply;
@@ -90,7 +91,9 @@ static bool commit_kept(struct launch *save, const char *layers)
 	storage_ask(STORAGE_HIDE_DISK, disk, NULL, &(struct problem){ 0 });
 	copy.image = &original;
 	copy.binds = (pairs){ &(struct pair){ reply.path, UTILITY_CHANGES }, 1 };
-	ok = ok && utility_run(&copy, name, (strings){ &word, 1 }, container) == UTILITY_DONE &&
+	ok = ok &&
+	     utility_run(&copy, name, (strings){ words, ARRAY_LEN(words) }, container) ==
+		     UTILITY_DONE &&
 	     engine_commit(container, layers, save->problem);
 	return utility_end(name, container, save->problem) && ok;
 }
@@ -114,7 +117,7 @@ static bool keep_files(struct launch *save, int channel, struct change_answer *a
 		return false;
 	if (save->info.spec.options.kept)
 		return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&
-		       commit_kept(save, answer->saved.layers);
+		       commit_kept(save, answer->saved.layers, question.written);
 	if (!call->message.save.keeps_mount_points)
 		*tidy = words_for_tidying(save);
 	return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&

@@ -165,7 +165,8 @@ static void end_unseen(struct resource *resource)
 	const strings runs = resource->container.runs;
 
 	resource->container.ending =
-		(struct run_ending){ clock_wall(), STATUS_UNKNOWN, "vanished" };
+		(struct run_ending){ clock_wall(), STATUS_UNKNOWN, "vanished",
+				     .entered = resource->container.sandbox.entered };
 	run_file_write(resource->owner, runs.v[runs.n - 1], &resource->container.ending, "");
 }
 

@@ -57,6 +57,8 @@ bool kept_prepare(struct launch *launch)
 
 	if (!found)
 		return false;
+	if (!policy_allows_rerun(&found->container.sandbox, &launch->info, launch->problem))
+		return false;
 	sandbox_add_entered(launch->sandbox, found->container.ending.entered);
 	return holdings_users(&launch->holdings, found).n == 1 ||
 	       problem_fail(launch->problem, ERROR_IN_USE,
@@ -70,6 +72,7 @@ bool kept_attach(struct launch *launch)
 	const struct spec *spec = &launch->info.spec;
 	const struct sandbox *sandbox = launch->sandbox;
 	struct attach_question question = { { launch->caller->uid, spec->options.kept },
+					    sandbox->short_id,
 					    spec->limits[LIMIT_DISK],
 					    .is_remapped = identity_is_remapped(spec->identity),
 					    .is_read_only = spec->read_only_root,
@@ -123,9 +126,17 @@ void kept_note_end(struct sandbox *sandbox)
 		return;
 	sandbox_describe(sandbox, &info);
 
+	OWNED_ARENA struct arena arena = { 0 };
+	const strings own = credentials_of(&arena, &info);
 	struct run_ending ending = { clock_wall(), STATUS_UNKNOWN, end_cause_names[cause],
-				     info.main_state.restarts, info.entered };
+				     info.main_state.restarts };
 
+	EACH(name, info.entered)
+		strings_add(&arena, &ending.entered, *name);
+	/* Its credential files and sockets. */
+	EACH(name, own)
+		if (!strings_have(info.credentials, *name))
+			strings_add_once(&arena, &ending.entered, *name);
 	if (*output)
 		ending.status = sandbox->final_report.status;
 	else if (cause == END_OUT_OF_MEMORY)

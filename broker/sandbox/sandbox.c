@@ -144,13 +144,26 @@ void sandbox_set_membership(struct sandbox *sandbox, const char *membership)
 }
 
 /* The old list stays as it is, for whoever has a shallow copy. */
+/* Another thread may still read the earlier list, so that stays. */
 void sandbox_set_joins(struct sandbox *sandbox, join_list joins)
 {
-	const struct sandbox_info bare = { .spec.options.joins = joins };
+	struct arena *arena = &sandbox->arena;
+	join_list copy = { 0 };
 
 	HOLD(&table_lock);
-	sandbox->info.spec.options.joins =
-		sandbox_copy_info(&sandbox->arena, &bare).spec.options.joins;
+
+	const size_t before = arena->size;
+
+	EACH(join, joins) {
+		struct join *own = PUSH(arena, copy);
+
+		*own = (struct join){ arena_string(arena, join->network),
+				      .address = join->address };
+		EACH(alias, join->aliases)
+			strings_add(arena, &own->aliases, arena_string(arena, *alias));
+	}
+	sandbox->info.spec.options.joins = copy;
+	sandbox->joins_size += arena->size - before;
 }
 
 void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state)

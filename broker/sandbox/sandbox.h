@@ -97,6 +97,8 @@ struct sandbox {
 	 * The engine has taken its disk limit, which is known only after it has entered the table.
 	 */
 	_Atomic bool disk_enforced;
+	/* The memory that its changes of network have taken. */
+	_Atomic size_t joins_size;
 	/* When a command last said that it hit the memory limit, on the wall clock. */
 	_Atomic int64_t last_memory_hit;
 	/*

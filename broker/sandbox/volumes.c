@@ -84,6 +84,7 @@ bool volumes_fill(struct launch *launch)
 	EACH(volume, launch->unfilled)
 		if (!storage_fill_volume(
 			    (struct fill_question){ { caller->uid, volume->name },
+						    launch->sandbox->short_id,
 						    volume->value,
 						    is_remapped,
 						    is_remapped ? launch->owner.uid : caller->uid,

@@ -4,7 +4,7 @@ version: 1
 profiles:
   devcontainer:
     images: ["debian:12", "mcr.microsoft.com/devcontainers/*"]
-    user: [caller, root]              # commands run as the caller; a build's steps as root
+    user: [caller, image, root]       # the caller, or the containerUser; a build's steps as root
     capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETUID, SETGID]
     own_images: {count: 10, size: 20g}
     network: [proxy, none]

@@ -25,7 +25,12 @@ struct first_name {
 	const char *path;
 };
 
+/* As the mounter counts. It skips the mount points themselves, so there is room for those. */
+#define BLOCK (4 * KIB)
+#define MOUNT_POINTS MIB
+
 static struct arena lasting;
+static uint64_t room;
 
 static void need(bool is_met, const char *path)
 {
@@ -144,6 +149,15 @@ static void copy_attributes(int to, const char *name, const char *path, const st
 	     path);
 }
 
+static void count(const struct stat *st, const char *path)
+{
+	const uint64_t bytes = S_ISREG(st->st_mode) ? (uint64_t)st->st_size / st->st_nlink : 0;
+
+	errno = EDQUOT;
+	need(room / BLOCK > bytes / BLOCK, path);
+	room -= (bytes / BLOCK + 1) * BLOCK;
+}
+
 static void apply_directory(int from, int to, const char *path)
 {
 	OWNED_ARENA struct arena arena = { 0 };
@@ -156,6 +170,8 @@ static void apply_directory(int from, int to, const char *path)
 		need(fstatat(from, *name, &st, AT_SYMLINK_NOFOLLOW) == 0, below);
 		if (streq(below, GUEST_DIR) || is_mount_point(to, *name))
 			continue;
+		if (!S_ISCHR(st.st_mode))
+			count(&st, below);
 		if (S_ISDIR(st.st_mode)) {
 			copy_directory(from, to, *name, below);
 		} else {
@@ -169,8 +185,9 @@ static void apply_directory(int from, int to, const char *path)
 	}
 }
 
-int changes_apply(const char *from)
+int changes_apply(const char *from, uint64_t measured)
 {
+	room = measured + MOUNT_POINTS;
 	apply_directory(open(from, DIRECTORY_FLAGS), open("/", DIRECTORY_FLAGS), "");
 	return UTILITY_DONE;
 }

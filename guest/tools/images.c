@@ -122,8 +122,8 @@ int images_main(int argc, char **argv)
 		return survey();
 	if (streq(word, GUEST_TIDY))
 		return tidy(rest);
-	if (streq(word, GUEST_APPLY))
-		return changes_apply(UTILITY_CHANGES);
+	if (streq(word, GUEST_APPLY) && rest.n)
+		return changes_apply(UTILITY_CHANGES, strtoull(rest.v[0], NULL, 10));
 	if (streq(word, GUEST_GATHER))
 		return gather(rest);
 	if (streq(word, GUEST_PLACE) && rest.n == 3)

@@ -196,10 +196,17 @@ uint64_t disk_resize(const char *name, uint64_t size)
 	return fs.f_favail ? fs.f_bavail * fs.f_frsize : 0;
 }
 
-void disk_remove(const char *name)
+/* The blocks of a file that a device still has would stay in use, and count for nobody. */
+bool disk_remove(const char *name)
 {
+	OWNED_FD int file = open(file_of(name), O_RDONLY | O_CLOEXEC);
+
 	disk_unmount(name);
+	for (int64_t deadline = clock_after(RELEASE_TIMEOUT);
+	     file >= 0 && flock(file, LOCK_EX | LOCK_NB) < 0; poll(NULL, 0, RELEASE_PAUSE))
+		if (clock_now() >= deadline)
+			return false;
 	rmdir(format("%s.growing", name));
 	unlink(format("%s.new", name));
-	need(unlink(file_of(name)) == 0 || errno == ENOENT, "delete a disk");
+	return unlink(file_of(name)) == 0 || errno == ENOENT;
 }

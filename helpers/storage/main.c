@@ -69,7 +69,8 @@ static uint64_t perform_on(uint8_t type, const char *name)
 	else if (type == STORAGE_HIDE_DISK)
 		disk_unmount(name);
 	else if (type == STORAGE_REMOVE_DISK)
-		disk_remove(name);
+		need(disk_remove(name),
+		     "delete a disk, which a process of yours may still have open");
 	return 0;
 }
 

@@ -4,8 +4,9 @@
  *
  * The engine could start its own container again. But it would read /etc/passwd there as root, and
  * the runtime would look for our guest there, after a sandbox has had its way with both. This way
- * the two only ever see the image. What is on the disk is hostile, so no symlink is followed; and
- * nothing can change it meanwhile, since the disk is ours alone and the guest runs nothing yet.
+ * the two only ever see the image. What is on the disk is hostile, and a caller can change
+ * it meanwhile through their guest's /proc/PID/root. So no symlink is followed, and every mount
+ * point is made before anything of the host's lies where a path could lead into it.
  */
 #include "common/mount_api.h"
 #include "common/open_path.h"
@@ -23,6 +24,7 @@
 struct carried {
 	const struct mount_entry *entry;
 	struct stat st;
+	int point;
 	int tree;     /* -1 for a tmpfs that gives way to the disk */
 	bool no_exec; /* of such a tmpfs */
 };
@@ -30,9 +32,9 @@ typedef LIST(struct carried) carried_list;
 
 static int clone_of(const char *path)
 {
-	int tree =
-		open_tree(AT_FDCWD, path,
-			  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW);
+	OWNED_FD int place = open_path(AT_FDCWD, path, 0, RESOLVE_NO_SYMLINKS);
+	int tree = open_tree(place, "",
+			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH);
 
 	need(tree >= 0, "carry a mount over");
 	return tree;
@@ -125,18 +127,23 @@ static int stand_in_for(const struct carried *tmpfs)
 	return tree;
 }
 
-static void carry(int root, const struct carried *carried, const struct attach_question *question)
+static void attach(int tree, int point)
 {
-	OWNED_FD int point = open_point(root, carried, question);
-	OWNED_FD int tree =
-		carried->tree < 0 && !question->is_remapped ? stand_in_for(carried) : carried->tree;
+	need(move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
+		     0,
+	     "carry a mount over");
+}
 
-	if (tree >= 0)
-		need(move_mount(tree, "", point, "",
-				MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0,
-		     "carry a mount over");
+static void make_point(int root, struct carried *carried, const struct attach_question *question)
+{
+	carried->point = open_point(root, carried, question);
+	if (carried->tree >= 0)
+		return;
+	if (!question->is_remapped)
+		attach(stand_in_for(carried), carried->point);
 	else if (text_ends_with(carried->entry->point, "/tmp"))
-		(void)!fchmodat(point, ".", 01777, 0); /* an image may have none of its own */
+		(void)!fchmodat(carried->point, ".", 01777,
+				0); /* an image may have none of its own */
 }
 
 /* It is mounted nowhere but in the sandbox, so it goes with that. */
@@ -160,7 +167,8 @@ static int take_disk(const struct attach_question *question)
 void overlay_attach(const struct attach_question *question, int process)
 {
 	const int disk = take_disk(question);
-	const carried_list all = gather(sandbox_enter(process), question->places);
+	const carried_list all =
+		gather(sandbox_enter(process, question->sandbox), question->places);
 	struct stat image;
 
 	need(stat("/", &image) == 0 &&
@@ -176,7 +184,10 @@ void overlay_attach(const struct attach_question *question, int process)
 	const int root = open("root", O_PATH | O_CLOEXEC);
 
 	EACH(carried, all)
-		carry(root, carried, question);
+		make_point(root, carried, question);
+	EACH(carried, all)
+		if (carried->tree >= 0)
+			attach(carried->tree, carried->point);
 	restrict_mount(root, question->is_read_only ? MOUNT_ATTR_RDONLY : 0);
 	/* This moves the guest's root too. */
 	need(fchdir(root) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&

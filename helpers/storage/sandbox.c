@@ -10,10 +10,15 @@
 
 static int own_process, own_mounts, own_directory;
 
-mount_table sandbox_enter(int process)
+/*
+ * A guest can die and its PID go to another process before the broker has pinned it. So the
+ * namespace must have this sandbox's run directory, and be one that root made.
+ */
+mount_table sandbox_enter(int process, const char *short_id)
 {
 	mount_table table;
-	bool is_a_sandbox = false;
+	bool is_that_one = false;
+	uid_t maker = NO_UID;
 
 	own_process = open("/proc/self", O_PATH | O_CLOEXEC);
 	own_mounts = openat(own_process, "ns/mnt", O_RDONLY | O_CLOEXEC);
@@ -21,9 +26,14 @@ mount_table sandbox_enter(int process)
 	need(setns(process, CLONE_NEWNS) == 0 && mountinfo_read_at(memory, own_process, &table),
 	     "enter the sandbox");
 	EACH(entry, table)
-		is_a_sandbox |= streq(entry->point, GUEST_RUN_DIR);
-	errno = EINVAL;
-	need(is_a_sandbox, "enter the sandbox");
+		is_that_one |= streq(entry->point, GUEST_RUN_DIR) &&
+			       text_ends_with(entry->root, format("/%s", short_id));
+
+	OWNED_FD int users = sandbox_users();
+
+	ioctl(users, NS_GET_OWNER_UID, &maker);
+	errno = ESRCH;
+	need(is_that_one && maker == 0, "enter the sandbox");
 	return table;
 }
 

@@ -38,10 +38,11 @@ void disk_mount(const char *name, bool alone);
 void disk_unmount(const char *name);
 /* Of one that is mounted. Returns the bytes that are free. */
 uint64_t disk_resize(const char *name, uint64_t size);
-void disk_remove(const char *name);
+/* False, with errno, if a process still has a file on it open. */
+MUST_USE bool disk_remove(const char *name);
 
 /* sandbox.c: enters the mount namespace of the process with this pidfd, and returns its mounts. */
-mount_table sandbox_enter(int process);
+mount_table sandbox_enter(int process, const char *short_id);
 /* The user namespace of the one that we are in. */
 int sandbox_users(void);
 void sandbox_leave(void);

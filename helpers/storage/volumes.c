@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -98,13 +99,26 @@ static void copy_what_anyone_can_read(int from, const char *path)
 	     "fill a volume");
 }
 
+/* For a caller, the way to it must be open to anyone too. */
+static int open_source(int image, const struct fill_question *question)
+{
+	setfsgid(question->is_remapped ? 0 : NOBODY);
+	setfsuid(question->is_remapped ? 0 : NOBODY);
+
+	const int source = open_path(image, question->path, O_DIRECTORY, RESOLVE_IN_ROOT);
+
+	setfsuid(0);
+	setfsgid(0);
+	return source;
+}
+
 void volume_fill(const struct fill_question *question, int process)
 {
 	const char *path = unfilled_path_of(question->volume.name);
 	strings files = { 0 };
 	struct stat st;
 
-	sandbox_enter(process);
+	sandbox_enter(process, question->sandbox);
 
 	/* The image alone, without what is mounted over it. */
 	const int image = open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
@@ -113,7 +127,7 @@ void volume_fill(const struct fill_question *question, int process)
 	need(image >= 0, "look at the image");
 	sandbox_leave();
 
-	const int from = open_path(image, question->path, O_DIRECTORY, RESOLVE_IN_ROOT);
+	const int from = open_source(image, question);
 
 	directory_list(memory, from, &files);
 	if (!question->is_remapped) {
@@ -165,5 +179,7 @@ void volume_remove(const char *name)
 	EACH(entry, entries)
 		if (name_fits_sandbox(*entry) || text_after(*entry, UNFILLED_PREFIX))
 			return;
-	disk_remove(VOLUMES_DISK);
+	fd_drop(&disk);
+	/* One that is still held stays, and bounds its owner's next volumes too. */
+	(void)!disk_remove(VOLUMES_DISK);
 }

@@ -33,11 +33,9 @@ static struct container *with_id(containers all, const char *id)
 	return NULL;
 }
 
-/* The kept ones are asked for second, so that one which ends meanwhile is not missed. */
-containers own_containers(void)
+static containers live_containers(void)
 {
 	const sandbox_infos live = own_sandboxes();
-	const resources kept = own_resources(RESOURCE_CONTAINER);
 	containers all = { 0 };
 
 	EACH(info, live)
@@ -49,6 +47,15 @@ containers own_containers(void)
 								     : CONTAINER_RUNNING,
 				info->created, *info
 			};
+	return all;
+}
+
+/* The kept ones are asked for second, so that one which ends meanwhile is not missed. */
+containers own_containers(void)
+{
+	containers all = live_containers();
+	const resources kept = own_resources(RESOURCE_CONTAINER);
+
 	EACH(resource, kept) {
 		struct container *container = with_id(all, resource->id);
 		const struct sandbox_info *last = &resource->container.sandbox;
@@ -82,6 +89,16 @@ const struct container *container_named(containers all, const char *name)
 		die(ERROR_BAD_NAME,
 		    "more than one container's id starts with %.64s; give more digits", name);
 	return found;
+}
+
+const struct container *container_to_end(const char *name)
+{
+	const bool may_be_of_several =
+		text_made_of(name, HEX_DIGITS) && strlen(name) < SHORT_ID_LENGTH;
+	const struct container *live =
+		may_be_of_several ? NULL : container_named(live_containers(), name);
+
+	return live ? live : container_named(own_containers(), name);
 }
 
 const char *container_id(const char *typed)

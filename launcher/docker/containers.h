@@ -35,6 +35,9 @@ static inline bool container_is_live(const struct container *container)
 containers own_containers(void);
 /* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
 const struct container *container_named(containers all, const char *name);
+/* The same without `kept` for one that runs, since stopping must work while the broker's disk
+ * hangs. */
+const struct container *container_to_end(const char *name);
 const char *container_id_of(const struct sandbox_info *info);
 /* As the broker can find it. It knows names, and ids of 12 digits or more. */
 const char *container_id(const char *typed);

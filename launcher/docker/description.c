@@ -193,7 +193,7 @@ struct bytes description_make(const struct request *request, const struct profil
 
 	const struct wire encoded = WIRE_ENCODE(memory, wire_description, &description);
 
-	return (struct bytes){ encoded.data, encoded.at };
+	return (struct bytes){ (const char *)encoded.data, (uint32_t)encoded.at };
 }
 
 static bool decode(const struct resource *container, struct description *description)

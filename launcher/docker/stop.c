@@ -55,7 +55,7 @@ int docker_stop(struct args *args)
 
 	args_expect(args, 1, SIZE_MAX, "a container");
 	EACH(name, args->operands) {
-		const struct container *container = container_named(own_containers(), *name);
+		const struct container *container = container_to_end(*name);
 
 		if (!container) {
 			status = container_missing(*name);
@@ -72,7 +72,7 @@ static bool send_signal(const char *name, const char *signal)
 	struct outcome outcome;
 
 	if (streq(signal, signal_number("KILL"))) {
-		const struct container *container = container_named(own_containers(), name);
+		const struct container *container = container_to_end(name);
 
 		if (!container || !container_is_live(container))
 			return false;
@@ -142,7 +142,7 @@ static bool containers_stay(void)
 
 static bool remove_named(const char *name, bool force, bool with_volumes)
 {
-	const struct container *container = container_named(own_containers(), name);
+	const struct container *container = container_to_end(name);
 
 	/* One that is still starting is not listed, but the broker knows its name. */
 	if (!container && force)
@@ -155,7 +155,7 @@ static bool remove_named(const char *name, bool force, bool with_volumes)
 		return false;
 	}
 	end(container, 0);
-	if (!container->kept)
+	if (!container->info.spec.options.kept)
 		return true;
 	if (force)
 		end_visits(container);

@@ -20,6 +20,7 @@ from harness.waiting import wait_for
 from harness.world import GROUPS, World
 
 from .build import builds
+from .networks import networks
 from .ports import ports
 from .profile import profile
 from .proxy import proxy
@@ -195,7 +196,7 @@ def audit(world: World, gangway: Path) -> str:
 def main() -> None:
     world = World()
     print("| Work | Gangway | Beside | Its time | Ratio |\n|---|--:|---|--:|--:|")
-    parts = [sandboxes, spares, terminal, ports, builds, proxy, audit, profile]
+    parts = [sandboxes, spares, terminal, ports, networks, builds, proxy, audit, profile]
     notes = [part(world, world.bin / "gangway") for part in parts
              if part.__name__ in sys.argv[1:] or len(sys.argv) == 1]
     print("", *filter(None, notes), sep="\n")

@@ -77,8 +77,9 @@ def test_vite_with_its_websocket(ana, engine, project):
     assert browser.returncode == 0
 
 
-@pytest.mark.parametrize("has_dockerfile", [False, True])
-def test_the_dev_containers_cli(world, new_broker, debian, has_dockerfile):
+@pytest.mark.parametrize("kind", ["image", "dockerfile", "user"])
+def test_the_dev_containers_cli(world, new_broker, debian, kind):
+    has_dockerfile = kind != "image"
     example = (REPO / "docs/examples/devcontainers.yaml").read_text()
     ana = new_broker(re.sub(r"network: .*\s+egress:(\n {6}.*)*", "", example)).client("ana")
     project = ana.user.own(ana.home / "projects/app")
@@ -88,6 +89,11 @@ def test_the_dev_containers_cli(world, new_broker, debian, has_dockerfile):
     if has_dockerfile:
         source = {"build": {"dockerfile": "Dockerfile", "args": {"WORD": "built"}}}
         ana.user.own(project / "Dockerfile", f"FROM {debian}\nARG WORD\nRUN echo $WORD >/opt/word")
+    if kind == "user":
+        source["containerUser"] = "vscode"
+        with open(project / "Dockerfile", "a") as dockerfile:
+            dockerfile.write('\nRUN useradd -m vscode\n'
+                             'LABEL devcontainer.metadata=\'[{"remoteUser": "vscode"}]\'')
     ana.user.own(project / ".devcontainer.json", json.dumps(
         {**source, "postCreateCommand": "cat /opt/word >created || echo made >created"}))
     path = {"PATH": f"{world.bin}/docker-bin:/usr/bin:/bin"}
@@ -103,5 +109,6 @@ def test_the_dev_containers_cli(world, new_broker, debian, has_dockerfile):
     assert up["containerId"] == ana.json("ps", "--json")[0]["id"]
     assert devcontainer("exec", "sh", "-c", "pwd; cat created").split() == [
         "/workspaces/app", "built" if has_dockerfile else "made"]
+    assert devcontainer("exec", "id", "-un") == ("vscode\n" if kind == "user" else "ana\n")
     assert json.loads(devcontainer("up"))["containerId"] == up["containerId"]
     assert (project / "created").stat().st_uid == ana.user.uid

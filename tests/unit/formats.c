@@ -64,13 +64,13 @@ static void check_spec(const struct spec *spec)
 		    spec->env.v->kind == VARIABLE_CREDENTIAL);
 }
 
-/* Version 4 adds 9 texts, 6 lists and 3 flags, which must all be empty here. */
+/* Version 4 adds 11 texts, 7 lists, 3 flags and 60 bytes of numbers, all empty here. */
 static struct wire as_version_3(struct state_file *file)
 {
 	struct wire bytes = WIRE_ENCODE(&arena, state_file_wire, file);
 
 	bytes.data[0] = 3;
-	return wire_reader(&arena, bytes.data, bytes.at - (9 * 5 + 6 * 4 + 3));
+	return wire_reader(&arena, bytes.data, bytes.at - (11 * 5 + 7 * 4 + 3 + 60));
 }
 
 TEST(the_state_file)
@@ -307,6 +307,7 @@ TEST(every_member_of_a_profile_has_one_row)
 		[KEY_MOUNTS] = sizeof(mount_rules),
 		[KEY_EGRESS] = sizeof(strings),
 		[KEY_QUOTA] = sizeof(struct storage_quota),
+		[KEY_RETENTION] = sizeof(struct retention),
 		[KEY_HELD] = sizeof(held_list),
 	};
 	struct profile covered, all;

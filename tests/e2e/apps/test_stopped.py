@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import wire
 from harness.waiting import wait_for
 from support import SECRET, app_policy, docker_of, policy, refused
 
@@ -213,3 +214,50 @@ def test_container_prune_removes_only_the_stopped(docker):
     docker.ok("wait", stopped)
     assert docker.ok("container", "prune", "-f") == f"Deleted Containers:\n{stopped}\n\n"
     assert docker.ok("ps", "-aq", "--no-trunc") == f"{live}\n"
+
+
+LOOK = ("grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status; wc -c </proc/keys; "
+        "awk '{ top[$2] = $4 } END { for (at in top) print at, top[at] }' /proc/mounts | "
+        "grep -E '^/(proc|sys|dev|.gangway|p|etc/hosts)' | cut -d, -f1-3 | sort")
+
+
+@pytest.mark.parametrize("damage", [
+    "true", "rm /etc/passwd /etc/group; mkfifo /etc/group; ln -s /etc/shadow /etc/passwd",
+    "mv /etc /old; ln -s /p /etc", "mv /etc /old; ln -s /.gangway /etc",
+    "mv /mnt /old; ln -s /.gangway /mnt", "mv /mnt /old; ln -s /proc/1/root /mnt"])
+def test_a_later_run_is_confined_whatever_the_last_one_left(ana, docker, project, damage):
+    options = ["-v", f"{project}:/p:ro", "-v", "v:/mnt/run", "--net=none", "busybox", "sh", "-c"]
+    plain = docker.ok("run", "--rm", *options, LOOK)
+    docker("run", "--name", "b", *options, f"if [ -e /ran ]; then {LOOK}; else touch /ran; "
+                                           f"{damage}; fi")
+    later = docker("start", "-a", "b")
+    assert later.stdout == plain or (damage != "true" and later.returncode and not later.stdout)
+    assert not list(project.iterdir()) and docker.ok("rm", "b")
+
+
+def test_no_client_moves_it_to_another_profile_image_or_identity(new_broker, app_images):
+    text = json.loads(app_policy())
+    text["profiles"]["bare"].update(stopped={"count": 5}, user=["image"])
+    ana = new_broker(json.dumps(text)).client("ana")
+    kept = docker_of(ana).ok("run", "-d", "busybox", "true").strip()
+    docker_of(ana).ok("wait", kept)
+
+    def visit(**changes):
+        return wire.ask(ana, wire.request(wire.START, argv=(), kept=kept, kept_use=2, **changes))
+
+    for change in ({"profile": "bare"}, {"image": "test/seeded"}, {"user": "caller"}):
+        assert visit(**change) == "stopped-not-allowed"
+    assert visit(sandbox_env=[("NPM_TOKEN", SECRET)]) == "env-not-allowed"
+    assert visit() == "done" and visit() == "in-use"
+
+
+def test_files_beneath_a_mount_do_not_get_round_the_quota_of_images(ana, docker, project):
+    mounted = ana.user.own(project / "mounted")
+    docker.ok("run", "--name", "b", "-v", f"{mounted}:/data", "busybox", "true")
+    mounted.rmdir()
+    docker.ok("cp", ana.user.own(project / "large", "x" * 9_000_000), "b:/data")
+    ana.user.own(mounted)
+    assert docker("commit", "b", "hidden").returncode == 1 and not ana.json("images", "--json")
+    mounted.rmdir()
+    docker.ok("commit", "b", "counted")
+    assert ana.json("images", "--json")[0]["size"] > 9_000_000

@@ -99,6 +99,23 @@ def test_the_size_holds_and_a_full_quota_deletes_nothing(new_broker):
     assert sum(volume["size"] for volume in volumes(ana).values()) <= 32 << 20
 
 
+def test_a_disk_that_is_held_open_still_counts(new_broker):
+    broker = new_broker(app_policy(volumes={"count": 5, "size": "64m"}))
+    ana = broker.client("ana")
+    sh(ana, "head -c 40000000 /dev/zero >/v/file", "-v", "first:/v")
+    with open(broker.dir / f"state/storage/{ana.user.uid}/volumes/first/file"):
+        ana.ok("volume", "rm", "first")
+        ana("run", "-v", "second:/v", "busybox", "dd", "if=/dev/zero", "of=/v/all", "bs=64k")
+        assert 0 < volumes(ana)["second"]["size"] < (64 << 20) - 40_000_000
+
+
+def test_a_caller_gets_nothing_of_the_image_that_they_could_not_read(world, engine, ana):
+    engine.import_image(images.busybox(world, {"root/app/key": b"private"}), "test/closed")
+    for user, found in [("caller", ""), ("root", "key\n")]:
+        ana.ok("run", "--user", user, "-v", f"{user}:/root/app", "test/closed", "true")
+        assert sh(ana, "ls /v", "-v", f"{user}:/v") == found
+
+
 def test_an_images_volume_gets_one_that_goes_with_the_sandbox(ana):
     ana.ok("start", "--name", "box", "test/service")
     name, = volumes(ana)

@@ -33,8 +33,9 @@ def test_dangerous_and_unknown_options_are_refused_by_name(broker, docker):
     for words in ["--privileged", "--pid=host", "--ipc host", "--uts=host", "--userns=host",
                   "--network host", "--device /dev/kvm", "--gpus driver=x", "--volumes-from x",
                   "--security-opt seccomp=unconfined", "--security-opt apparmor=unconfined",
-                  "--user 62002", "--user 62001:0", "--restart=always", "-p 53/udp", "-v data:/x",
-                  "--mount type=volume,target=/x", "--tmpfs /x", "--label gangway.shape=1"]:
+                  "--user 62002", "--user 62001:0", "--restart=always --rm", "-p 53/udp",
+                  "-v a/b:/x", "--mount type=image,target=/x", "--tmpfs /x",
+                  "--label gangway.shape=1"]:
         result = docker("run", *words.split(), "busybox", "true")
         assert result.returncode == 125 and words.split()[0].split("=")[0] in result.stderr, words
     assert not broker.records(decision="allow")

@@ -7,7 +7,7 @@ from go_between import receive
 from support import sh
 
 CHANGE = 7
-EXISTS, READY, GONE = 0, 1, 3
+EXISTS, READY, GONE = 0, 1, 4
 
 
 def next_change(connection):

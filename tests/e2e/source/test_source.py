@@ -48,18 +48,18 @@ def test_make_size_counts_each_file_once_or_fails(world):
     def size():
         result = subprocess.run([sys.executable, script, world.build], capture_output=True,
                                 text=True)
-        return result, [int(n) for n in re.findall(r"(\d+) lines", result.stdout)]
+        return result, [int(n) for n in re.findall(r" (\d+)\n", result.stdout)]
 
     result, before = size()
     assert (result.returncode, result.stderr, len(before)) == (0, "", 3)
     (copy / "broker/sha256.h").write_text('/* two\n lines */\n\n#define A "/*"\nint b; /* c */\n')
     (copy / "launcher/cli/x.c").write_text("int c;\n")
-    assert size()[1] == [before[0] + 2, before[1], before[2] + 1]
+    assert size()[1] == [before[0] + 2, before[1] + 2, before[2] + 1]
     (copy / "common/unused.h").write_text("")
     Path(script).write_text(Path(script).read_text().replace('"transfer/*"', '"slurm/prolog"'))
     result, _ = size()
     assert result.returncode and "common/unused.h is in no class" in result.stderr
-    assert "slurm/prolog is in root-equivalent and the rest" in result.stderr
+    assert "slurm/prolog is in root-equivalent and other" in result.stderr
 
 
 def test_no_folders_include_each_other():
@@ -95,7 +95,7 @@ def test_each_trusted_file_opens_by_saying_what_it_is():
 
 @pytest.mark.parametrize("last, deciders", [
     ("NETWORK_PROXY", ["broker/engine/create.c", "broker/sandbox/layout.c"]),
-    ("IDENTITY_ROOT", ["broker/engine/create.c", "broker/sandbox/launch.c", "policy/decide.c",
+    ("IDENTITY_IMAGE", ["broker/engine/create.c", "broker/sandbox/launch.c", "policy/decide.c",
                        "broker/sandbox/guest_link.c", "broker/sandbox/mounts.c"]),
     ("VARIABLE_HELD", ["model/spec.c"])])
 def test_a_new_case_does_not_compile_until_it_is_handled(world, last, deciders):
