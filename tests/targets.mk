@@ -92,13 +92,12 @@ VM_TESTS ?= tests/vm
 test-vm:
 	@tests/install-packages $(IMAGE_PACKAGES) git python3-pytest python3-jsonschema e2fsprogs \
 		qemu-system-x86
-	@$(MAKE) -s $(DATABASE_IMAGE)
 	@$(AS_ROOT) env VM_SUITES='$(VM_SUITES)' PATH="$$PATH:/usr/sbin:/sbin" $(PYTHON) -B -m pytest \
 		-c tests/pytest.ini $(VM_TESTS) $(PYTEST_ARGS)
 
 test-vm-short:
 	@$(MAKE) -s test-vm VM_SUITES=trixie PYTEST_ARGS='-k "not slow"' \
-		VM_TESTS='tests/vm/test_host.py tests/vm/test_proxy.py tests/vm/test_app.py tests/vm/test_own_engine.py'
+		VM_TESTS='tests/vm/test_host.py tests/vm/test_proxy.py tests/vm/test_own_engine.py'
 
 bench:
 	@tests/install-packages $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git jq time mitmproxy curl bubblewrap

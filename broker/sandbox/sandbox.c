@@ -207,8 +207,8 @@ void sandbox_end_command(struct sandbox *sandbox)
 {
 	HOLD(&table_lock);
 	sandbox->info.running--;
-
 	sandbox->last_active = clock_now();
+	locked_share_activity(sandbox);
 }
 
 bool sandbox_count_jobs(struct sandbox *sandbox, int64_t more, uint64_t timeout)
@@ -229,6 +229,8 @@ bool sandbox_count_jobs(struct sandbox *sandbox, int64_t more, uint64_t timeout)
 int64_t sandbox_check_deadlines(struct sandbox *sandbox)
 {
 	HOLD(&table_lock);
+	locked_share_activity(sandbox);
+
 	int64_t idle_limit = (int64_t)sandbox->info.spec.limits[LIMIT_IDLE];
 	int64_t end_of_idling = idle_limit ? clock_after(idle_limit - idle_time(sandbox)) : NEVER;
 	int64_t jobs_due = sandbox->jobs > 0 ? sandbox->jobs_due : NEVER;

@@ -285,6 +285,25 @@ sandbox_infos table_copy(struct arena *arena, const uint32_t *uid)
 	return all;
 }
 
+static int64_t active_at(const struct sandbox *sandbox)
+{
+	return sandbox->info.running || sandbox->jobs > 0 ? clock_now() : sandbox->last_active;
+}
+
+void locked_share_activity(struct sandbox *sandbox)
+{
+	EACH(join, sandbox->info.spec.options.joins) {
+		for (struct sandbox *other = table; other; other = other->next) {
+			if (other->info.owner.uid != sandbox->info.owner.uid ||
+			    !joins_find(other->info.spec.options.joins, join->network))
+				continue;
+			other->last_active = sandbox->last_active =
+				active_at(other) > active_at(sandbox) ? active_at(other)
+								      : active_at(sandbox);
+		}
+	}
+}
+
 sandbox_infos table_copy_whole(struct arena *arena, uint32_t uid)
 {
 	sandbox_infos all = { 0 };

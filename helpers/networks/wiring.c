@@ -55,7 +55,7 @@ static int set_up_proxy_hub(const struct visited *hub)
 
 int wiring_add_proxy(const struct hub_question *question, int process)
 {
-	struct visited sandbox, hub;
+	struct visited sandbox = { 0 }, hub = { 0 };
 	int r;
 
 	if ((r = hubs_enter_sandbox(process, &sandbox)) < 0 || (r = hubs_enter_new(&hub)) < 0)
@@ -139,8 +139,8 @@ static int plug_in(const struct visited *hub, struct cable *cable)
 
 int wiring_join(const struct member_question *question, int process, uint32_t *address)
 {
-	const int number = question->address >> 8 & 0xff;
-	struct visited sandbox, hub;
+	const int number = (int)(question->address >> 8 & 0xff);
+	struct visited sandbox = { 0 }, hub = { 0 };
 	char name[16];
 	int r;
 

@@ -22,12 +22,10 @@ static struct arena arena;
 struct arena *const memory = &arena;
 static int broker, lock = -1;
 
-void need(bool is_met, const char *what)
+void give_up(const char *what)
 {
 	struct problem problem;
 
-	if (is_met)
-		return;
 	if (errno == ELOOP || errno == ENOTDIR)
 		problem_set(&problem, ERROR_BAD_MOUNT,
 			    "cannot %s, since a file or a symlink is in the way; choose another "

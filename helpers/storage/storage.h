@@ -11,8 +11,15 @@
 extern struct arena *const memory;
 #define format(...) arena_format(memory, __VA_ARGS__)
 
-/* Unless `is_met`, answers that we cannot do `what`, with errno. */
-void need(bool is_met, const char *what);
+/* Answers that we cannot do `what`, with errno. */
+_Noreturn void give_up(const char *what);
+
+static inline void need(bool is_met, const char *what)
+{
+	if (!is_met)
+		give_up(what);
+}
+
 /* Lets the owner's other questions go on. */
 void unlock(void);
 

@@ -48,6 +48,13 @@ static void warn_of_profile(const struct profile *profile, strings *warnings)
 			    format("profile '%s': own images can be run, but not saved or built, "
 				   "which takes 'root' among its users and a writable root",
 				   profile->name));
+	if (profile->stopped.keep && profile->stopped.keep < 10 * MINUTE)
+		strings_add(
+			memory, warnings,
+			format("profile '%s': a stopped container's files are deleted after %s; a "
+			       "bare number is seconds, so for days write keep: 7d",
+			       profile->name,
+			       limit_format(memory, LIMIT_LIFETIME, profile->stopped.keep)));
 	if (profile->spares && profile->needs_allocation)
 		strings_add(memory, warnings,
 			    format("profile '%s': a sandbox in an allocation has no spares; take "
@@ -274,6 +281,8 @@ strings policy_warnings(const struct policy *policy)
 				  profile->limits[LIMIT_DISK], &warnings);
 		warn_of_tiny_size(format("profile '%s', own_images", profile->name), LIMIT_DISK,
 				  profile->own_images.size, &warnings);
+		warn_of_tiny_size(format("profile '%s', volumes", profile->name), LIMIT_DISK,
+				  profile->volumes.size, &warnings);
 		warn_of_misfit(profile, &policy->host, "the host's quota", &warnings);
 	}
 	warn_of_tiny_size("host", LIMIT_MEMORY, policy->host.memory, &warnings);

@@ -30,7 +30,8 @@ def networks(world: World, gangway: Path) -> str:
     for name, script in [("server", SERVER), ("client", "sleep 100000")]:
         ana.ok("run", "-d", "--name", name, "--join", "app", "busybox", "sh", "-c", script)
         engine.docker("run", "-d", "--name", name, *same[1:], "sh", "-c", script)
-    waiting = ["exec", "client", "sh", "-c", "until wget --spider server:7000/large; do sleep 1; done"]
+    waiting = ["exec", "client", "sh", "-c",
+               "until wget --spider server:7000/large; do sleep 1; done"]
     ana.ok(*waiting)
     engine.docker(*waiting)
     with acting_as(world.users["ana"], GROUPS["engine"]):

@@ -1,6 +1,7 @@
 """What an administrator does on the machine, for the tests to share."""
 
 import json
+from contextlib import contextmanager
 
 from harness.waiting import wait_for
 
@@ -8,6 +9,13 @@ PROFILE = {"images": ["busybox"], "pull": "never", "user": ["caller", "root"],
            "network": ["none", "bridge"], "env": {"credentials": ["GITHUB_TOKEN"]},
            "limits": {"idle": "1h"}, "mounts": [{"path": "{home}/projects", "access": "rw"}]}
 GRANTS = [{"groups": ["developers"], "profiles": ["default"]}]
+
+APP = {"images": ["busybox", "test/database"], "user": ["image"], "network": ["none"],
+       "volumes": {"count": 5, "size": "128m"}, "networks": 2, "stopped": {"count": 6},
+       "own_images": {"count": 20, "size": "1g"}, "env": {"credentials": ["PGPASSWORD"]},
+       "limits": {"idle": "1h", "memory": "400m", "timeout": "30m"},
+       "capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]}
+AS_DOCKER = "export PATH=/usr/libexec/gangway/docker-bin:$PATH PGPASSWORD=only-for-this-test; "
 
 PREPARE = """
 groupadd developers
@@ -28,6 +36,18 @@ def set_policy(vm, grants=GRANTS, others=None, host=None, **changes):
         "grants": grants, **({"host": host} if host else {})}))
     vm.ok("systemctl reload gangway")
     vm.until("cmp /etc/gangway/policy.yaml /run/gangway/policy.yaml")
+
+
+@contextmanager
+def with_apps(vm):
+    """Ana's shell, with Gangway as `docker`. It needs the own engine."""
+    set_policy(vm, **APP)
+    try:
+        yield lambda script: vm.ok(AS_DOCKER + script, "ana")
+    finally:
+        vm.ok("gangway stop --all --owner ana; for kind in container volume network; do "
+              "gangway $kind rm --all --owner ana; done; gangway rmi --all --owner ana")
+        set_policy(vm, network=["none"])
 
 
 def install(vm, package):

@@ -1,4 +1,4 @@
-"""Volumes, networks and stopped containers under the package's units, and tests/app on them."""
+"""tests/app under the package's units, on the own engine."""
 
 import re
 import shutil
@@ -6,39 +6,19 @@ import shutil
 import pytest
 
 from harness import images
-from harness.world import REPO
-from server import set_policy
+from harness.world import REPO, check
+from server import AS_DOCKER, set_policy, with_apps
 
-APP = {"images": ["busybox", "test/database"], "user": ["image"], "network": ["none"],
-       "volumes": {"count": 5, "size": "128m"}, "networks": 2, "stopped": {"count": 6},
-       "own_images": {"count": 20, "size": "1g"}, "env": {"credentials": ["PGPASSWORD"]},
-       "limits": {"idle": "1h", "memory": "400m", "timeout": "30m"},
-       "capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL"]}
-AS_DOCKER = "export PATH=/usr/libexec/gangway/docker-bin:$PATH PGPASSWORD=only-for-this-test; "
 PAGE = "busybox wget -qO- 127.0.0.1:18080"
 
 
 @pytest.fixture
 def ana(vm):
-    set_policy(vm, **APP)
-    yield lambda script: vm.ok(AS_DOCKER + script, "ana")
-    vm.ok("gangway stop --all --owner ana; for kind in container volume network; do "
-          "gangway $kind rm --all --owner ana; done; gangway rmi --all --owner ana")
+    vm.ok("gangway-engine enable")
+    with with_apps(vm) as shell:
+        yield shell
+    vm.ok("gangway-engine disable")
     set_policy(vm)
-
-
-def test_a_volume_a_network_and_a_stopped_container(vm, ana):
-    ana("docker network create net; docker run -d --name web --network net -v v:/v busybox sh -c "
-        "'echo run >>/kept; cp /kept /v/index.html; chown 7 /v/index.html; exec httpd -f -h /v'; "
-        "docker stop -t 100 web; docker start web")
-    vm.ok("systemctl restart gangway")
-    vm.until(AS_DOCKER + "docker run --rm --network net busybox wget -qO- web | grep -c run | "
-             "grep -x 2", "ana")
-    fill = "docker exec web sh -c 'dd if=/dev/zero of=/v/all bs=1M; du -m /v/all' | cut -f1"
-    assert 100 < int(ana(fill)) <= 128
-    set_policy(vm, **{**APP, "volumes": {"count": 5, "size": "256m"}})
-    ana("docker volume create more")
-    assert 200 < int(ana(fill)) <= 256
 
 
 def user_unit():
@@ -47,9 +27,10 @@ def user_unit():
 
 
 def test_slow_the_app_survives_an_upgrade_and_a_reboot(vm, ana):
+    check("make", "-s", "-C", REPO, images.DATABASE.relative_to(REPO))
     shutil.copy(images.DATABASE, vm.share)
     shutil.copytree(REPO / "tests/app", vm.share / "app", dirs_exist_ok=True)
-    vm.ok("gangway-engine enable; cp -r /share/app /srv")
+    vm.ok("cp -r /share/app /srv")
     vm.ok("gangway-engine docker import -c 'ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin' "
           "/share/database.tar test/database")
 
@@ -73,5 +54,4 @@ def test_slow_the_app_survives_an_upgrade_and_a_reboot(vm, ana):
     vm.until(AS_DOCKER + "[ $(docker ps -qf health=healthy | wc -l) = 2 ]", "ana")
     assert visit() == ["4", "4"]
     assert "recovery" not in ana("docker logs db 2>&1")
-    vm.ok("loginctl disable-linger ana; gangway stop --all --owner ana; gangway rmi --all "
-          "--owner ana; gangway-engine disable")
+    vm.ok("loginctl disable-linger ana; loginctl terminate-user ana; rm -r ~ana/.config/systemd")

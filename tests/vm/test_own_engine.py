@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from server import (check_no_shim_outlives_a_crash, check_proxy, check_sandbox, restart_docker,
-                    set_policy)
+from server import (APP, AS_DOCKER, check_no_shim_outlives_a_crash, check_proxy, check_sandbox,
+                    restart_docker, set_policy, with_apps)
 
 # All that is the first Docker's, without the counters and the times.
 ITS_RULES = """docker ps -a --no-trunc --format '{{.ID}} {{.State}}'; docker images -q --no-trunc
@@ -137,3 +137,24 @@ def test_an_own_image(vm, before):
     vm.ok("gangway rmi --all --owner ana")
     assert "invalid" not in vm.ok("gangway-engine docker images")
     set_policy(vm, network=["none"])
+
+
+@pytest.fixture
+def ana(before, vm):
+    with with_apps(vm) as shell:
+        yield shell
+    assert first_docker(vm)[0] == before[0]
+
+
+def test_a_volume_a_network_and_a_stopped_container(vm, ana):
+    ana("docker network create net; docker run -d --name web --network net -v v:/v busybox sh -c "
+        "'echo run >>/kept; cp /kept /v/index.html; chown 7 /v/index.html; exec httpd -f -h /v'; "
+        "docker stop -t 100 web; docker start web")
+    vm.ok("systemctl restart gangway")
+    vm.until(AS_DOCKER + "docker run --rm --network net busybox wget -qO- web | grep -c run | "
+             "grep -x 2", "ana")
+    fill = "docker exec web sh -c 'dd if=/dev/zero of=/v/all bs=1M; du -m /v/all' | cut -f1"
+    assert 100 < int(ana(fill)) <= 128
+    set_policy(vm, **{**APP, "volumes": {"count": 5, "size": "256m"}})
+    ana("docker volume create more")
+    assert 200 < int(ana(fill)) <= 256

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
@@ -140,6 +141,16 @@ def test_traffic_goes_on_without_the_broker_and_names_follow_after(broker, membe
     serve(member, "later", "--join", "app")
     assert fetch(member, "later") == "later\n"
     assert len({address(member, name) for name in ("box", "web", "later")}) == 3
+
+
+def test_a_server_is_not_idle_while_another_member_works(broker, member):
+    with member.popen("exec", "-i", "box", "sh", "-c", "echo; cat", stdin=subprocess.PIPE) as work:
+        work.stdout.readline()
+        member.ok("start", "--name", "db", "--idle", "1s", "--join", "app", "busybox")
+        member.ok("start", "--name", "apart", "--idle", "3s", "busybox")
+        wait_for(lambda: broker.records(event="stop"), "an idle one's end")
+        assert [record["sandbox"] for record in broker.records(event="stop")] == ["apart"]
+    wait_for(lambda: broker.records(event="stop", sandbox="db", cause="idle"), "the server's end")
 
 
 def test_a_run_that_joins_takes_a_spare(new_broker):

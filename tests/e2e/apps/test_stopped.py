@@ -29,7 +29,7 @@ def test_it_stays_with_its_status_logs_and_files_as_in_docker(both):
                 COUNTER) == 3
     assert both.stderr == "err\n" and both("inspect", "-f", STATE, "job") == "exited false 3\n"
     assert both("ps", "-qf", "label=t=1") == ""
-    assert both("ps", "-a", "-f", "label=t=1", "--format", "{{.Names}} {{.State}}") == "job exited\n"
+    assert both("ps", "-af", "label=t=1", "--format", "{{.Names}} {{.State}}") == "job exited\n"
     assert both("ps", "-af", "exited=3", "--format", "{{.Names}}") == "job\n"
     assert both("logs", "job") == "1\n" and both("wait", "job") == "3\n"
     assert both("exec", "job", "true") == 1 and "is not running" in both.stderr
@@ -116,7 +116,7 @@ def test_a_typed_token_and_a_value_from_the_shell_are_not_stored_either(broker, 
     token = "ghp_" + "a1B2" * 9
     docker.ok("run", "--name", "b", "busybox", "true", token)
     docker.ok("run", "--name", "c", "busybox", "true", SECRET, env={"NPM_TOKEN": SECRET})
-    assert token.encode() not in stored_bytes(broker) and SECRET.encode() not in stored_bytes(broker)
+    assert not any(value.encode() in stored_bytes(broker) for value in (token, SECRET))
     assert "make it anew" in docker("start", "b").stderr
     assert "NPM_TOKEN=... docker start c" in docker("start", "c").stderr
 
@@ -154,6 +154,8 @@ def test_the_count_refuses_with_the_remedy_and_keep_removes(new_broker):
     assert "REMOVED IN" in heading and row.split()[-2].startswith(("59m", "1h"))
     assert json.loads(docker.ok("inspect", "a"))[0]["State"]["KeptUntil"]
     broker.reload(app_policy(stopped={"count": 2, "keep": "1s"}))
+    assert "a bare number is seconds" in broker.client("root")("policy", "check", broker.policy,
+                                                               "--json").stdout
     wait_for(lambda: not docker.ok("ps", "-aq"), "their removal")
     wait_for(lambda: not list(broker.dir.glob("state/storage/*/*.img")), "no disk")
     assert len(broker.records(event="container", action="removed")) == 2

@@ -312,7 +312,8 @@ def test_the_proxy_takes_no_port(recorder, networked):
         ana.broker.reload(network_policy([{"host": "api.test", "ports": [443, 7000]}]))
         result = curl(ana, "https://api.test")
         assert (result.stdout, told(result)) == ("ok", [])
-        python(ana, 'server = dial(7000, to="api.test"); server.sendall(b"a"); assert server.recv(1)')
+        python(ana, 'server = dial(7000, to="api.test"); server.sendall(b"a"); '
+                    'assert server.recv(1)')
 
 
 def test_its_hosts_look_like_any_on_the_internet(recorder, networked):

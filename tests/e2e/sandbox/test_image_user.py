@@ -69,7 +69,8 @@ def test_no_user_of_it_can_do_more_to_a_host_file_than_the_caller(ana, ben, proj
     (project / "roots").write_text("private")
     (project / "roots").chmod(0o600)
     ana.ok("start", "--name", "box", "-v", f"{project}:/p", IMAGE)
-    for script in ("cat /p/bens", "cat /p/roots", "chmod 777 /p/bens", "touch /p/a && chown 5 /p/a"):
+    for script in ("cat /p/bens", "cat /p/roots", "chmod 777 /p/bens",
+                   "touch /p/a && chown 5 /p/a"):
         assert in_box(ana, script, "-u", user).returncode
     assert {path.stat().st_uid for path in project.glob("a")} <= {ana.user.uid}
 

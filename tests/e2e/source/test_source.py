@@ -96,7 +96,7 @@ def test_each_trusted_file_opens_by_saying_what_it_is():
 @pytest.mark.parametrize("last, deciders", [
     ("NETWORK_PROXY", ["broker/engine/create.c", "broker/sandbox/layout.c"]),
     ("IDENTITY_IMAGE", ["broker/engine/create.c", "broker/sandbox/launch.c", "policy/decide.c",
-                       "broker/sandbox/guest_link.c", "broker/sandbox/mounts.c"]),
+                        "broker/sandbox/guest_link.c", "broker/sandbox/mounts.c"]),
     ("VARIABLE_HELD", ["model/spec.c"])])
 def test_a_new_case_does_not_compile_until_it_is_handled(world, last, deciders):
     copy = world.directory("source")
