@@ -103,6 +103,7 @@ def test_images_from_a_file(before, vm):
 def test_slow_restarts_of_both(before, vm):
     vm.ok("systemctl restart gangway-engine")
     assert first_docker(vm) == before
+    assert vm.ok("gangway run --user root busybox stat -c %u /bin/busybox", "ana") == "0\n"
     vm.ok("gangway start --name kept --user root busybox", "ana")
     restart_docker(vm)
     assert first_docker(vm)[0] == before[0]
