@@ -35,6 +35,8 @@ def test_postgresql_in_one_sandbox_is_used_from_another(new_broker, engine):
     broker = new_broker(policy(capabilities=SWITCHING))
     ana = broker.client("ana")
     ana.ok("start", "--name", "db", "--user", "root", "test/database")
+    ana.ok("exec", "db", "sh", "-c", "echo host all all 10.213.255.1/32 scram-sha-256 "
+           ">>/etc/postgresql/15/main/pg_hba.conf")
     ana.ok("exec", "db", "service", "postgresql", "start")
     ana.ok("exec", "db", "su", "-", "postgres", "-c", "createuser app")
     ana.ok("exec", "-u", "postgres", "db", "psql", "-c", "alter user app password 'pw'")
@@ -43,6 +45,8 @@ def test_postgresql_in_one_sandbox_is_used_from_another(new_broker, engine):
     assert ana.ok(*query, "select current_user, 6 * 7") == "app|42\n"
     assert ana.ok(*query, "select generate_series(1, 500000)").count("\n") == 500000
     assert ana("run", *query[3:], "select 1").returncode == 2
+    assert "password authentication failed" in ana(
+        *(word.replace(":pw@", ":wrong@") for word in query), "select 1").stderr
     ana.ok("exec", "db", "service", "postgresql", "restart")
     assert ana.ok(*query, "select 1") == "1\n"
     log = "/var/log/postgresql/postgresql-15-main.log"
