@@ -7,7 +7,7 @@
 #include "launcher/requests/builtins.h"
 #include "launcher/requests/resources.h"
 
-enum container_state {
+enum container_phase {
 	CONTAINER_CREATED,
 	CONTAINER_RUNNING,
 	CONTAINER_RESTARTING,
@@ -19,7 +19,7 @@ extern const char *const container_state_names[];
 
 struct container {
 	const char *id; /* as Docker's clients know it, which lasts through its runs */
-	enum container_state state;
+	enum container_phase state;
 	int64_t created;
 	struct sandbox_info info;    /* of its sandbox, or else of its last */
 	const struct resource *kept; /* NULL if it goes when it ends */

@@ -130,6 +130,8 @@ static void wire_broker(char *data, size_t size)
 	DECODE(formatted, formatted_wire);
 	DECODE(link_file, link_file_wire);
 	DECODE(exit_report, guest_wire_report);
+	DECODE(main_state, main_state_wire);
+	DECODE(resource, resource_wire);
 	DECODE(protection, protection_wire);
 	DECODE(caller, caller_wire);
 	if (!request)
@@ -366,8 +368,12 @@ static void docker_options(char *data, size_t size)
 
 	struct docker_run run = docker_run_parse(&args);
 
-	docker_run_fit(&run, &ana, policy.profiles.v);
-	REQUIRE(!(run.request.spec.capabilities & ~policy.profiles.v->capabilities));
+	run.request.spec.options.joins.n = 0; /* it would ask a broker about them */
+	docker_run_fit(&run, &ana, policy.profiles.v, NULL);
+	supervision_resolve(&run.supervision, NULL, &run.request);
+	/* With another user, the guest has what it needs to become that one. */
+	REQUIRE(run.request.spec.options.user ||
+		!(run.request.spec.capabilities & ~policy.profiles.v->capabilities));
 	mounts_resolve(&run.mounts, &(struct view){ ana, policy }, policy.profiles.v, &run.request);
 	decide(&policy, &run.request);
 }
