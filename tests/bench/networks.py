@@ -15,7 +15,7 @@ POLICY = json.dumps({
     "version": 1, "grants": [{"groups": ["developers"], "profiles": ["bench"]}],
     "profiles": {"bench": {"images": ["busybox"], "limits": {"cpus": 2}, "networks": 1}}})
 SERVER = "head -c 268435456 /dev/zero >/tmp/large; exec httpd -f -p 7000 -h /tmp"
-FETCH = "for i in $(seq 32); do wget -qO /dev/null server:7000/large || exit; done"
+FETCH = "for i in $(seq 8); do wget -qO /dev/null server:7000/large || exit; done"
 
 
 def networks(world: World, gangway: Path) -> str:
@@ -36,7 +36,7 @@ def networks(world: World, gangway: Path) -> str:
     engine.docker(*waiting)
     with acting_as(world.users["ana"], GROUPS["engine"]):
         fetching = ["exec", "client", "sh", "-c", FETCH]
-        compare("8 GiB between two sandboxes", [gangway, *fetching], "Docker's bridge",
+        compare("2 GiB between two sandboxes", [gangway, *fetching], "Docker's bridge",
                 engine.command(*fetching), 7, faster=False)
         compare("`run true` in a network", [gangway, "run", "--join", "app", "busybox", "true"],
                 "`docker run --rm` in one", engine.command(*same, "true"), 30, faster=False)
