@@ -90,7 +90,7 @@ static int64_t end_of_life(const struct sandbox *sandbox)
 	return sandbox->born + (int64_t)sandbox->info.spec.limits[LIMIT_LIFETIME];
 }
 
-static int64_t idle_time(const struct sandbox *sandbox)
+int64_t locked_idle_time(const struct sandbox *sandbox)
 {
 	return sandbox->info.running || sandbox->jobs > 0 ? 0 : clock_now() - sandbox->last_active;
 }
@@ -103,7 +103,7 @@ enum sandbox_state sandbox_describe(struct sandbox *sandbox, struct sandbox_info
 	HOLD(&table_lock);
 	*info = sandbox->info;
 	info->disk_enforced |= sandbox->disk_enforced;
-	info->idle = idle_time(sandbox);
+	info->idle = locked_idle_time(sandbox);
 	info->running += sandbox->jobs > 0 ? (uint32_t)sandbox->jobs : 0;
 	info->left = end_of_life(sandbox) - clock_now();
 	return sandbox->state;
@@ -232,7 +232,8 @@ int64_t sandbox_check_deadlines(struct sandbox *sandbox)
 	locked_share_activity(sandbox);
 
 	int64_t idle_limit = (int64_t)sandbox->info.spec.limits[LIMIT_IDLE];
-	int64_t end_of_idling = idle_limit ? clock_after(idle_limit - idle_time(sandbox)) : NEVER;
+	int64_t end_of_idling =
+		idle_limit ? clock_after(idle_limit - locked_idle_time(sandbox)) : NEVER;
 	int64_t jobs_due = sandbox->jobs > 0 ? sandbox->jobs_due : NEVER;
 
 	if (jobs_due < sandbox->frozen_until + JOB_TIMEOUT)
@@ -240,7 +241,7 @@ int64_t sandbox_check_deadlines(struct sandbox *sandbox)
 
 	if (clock_now() >= end_of_life(sandbox))
 		locked_end(sandbox, END_LIFETIME, NULL);
-	else if (idle_limit && idle_time(sandbox) >= idle_limit)
+	else if (idle_limit && locked_idle_time(sandbox) >= idle_limit)
 		locked_end(sandbox, END_IDLE, NULL);
 	else if (clock_now() >= jobs_due)
 		locked_end(sandbox, END_GUEST_FAULT, "its first process did not end a job in time");

@@ -285,11 +285,6 @@ sandbox_infos table_copy(struct arena *arena, const uint32_t *uid)
 	return all;
 }
 
-static int64_t active_at(const struct sandbox *sandbox)
-{
-	return sandbox->info.running || sandbox->jobs > 0 ? clock_now() : sandbox->last_active;
-}
-
 void locked_share_activity(struct sandbox *sandbox)
 {
 	EACH(join, sandbox->info.spec.options.joins) {
@@ -298,8 +293,8 @@ void locked_share_activity(struct sandbox *sandbox)
 			    !joins_find(other->info.spec.options.joins, join->network))
 				continue;
 			other->last_active = sandbox->last_active =
-				active_at(other) > active_at(sandbox) ? active_at(other)
-								      : active_at(sandbox);
+				clock_now() -
+				number_min(locked_idle_time(other), locked_idle_time(sandbox));
 		}
 	}
 }

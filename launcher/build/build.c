@@ -148,8 +148,8 @@ static bool is_forwarded(const char *entry)
 /* The sandbox has its image's variables already, but for those that the broker sets itself. */
 static strings variables_to_add(const struct step *step, const struct start_image *start_image)
 {
-	const strings wanted = settings_list(step->settings, "Env"),
-		      present = settings_list(start_image->settings, "Env");
+	const strings wanted = json_member_texts(memory, step->settings, "Env"),
+		      present = json_member_texts(memory, start_image->settings, "Env");
 	strings words = { 0 };
 
 	EACH(entry, step->arguments)

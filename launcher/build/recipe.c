@@ -341,7 +341,7 @@ static void plan_from(struct planning *planning, const struct instruction *instr
 		stage->start_image = recipe->inputs->look_up(name, instruction->line);
 		stage->scope.settings = settings_copy(stage->start_image.settings);
 	}
-	if (settings_list(stage->scope.settings, "OnBuild").n)
+	if (json_member_texts(memory, stage->scope.settings, "OnBuild").n)
 		dockerfile_refuse(instruction->line,
 				  "%.300s has ONBUILD instructions, which are not supported; start "
 				  "from the image that it was made from",

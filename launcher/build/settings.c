@@ -2,6 +2,7 @@
 
 #include "launcher/base/docker_words.h"
 #include "launcher/base/routes.h"
+#include "launcher/requests/image_settings.h"
 #include "policy/path_pattern.h"
 #include "transfer/layer.h"
 
@@ -15,18 +16,6 @@
 
 /* Stages and steps share them, so they go together. */
 static json *copies;
-
-strings settings_list(json *settings, const char *key)
-{
-	json *array = json_member(settings, key, json_type_array);
-	strings texts = { 0 };
-
-	for (size_t i = 0; i < json_length(array); i++)
-		strings_add(
-			memory, &texts,
-			arena_string(memory, json_as_text(json_object_array_get_idx(array, i))));
-	return texts;
-}
 
 static void set_variable(json *settings, const char *name, const char *value)
 {
@@ -63,16 +52,7 @@ void settings_free_all(void)
 
 strings settings_command(json *settings, const struct instruction *instruction, const char *text)
 {
-	strings words = settings_list(settings, "Shell");
-
-	if (instruction->is_json)
-		return instruction->words;
-	if (!words.n) {
-		strings_add(memory, &words, "/bin/sh");
-		strings_add(memory, &words, "-c");
-	}
-	strings_add(memory, &words, text);
-	return words;
+	return instruction->is_json ? instruction->words : image_settings_in_shell(settings, text);
 }
 
 const char *settings_path(json *settings, const char *path)

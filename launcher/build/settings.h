@@ -7,7 +7,6 @@
 /* A copy, or for NULL empty ones. Either way there is a PATH, as in Docker. */
 json *settings_copy(json *settings);
 void settings_free_all(void);
-strings settings_list(json *settings, const char *key);
 /* Its words, or for the other form the shell's and `text`. */
 strings settings_command(json *settings, const struct instruction *instruction, const char *text);
 /* From the working directory, if it is relative. */

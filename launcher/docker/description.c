@@ -120,6 +120,13 @@ static bool is_plain(const struct profile *profile, const struct variable *varia
 	return profile_variable_kind(profile, variable->name) == VARIABLE_PLAIN;
 }
 
+static bool is_from_policy(const struct profile *profile, const char *name)
+{
+	const struct held *held = held_named(profile->held, name);
+
+	return held && *held->file;
+}
+
 static void note_secret(struct hiding_place *place, const char *name, const char *value)
 {
 	const struct variable variable = { name, value };
@@ -153,16 +160,15 @@ static void add_variable(const struct hiding_place *place, const struct profile 
 			 const struct variable *variable)
 {
 	struct description *description = place->description;
-	const struct held *held = held_named(profile->held, variable->name);
-	const bool is_from_policy = held && *held->file;
+	const bool has_file = is_from_policy(profile, variable->name);
 	text_pieces value = { 0 };
 
-	if (!is_from_policy && (!variable->value ||
-				profile_variable_kind(profile, variable->name) == VARIABLE_DROPPED))
+	if (!has_file && (!variable->value ||
+			  profile_variable_kind(profile, variable->name) == VARIABLE_DROPPED))
 		return;
 	if (is_plain(profile, variable)) {
 		value = take_apart(place, variable->value);
-	} else if (is_from_policy || *variable->value) {
+	} else if (has_file || *variable->value) {
 		*PUSH(memory, value) = (struct pair){ "", variable->name };
 		strings_add_once(memory, &description->unstored, variable->name);
 	}
@@ -250,13 +256,6 @@ struct command description_command(const struct resource *container)
 	return command_of(decode(container, &description) ? &description
 							  : &(struct description){ 0 },
 			  as_reference);
-}
-
-static bool is_from_policy(const struct profile *profile, const char *name)
-{
-	const struct held *held = held_named(profile->held, name);
-
-	return held && *held->file;
 }
 
 static void require_values(const struct description *description, const struct profile *profile,

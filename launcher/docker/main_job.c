@@ -122,10 +122,11 @@ int docker_attach(struct args *args)
 static bool print_earlier_runs(const char *name, struct log_options options,
 			       struct problem *problem)
 {
-	const struct container *container = container_named(own_containers(), name);
+	const struct container *container =
+		options.tail ? NULL : container_named(own_containers(), name);
 
 	if (!container || !container->kept || !container_is_live(container) ||
-	    container->info.spec.options.kept_use == KEPT_FIRST_RUN || options.tail)
+	    container->info.spec.options.kept_use == KEPT_FIRST_RUN)
 		return true;
 
 	const struct output_tail earlier = output_tail_before(container->id);

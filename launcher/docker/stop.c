@@ -1,4 +1,4 @@
-/* docker stop, kill, rm and container prune. */
+/* docker stop, kill and rm. */
 #include "launcher/docker/docker.h"
 #include "launcher/options/supervision.h"
 

@@ -2,6 +2,7 @@
 
 #include "launcher/base/docker_words.h"
 #include "launcher/requests/builtins.h"
+#include "launcher/requests/image_settings.h"
 
 #include <stdlib.h>
 
@@ -67,20 +68,14 @@ static strings check_command(const struct supervision_options *options, json *se
 {
 	const strings test = json_member_texts(
 		memory, json_member(settings, "Healthcheck", json_type_object), "Test");
-	const char *text = options->check && *options->check		 ? options->check
-			   : test.n > 1 && streq(test.v[0], "CMD-SHELL") ? test.v[1]
-									 : NULL;
-	strings words = json_member_texts(memory, settings, "Shell");
 
-	if (!text)
-		return test.n > 1 && streq(test.v[0], "CMD") ? (strings){ test.v + 1, test.n - 1 }
-							     : (strings){ 0 };
-	if (!words.n) {
-		strings_add(memory, &words, "/bin/sh");
-		strings_add(memory, &words, "-c");
-	}
-	strings_add(memory, &words, text);
-	return words;
+	if (options->check && *options->check)
+		return image_settings_in_shell(settings, options->check);
+	if (test.n > 1 && streq(test.v[0], "CMD-SHELL"))
+		return image_settings_in_shell(settings, test.v[1]);
+	if (test.n > 1 && streq(test.v[0], "CMD"))
+		return (strings){ test.v + 1, test.n - 1 };
+	return (strings){ 0 };
 }
 
 /* As in Docker, 0 means the image's, and then the usual. */

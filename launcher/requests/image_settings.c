@@ -27,6 +27,18 @@ json *image_settings_of(const struct spec_request *spec, const struct view *view
 	return json_member(facts.description, "Config", json_type_object);
 }
 
+strings image_settings_in_shell(json *settings, const char *text)
+{
+	strings words = json_member_texts(memory, settings, "Shell");
+
+	if (!words.n) {
+		strings_add(memory, &words, "/bin/sh");
+		strings_add(memory, &words, "-c");
+	}
+	strings_add(memory, &words, text);
+	return words;
+}
+
 static bool lacks_user(const struct spec_request *spec, const struct profile *profile)
 {
 	return request_identity(spec, profile) == IDENTITY_IMAGE && !spec->options.user;

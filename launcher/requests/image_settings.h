@@ -12,3 +12,5 @@ void image_settings_apply(struct request *request, const struct profile *profile
 void image_settings_complete(struct request *request, const struct view *view);
 /* Once its command has failed: says what may be the reason. */
 void image_settings_explain_failure(const struct request *request, const struct view *view);
+/* The words that run this text in the image's shell. */
+strings image_settings_in_shell(json *settings, const char *text);

@@ -54,8 +54,10 @@ struct output_tail output_tail_before(const char *kept)
 	struct output_tail tail = parse(runs.n ? runs.v[runs.n - 1] : "");
 
 	for (size_t i = 0; i + 1 < runs.n; i++) {
-		tail.dropped += parse(runs.v[i]).dropped;
-		strings_add(memory, &tail.earlier, parse(runs.v[i]).text);
+		const struct output_tail earlier = parse(runs.v[i]);
+
+		tail.dropped += earlier.dropped;
+		strings_add(memory, &tail.earlier, earlier.text);
 	}
 	return tail;
 }
