@@ -263,3 +263,12 @@ def test_files_beneath_a_mount_do_not_get_round_the_quota_of_images(ana, docker,
     mounted.rmdir()
     docker.ok("commit", "b", "counted")
     assert ana.json("images", "--json")[0]["size"] > 9_000_000
+
+
+def test_each_run_of_it_is_guarded(ana, docker, project):
+    ana.shell("git init -q", cwd=project)
+    docker.ok("run", "--name", "b", "-v", f"{project}:/p", "busybox", "sh", "-c",
+              "echo x >/p/.git/hooks/pre-commit; echo {} >/p/.mcp.json; echo run >>/p/runs")
+    assert "Read-only" in docker("start", "-a", "b").stderr
+    assert (project / "runs").read_text() == "run\nrun\n"
+    assert not (project / ".git/hooks/pre-commit").exists() and not (project / ".mcp.json").exists()

@@ -12,8 +12,8 @@ from harness.proxy import children_named
 from harness.waiting import wait_for
 from network import (CLIENTS, EGRESS, HELD, TOKEN, curl, denials, network_policy, python,
                      secret_file, stream, told)
-from support import (SECRET, allocate, children, formatter, has_stalled, in_box, instrumented,
-                     policy, refused, status_of)
+from support import (SECRET, allocate, children, docker_of, formatter, has_stalled, in_box,
+                     instrumented, policy, refused, status_of)
 
 BEARER = '-H "Authorization: Bearer $API_TOKEN"'
 KEY = "sk-0f-the-administrator"
@@ -389,3 +389,13 @@ def test_a_waiting_command_does_not_get_a_value_that_has_become_held(world, prel
         (folder / "on").unlink()
         output, errors = command.communicate()
     assert output == "" and "now holds API_TOKEN" in errors
+
+
+def test_each_run_of_a_kept_container_uses_the_value_that_it_was_given(networked, recorder):
+    docker = docker_of(networked(stopped={"count": 1}))
+    docker.ok("run", "--name", "job", *TOKEN, CLIENTS, "sh", "-c",
+              f"curl -fsS {BEARER} https://api.test")
+    assert "API_TOKEN=... docker start job" in docker("start", "job").stderr
+    docker.ok("start", "-a", "job", env={"API_TOKEN": KEY})
+    first, second = docker.broker.records(event="use", sandbox="job")
+    assert first["fingerprint"] != second["fingerprint"]
