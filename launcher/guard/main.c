@@ -28,7 +28,15 @@
 #define NOTES_TIMEOUT (3 * SECOND)
 #define BROKER_TIMEOUT HOUR
 
-enum { WATCH_PROCESS, WATCH_LAUNCHER, WATCH_LISTENER, WATCH_LEASE, WATCH_TREE, WATCH_WRITES };
+enum {
+	WATCH_PROCESS,
+	WATCH_LAUNCHER,
+	WATCH_LISTENER,
+	WATCH_RENEWAL,
+	WATCH_LEASE,
+	WATCH_TREE,
+	WATCH_WRITES
+};
 
 /* One sandbox. Each descriptor is -1 while there is none. */
 struct session {
@@ -36,6 +44,7 @@ struct session {
 	struct guard_order order;
 	int launcher; /* the one that ordered it */
 	int listener, lease, process;
+	int renewal; /* the connection on which a new lease has been asked for */
 	const char *id;
 	bool has_failed, has_ended;
 };
@@ -93,18 +102,28 @@ static bool take_lease(struct session *session)
 	return true;
 }
 
-/* A broker that has started again knows nothing of the old one. */
-static void renew_lease(struct session *session)
+/*
+ * A broker that has started again knows nothing of the old lease. The request stays open however
+ * slow the answer is: a lease that arrived at a closed connection would close, and end the sandbox.
+ */
+static void ask_for_lease(struct session *session)
 {
 	const struct arena set_aside = launcher_set_memory_aside();
 	struct message message = { OP_LEASE, .view = { session->id } };
 	struct problem problem;
+
+	session->renewal = client_send(own_client(), &message, &problem);
+	launcher_restore_memory(set_aside);
+}
+
+static void take_new_lease(struct session *session)
+{
+	const struct arena set_aside = launcher_set_memory_aside();
+	OWNED_FD int broker = fd_move(&session->renewal);
+	struct problem problem;
 	struct frame frame;
 
-	OWNED_FD int broker = client_send(own_client(), &message, &problem);
-
-	if (broker >= 0 && client_next(own_client(), broker, CHECK_INTERVAL, &frame, &problem) &&
-	    frame.fds.n)
+	if (client_next(own_client(), broker, FRAME_TIMEOUT, &frame, &problem) && frame.fds.n)
 		session->lease = frame.fds.v[LEASE_SOCKET];
 	launcher_restore_memory(set_aside);
 }
@@ -127,6 +146,7 @@ static void end_sandbox(struct session *session)
 	if (session->lease < 0)
 		syscall(SYS_pidfd_send_signal, session->process, SIGKILL, NULL, 0);
 	fd_drop(&session->lease);
+	fd_drop(&session->renewal);
 }
 
 static void catch_up(struct session *session, bool is_at_rest)
@@ -182,6 +202,7 @@ static void guard(struct session *session)
 			[WATCH_PROCESS] = { session->process, POLLIN },
 			[WATCH_LAUNCHER] = { session->launcher, POLLIN },
 			[WATCH_LISTENER] = { session->listener, POLLIN },
+			[WATCH_RENEWAL] = { session->renewal, POLLIN },
 			[WATCH_LEASE] = { session->lease },
 			[WATCH_TREE] = { tree.fd, POLLIN },
 			[WATCH_WRITES] = { evidence_fd(), POLLIN },
@@ -194,10 +215,12 @@ static void guard(struct session *session)
 			next_check = number_min(next_check, clock_after(CHECK_AFTER_COMMAND));
 		if (watched[WATCH_LEASE].revents)
 			fd_drop(&session->lease);
+		if (watched[WATCH_RENEWAL].revents && session->renewal >= 0)
+			take_new_lease(session);
 		if (clock_now() >= next_check && !session->has_ended) {
 			watch_check_all();
-			if (session->lease < 0 && !session->has_failed)
-				renew_lease(session);
+			if (session->lease < 0 && session->renewal < 0 && !session->has_failed)
+				ask_for_lease(session);
 			next_check = clock_after(CHECK_INTERVAL);
 		}
 		record(0);
@@ -237,12 +260,13 @@ static void hand_in_reports(struct session *session)
 static void serve(int launcher)
 {
 	struct session session = {
-		.launcher = launcher, .listener = -1, .lease = -1, .process = -1
+		.launcher = launcher, .listener = -1, .lease = -1, .process = -1, .renewal = -1
 	};
 
 	if (take_order(&session) && take_lease(&session)) {
 		guard(&session);
 		fd_drop(&session.lease);
+		fd_drop(&session.renewal);
 		hand_in_reports(&session);
 	}
 	fd_drop(&session.launcher);

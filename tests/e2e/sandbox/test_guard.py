@@ -1,6 +1,7 @@
 """Nothing that a sandbox writes into a mount starts a program on the host."""
 
 import os
+import re
 import signal
 import stat
 import subprocess
@@ -13,6 +14,7 @@ import wire
 from checkouts import IMAGE, PRELUDE, Checkout
 from harness.mcp import Mcp
 from harness.waiting import wait_for
+from harness.world import check
 from support import SECRET, policy, refused, spares, taken
 
 COMMIT = "git status; git commit --allow-empty -m next"
@@ -344,6 +346,25 @@ def test_the_guard_works_through_a_restart_of_the_broker(checkout):
     assert "[set-aside]" in checkout.exec("true").stderr
     os.kill(guard_of(checkout.client), signal.SIGKILL)
     assert wait_for(lambda: checkout.broker.records(event="stop"), "it")[0]["cause"] == "guard"
+
+
+def test_a_sandbox_outlives_a_broker_that_is_slow_to_answer_its_guard(checkout):
+    checkout.start()
+    checkout.exec("until test -e go; do sleep 0.01; done; plant .mcp.json", "-d")
+    broker, guard = checkout.broker, guard_of(checkout.client)
+    os.kill(guard, signal.SIGSTOP)
+    assert broker.stop() == 0
+    broker.start().process.send_signal(signal.SIGSTOP)
+    try:
+        os.kill(guard, signal.SIGCONT)
+        wait_for(lambda: re.search(rf"LISTEN +[1-9].*pid={broker.process.pid},",
+                                   check("ss", "-Hxlp")), "its request to wait")
+        checkout.host("touch go")
+        wait_for((checkout / ".mcp.json.set-aside").exists, "the guard")
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: checkout.actions() == [("set-aside", ".mcp.json")], "the record")
+    assert checkout.exec("true").returncode == 0 and not broker.records(event="stop")
 
 
 def test_a_spare_is_guarded_and_sees_what_the_owner_did_since(checkout):
