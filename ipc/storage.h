@@ -37,8 +37,9 @@ enum storage_frame {
 	STORAGE_REMOVE_DISK,
 
 	/* These come with the pidfd of a sandbox in which nothing has run yet. */
-	STORAGE_FILL_VOLUME, /* struct fill_question */
-	STORAGE_ATTACH_DISK, /* struct attach_question */
+	STORAGE_FILL_VOLUME,	/* struct fill_question */
+	STORAGE_ATTACH_DISK,	/* struct attach_question */
+	STORAGE_UNSHIFT_OWNERS, /* struct owners_question; 0 if the kernel cannot */
 };
 
 struct disk_question {
@@ -66,6 +67,16 @@ struct attach_question {
 	strings places; /* of the tmpfs whose files are to be kept too */
 	bool is_remapped, is_read_only;
 	uint32_t uid, gid; /* the guest's, on the host */
+};
+
+struct owners_question {
+	const char *sandbox;	       /* its short id */
+	uint32_t pid;		       /* the guest's */
+	uint32_t first_uid, first_gid; /* of the engine's range */
+	/* If its root is an overlay: the directories of that, as the engine sees them. */
+	strings layers;
+	const char *changes;
+	bool is_read_only;
 };
 
 static inline void disk_question_wire(struct wire *wire, struct disk_question *question)
@@ -102,4 +113,15 @@ static inline void attach_question_wire(struct wire *wire, struct attach_questio
 	wire_bool(wire, &question->is_read_only);
 	wire_u32(wire, &question->uid);
 	wire_u32(wire, &question->gid);
+}
+
+static inline void owners_question_wire(struct wire *wire, struct owners_question *question)
+{
+	wire_string(wire, &question->sandbox);
+	wire_u32(wire, &question->pid);
+	wire_u32(wire, &question->first_uid);
+	wire_u32(wire, &question->first_gid);
+	wire_strings(wire, &question->layers);
+	wire_string(wire, &question->changes);
+	wire_bool(wire, &question->is_read_only);
 }

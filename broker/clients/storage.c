@@ -48,3 +48,12 @@ bool storage_attach_disk(struct attach_question question, int process, struct pr
 	return ask(&arena, STORAGE_ATTACH_DISK,
 		   WIRE_ENCODE(&arena, attach_question_wire, &question), process, NULL, problem);
 }
+
+bool storage_unshift_owners(struct owners_question question, int process, uint64_t *is_done,
+			    struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	return ask(&arena, STORAGE_UNSHIFT_OWNERS,
+		   WIRE_ENCODE(&arena, owners_question_wire, &question), process, is_done, problem);
+}

@@ -12,3 +12,5 @@ MUST_USE bool storage_fill_volume(struct fill_question question, int process,
 				  struct problem *problem);
 MUST_USE bool storage_attach_disk(struct attach_question question, int process,
 				  struct problem *problem);
+MUST_USE bool storage_unshift_owners(struct owners_question question, int process,
+				     uint64_t *is_done, struct problem *problem);

@@ -44,13 +44,21 @@ bool engine_act(const char *container, const char *action, struct problem *probl
 	return http_succeeded(call_on("POST", container, action, ENGINE_SLOW, NULL, problem));
 }
 
-bool engine_state(const char *container, struct container_state *state, struct problem *problem)
+bool engine_state(struct arena *arena, const char *container, struct container_state *state,
+		  struct problem *problem)
 {
 	OWNED_JSON json *answer = NULL;
 	int status = call_on("GET", container, "/json", ENGINE_QUICK, &answer, problem);
 	json *said = json_member(answer, "State", json_type_object);
+	json *root = json_member(json_member(answer, "GraphDriver", json_type_object), "Data",
+				 json_type_object);
+	char *layers = arena_string(arena, json_member_text(root, "LowerDir"));
 
-	*state = (struct container_state){ answer != NULL };
+	*state = (struct container_state){ answer != NULL,
+					   .changes = arena_string(
+						   arena, json_member_text(root, "UpperDir")) };
+	while (layers && *layers)
+		strings_add(arena, &state->layers, strsep(&layers, ":"));
 	if (json_member_bool(said, "Running"))
 		state->pid = (uint32_t)json_member_number(said, "Pid");
 	return http_succeeded(status) || status == HTTP_NOT_FOUND;

@@ -81,11 +81,13 @@ bool engine_act(const char *container, const char *action, struct problem *probl
 
 struct container_state {
 	bool exists;
-	uint32_t pid; /* 0 unless it runs */
+	uint32_t pid;	     /* 0 unless it runs */
+	strings layers;	     /* of its root, if that is an overlay; the topmost first */
+	const char *changes; /* the upper directory of that */
 };
 
-MUST_USE bool engine_state(const char *container, struct container_state *state,
-			   struct problem *problem);
+MUST_USE bool engine_state(struct arena *arena, const char *container,
+			   struct container_state *state, struct problem *problem);
 /* Its exit status, or 0 if it does not end in time. */
 int64_t engine_wait(const char *container, int64_t timeout);
 /* For a container that is ending. `last_survived` is when a command last reported such a kill. */

@@ -14,6 +14,7 @@
 #include "broker/sandbox/lease.h"
 #include "broker/sandbox/members.h"
 #include "broker/sandbox/mounts.h"
+#include "broker/sandbox/owners.h"
 #include "broker/sandbox/persist.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/root.h"
@@ -235,22 +236,23 @@ static bool record_spare(struct launch *launch)
 static bool start_container(struct launch *launch)
 {
 	struct sandbox_process *process = &launch->sandbox->process;
+	const bool gets_new_root = launch->info.spec.options.kept || owners_are_shifted(launch);
 	struct container_state state;
 
 	/* The guest does nothing until it finds the listener, and by then must have its real root.
 	 */
-	if (!launch->info.spec.options.kept)
+	if (!gets_new_root)
 		launch->listener = guest_listen(launch->sandbox);
 	if (!engine_act(process->container, "/start", launch->problem) ||
-	    !engine_state(process->container, &state, launch->problem))
+	    !engine_state(launch->arena, process->container, &state, launch->problem))
 		return false;
 	process->init_pid = state.pid;
 	guest_pin(launch->sandbox);
 	if (!state.pid)
 		return problem_fail(launch->problem, ERROR_GUEST_FAILED, ENDED_AS_IT_STARTED);
-	if (!kept_attach(launch))
+	if (!owners_unshift(launch, &state) || !kept_attach(launch))
 		return false;
-	if (launch->info.spec.options.kept)
+	if (gets_new_root)
 		launch->listener = guest_listen(launch->sandbox);
 	return true;
 }

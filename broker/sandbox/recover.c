@@ -30,7 +30,7 @@ static bool reconnect(struct sandbox *sandbox)
 	struct hello hello;
 
 	/* An engine that is down has no say: the guest may well be alive. */
-	bool answers = engine_state(sandbox->process.container, &state, &problem);
+	bool answers = engine_state(&arena, sandbox->process.container, &state, &problem);
 
 	if (answers && state.pid != sandbox->process.init_pid)
 		return false;

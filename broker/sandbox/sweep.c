@@ -36,7 +36,7 @@ static bool remove_stray(struct arena *arena, struct listed_container *stray)
 
 	if (!stray->has_run || !states_lack(stray->sandbox.id))
 		return engine_remove(stray->id);
-	if (!engine_state(stray->id, &state, &problem))
+	if (!engine_state(arena, stray->id, &state, &problem))
 		return false;
 	if (!state.exists)
 		return true; /* an ordinary end, since we listed it */

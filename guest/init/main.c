@@ -71,7 +71,7 @@ static int start_clean(void)
 	return signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* A kept container's root is exchanged under us until then. */
+/* Until then, our root may be exchanged under us. */
 static void await_listener(void)
 {
 	for (int64_t deadline = clock_after(LONGEST_WAIT);

@@ -23,15 +23,6 @@ int source_open_mount_point(const struct mounter_request *request, int parent_tr
 /* With O_PATH, through no symlink. `resolve` adds to openat2's restrictions. */
 int source_open_exactly(int directory, const char *path, uint32_t type, uint64_t resolve);
 
-/* id_map.c */
-struct id_map {
-	uint32_t uid, gid, mapped_uid, mapped_gid; /* the first on the disk, and as they appear */
-	uint32_t count;
-};
-
-/* A user namespace that maps only those, or -1. It stays open until another is asked for. */
-int id_map_for(struct id_map map);
-
 /* staging.c: one area for each child, named after it. */
 enum mounter_step staging_add(const char *root, const char *storage,
 			      const struct mounter_request *request, struct mounter_reply *reply);

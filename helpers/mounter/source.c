@@ -3,6 +3,7 @@
 #include "common/mountinfo.h"
 #include "common/open_path.h"
 #include "common/path.h"
+#include "helpers/id_map.h"
 #include "helpers/mounter/mounter.h"
 
 #include <errno.h>

@@ -78,6 +78,7 @@ static uint64_t perform(struct frame *frame)
 	struct attach_question attach = { 0 };
 	struct entry_question entry = { 0 };
 	struct fill_question fill = { 0 };
+	struct owners_question owners = { 0 };
 	struct disk_question disk = { 0 };
 
 	if (SERVE_READ(frame, STORAGE_OPEN_VOLUMES, disk_question_wire, &disk)) {
@@ -94,6 +95,8 @@ static uint64_t perform(struct frame *frame)
 		overlay_attach(&attach, process);
 		return 0;
 	}
+	if (SERVE_READ(frame, STORAGE_UNSHIFT_OWNERS, owners_question_wire, &owners))
+		return owners_unshift(&owners, process);
 	errno = EINVAL;
 	need(SERVE_READ(frame, frame->type, entry_question_wire, &entry), "read the question");
 	enter_directory_of(entry.owner);

@@ -1,6 +1,6 @@
 /*
  * Gives a new sandbox the files of a kept container: puts an overlay over its root, with the
- * changes on that container's disk, and carries its other mounts over.
+ * changes on that container's disk.
  *
  * The engine could start its own container again. But it would read /etc/passwd there as root, and
  * the runtime would look for our guest there, after a sandbox has had its way with both. This way
@@ -14,68 +14,9 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
-/* In the old root, which is about to go. */
-#define WORKPLACE "/sys"
 /* With `userxattr`, the guest can read the changes for a save. */
 #define OVERLAY_OPTIONS "lowerdir=/,upperdir=" CHANGES_DIR ",workdir=work,index=off,userxattr"
-
-struct carried {
-	const struct mount_entry *entry;
-	struct stat st;
-	int point;
-	int tree;     /* -1 for a tmpfs that gives way to the disk */
-	bool no_exec; /* of such a tmpfs */
-};
-typedef LIST(struct carried) carried_list;
-
-static int clone_of(const char *path)
-{
-	OWNED_FD int place = open_path(AT_FDCWD, path, 0, RESOLVE_NO_SYMLINKS);
-	int tree = open_tree(place, "",
-			     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH);
-
-	need(tree >= 0, "carry a mount over");
-	return tree;
-}
-
-static void restrict_mount(int tree, uint64_t flags)
-{
-	struct mount_attr change = { .attr_set = flags, .propagation = MS_PRIVATE };
-
-	need(mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof change) == 0,
-	     "restrict a mount");
-}
-
-/* Those that lie straight on the root, or on a tmpfs that gives way. Each brings its own along. */
-static carried_list gather(mount_table table, strings places)
-{
-	carried_list all = { 0 };
-	uint64_t root = 0;
-
-	EACH(entry, table)
-		if (streq(entry->point, "/"))
-			root = entry->id;
-	EACH(entry, table) {
-		bool is_bare = entry->parent == root;
-		struct statvfs fs;
-
-		EACH(other, all)
-			is_bare |= other->tree < 0 && other->entry->id == entry->parent;
-		if (!is_bare)
-			continue;
-
-		struct carried *carried = PUSH(memory, all);
-
-		need(lstat(entry->point, &carried->st) == 0 && statvfs(entry->point, &fs) == 0,
-		     "carry a mount over");
-		carried->entry = entry;
-		carried->tree = strings_have(places, entry->point) ? -1 : clone_of(entry->point);
-		carried->no_exec = fs.f_flag & ST_NOEXEC;
-	}
-	return all;
-}
 
 /* Makes what is missing of it, as the guest's. */
 static int open_point(int root, const struct carried *carried,
@@ -121,17 +62,10 @@ static int stand_in_for(const struct carried *tmpfs)
 		*slash = '%';
 	make_like(name, &tmpfs->st);
 
-	int tree = clone_of(name);
+	int tree = tree_clone(name);
 
-	restrict_mount(tree, tmpfs->no_exec ? MOUNT_ATTR_NOEXEC : 0);
+	tree_restrict(tree, tmpfs->no_exec ? MOUNT_ATTR_NOEXEC : 0);
 	return tree;
-}
-
-static void attach(int tree, int point)
-{
-	need(move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) ==
-		     0,
-	     "carry a mount over");
 }
 
 static void make_point(int root, struct carried *carried, const struct attach_question *question)
@@ -140,7 +74,7 @@ static void make_point(int root, struct carried *carried, const struct attach_qu
 	if (carried->tree >= 0)
 		return;
 	if (!question->is_remapped)
-		attach(stand_in_for(carried), carried->point);
+		tree_attach(stand_in_for(carried), carried->point);
 	else if (text_ends_with(carried->entry->point, "/tmp"))
 		(void)!fchmodat(carried->point, ".", 01777,
 				0); /* an image may have none of its own */
@@ -156,9 +90,9 @@ static int take_disk(const struct attach_question *question)
 	disk_mount(name, true);
 	disk_resize(name, question->size);
 
-	int disk = clone_of(name);
+	int disk = tree_clone(name);
 
-	restrict_mount(disk, 0);
+	tree_restrict(disk, 0);
 	disk_unmount(name);
 	unlock();
 	return disk;
@@ -168,13 +102,11 @@ void overlay_attach(const struct attach_question *question, int process)
 {
 	const int disk = take_disk(question);
 	const carried_list all =
-		gather(sandbox_enter(process, question->sandbox), question->places);
+		carry_gather(sandbox_enter(process, question->sandbox), question->places);
 	struct stat image;
 
-	need(stat("/", &image) == 0 &&
-		     move_mount(disk, "", AT_FDCWD, WORKPLACE, MOVE_MOUNT_F_EMPTY_PATH) == 0 &&
-		     fchdir(disk) == 0,
-	     "attach a disk");
+	need(stat("/", &image) == 0, "look at the image");
+	carry_set_down(disk);
 	make_like(CHANGES_DIR, &image);
 	mkdir("work", 0700);
 	mkdir("root", 0700);
@@ -185,12 +117,5 @@ void overlay_attach(const struct attach_question *question, int process)
 
 	EACH(carried, all)
 		make_point(root, carried, question);
-	EACH(carried, all)
-		if (carried->tree >= 0)
-			attach(carried->tree, carried->point);
-	restrict_mount(root, question->is_read_only ? MOUNT_ATTR_RDONLY : 0);
-	/* This moves the guest's root too. */
-	need(fchdir(root) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
-		     umount2(".", MNT_DETACH) == 0,
-	     "change the sandbox's root");
+	carry_over(all, root, question->is_read_only);
 }

@@ -5,8 +5,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
+#include <poll.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 
 static int own_process, own_mounts, own_directory;
 
@@ -50,4 +53,24 @@ void sandbox_leave(void)
 {
 	need(setns(own_mounts, CLONE_NEWNS) == 0 && fchdir(own_directory) == 0,
 	     "leave the sandbox");
+}
+
+/*
+ * The engine may see its data by paths that the host lacks. The guest's parent, the runtime's shim,
+ * sees what the engine does. Both numbers are theirs if the guest is still alive afterwards.
+ */
+void sandbox_visit_engine(int process, uint32_t pid)
+{
+	OWNED_FD int file = openat(own_process, format("../%u/status", pid), O_RDONLY | O_CLOEXEC);
+	const char *status = arena_read(memory, file, MIB, &(size_t){ 0 });
+	const char *line = strstr(text_or_empty(status), "\nPPid:");
+	const unsigned long parent = line ? strtoul(strchr(line, ':') + 1, NULL, 10) : 0;
+	OWNED_FD int mounts =
+		openat(own_process, format("../%lu/ns/mnt", parent), O_RDONLY | O_CLOEXEC);
+
+	errno = ESRCH;
+	need(fd_wait(process, POLLIN, 0) < 0 && setns(mounts, CLONE_NEWNS) == 0 &&
+		     unshare(CLONE_NEWNS) == 0 &&
+		     mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
+	     "look at the engine's files");
 }

@@ -7,6 +7,8 @@
 #include "common/mountinfo.h"
 #include "ipc/storage.h"
 
+#include <sys/stat.h>
+
 /* main.c */
 extern struct arena *const memory;
 #define format(...) arena_format(memory, __VA_ARGS__)
@@ -53,6 +55,29 @@ mount_table sandbox_enter(int process, const char *short_id);
 /* The user namespace of the one that we are in. */
 int sandbox_users(void);
 void sandbox_leave(void);
+/* Goes on to a private copy of the mounts that the engine sees. `pid` is that of `process`. */
+void sandbox_visit_engine(int process, uint32_t pid);
+
+/* carry.c */
+struct carried {
+	const struct mount_entry *entry;
+	struct stat st;
+	int point;    /* in the new root */
+	int tree;     /* -1 for a tmpfs that gives way to the disk */
+	bool no_exec; /* of such a tmpfs */
+};
+typedef LIST(struct carried) carried_list;
+
+/* A detached copy of the mounts at a path that has no symlink. */
+int tree_clone(const char *path);
+/* Sets MOUNT_ATTR flags, and ends propagation. */
+void tree_restrict(int tree, uint64_t flags);
+void tree_attach(int tree, int point);
+/* These go in this order. `places` are the tmpfs that give way. */
+carried_list carry_gather(mount_table table, strings places);
+/* Attaches what holds the new root, and makes that the working directory. */
+void carry_set_down(int tree);
+void carry_over(carried_list all, int root, bool is_read_only);
 
 /* volumes.c */
 uint64_t volumes_open(uint64_t size);
@@ -63,3 +88,6 @@ void volume_remove(const char *name);
 
 /* overlay.c */
 void overlay_attach(const struct attach_question *question, int process);
+
+/* owners.c: false if the kernel cannot map the ids on the engine's storage. */
+bool owners_unshift(const struct owners_question *question, int process);

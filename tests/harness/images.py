@@ -40,7 +40,7 @@ def busybox(world: World, files: Optional[Mapping[str, bytes]] = None,
         _add(archive, "bin/busybox", tarfile.REGTYPE, 0o755, Path(BUSYBOX).read_bytes())
         for applet in set(check(BUSYBOX, "--list").split()) - {"busybox"}:
             _add(archive, f"bin/{applet}", tarfile.SYMTYPE, 0o777, link="busybox")
-        for name in owners.keys() - (files or {}).keys():
+        for name in sorted(owners.keys() - (files or {}).keys()):
             _add(archive, name, tarfile.DIRTYPE, 0o755, owner=owners[name])
         for name, data in {**ACCOUNTS, **(files or {})}.items():
             _add(archive, name, tarfile.REGTYPE, 0o755, data, owner=owners.get(name, 0))

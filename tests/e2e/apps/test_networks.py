@@ -57,6 +57,17 @@ def test_udp_passes_too(member):
     assert int(counts[names.index("NoPorts")]) > 0
 
 
+def test_joining_again_and_again_takes_only_so_much_of_the_brokers_memory(member):
+    member.ok("network", "create", "other")
+    aliases = [word for number in range(64) for word in ("--alias", f"{'a' * 120}{number}")]
+    for _ in range(300):
+        result = member("network", "connect", *aliases, "other", "box")
+        if result.returncode:
+            break
+        member.ok("network", "disconnect", "other", "box")
+    assert "too often" in refused(result, "too-large")
+
+
 def test_one_is_joined_and_left_while_running(broker, member):
     serve(member, "web")
     assert fetch(member, "web") == ""

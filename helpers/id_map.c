@@ -1,12 +1,12 @@
-/*
- * Makes the user namespace whose map lets one user of a sandbox act as the caller on a mount, for
- * source.c. Every other owner's files stay out of reach.
- */
-#include "helpers/mounter/mounter.h"
+/* On a mount with such a map, the files of every owner that it leaves out are out of reach. */
+#include "helpers/id_map.h"
+
+#include "common/util.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
