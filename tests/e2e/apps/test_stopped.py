@@ -224,17 +224,23 @@ LOOK = ("grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status; wc -c </proc/ke
 
 
 @pytest.mark.parametrize("damage", [
-    "true", "rm /etc/passwd /etc/group; mkfifo /etc/group; ln -s /etc/shadow /etc/passwd",
-    "mv /etc /old; ln -s /p /etc", "mv /etc /old; ln -s /.gangway /etc",
-    "mv /mnt /old; ln -s /.gangway /mnt", "mv /mnt /old; ln -s /proc/1/root /mnt"])
+    "true", "rm /etc/passwd /etc/group; mkfifo /etc/group; ln -s /etc/shadow /etc/passwd"])
 def test_a_later_run_is_confined_whatever_the_last_one_left(ana, docker, project, damage):
     options = ["-v", f"{project}:/p:ro", "-v", "v:/mnt/run", "--net=none", "busybox", "sh", "-c"]
     plain = docker.ok("run", "--rm", *options, LOOK)
     docker("run", "--name", "b", *options, f"if [ -e /ran ]; then {LOOK}; else touch /ran; "
                                            f"{damage}; fi")
-    later = docker("start", "-a", "b")
-    assert later.stdout == plain or (damage != "true" and later.returncode and not later.stdout)
+    assert docker.ok("start", "-a", "b") == plain
     assert not list(project.iterdir()) and docker.ok("rm", "b")
+
+
+@pytest.mark.parametrize("target", ["/srv", "srv", "/.gangway", "/proc/1/root"])
+def test_no_mount_follows_a_symlink_that_an_earlier_run_left(ana, docker, project, target):
+    kept = docker.ok("run", "-d", "busybox", "ln", "-s", target, "/mnt").strip()
+    assert docker.ok("wait", kept) == "0\n"
+    visit = wire.request(wire.START, argv=(), kept=kept, kept_use=2,
+                         mounts=[wire.mount_of(project, "/mnt/run", True)])
+    assert wire.ask(ana, visit) == "bad-mount"
 
 
 def test_no_client_moves_it_to_another_profile_image_or_identity(new_broker, app_images):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import wire
 from harness import images
 from harness.waiting import wait_for
 from support import Terminal, app_policy, docker_of, in_box, policy, refused, sh
@@ -164,11 +165,14 @@ def test_they_outlast_the_broker_and_their_disk_being_unmounted(broker, ana):
     assert sh(ana, "cat /v/file", "-v", "v:/v") == "lasting\n"
 
 
-def test_root_lists_and_removes_a_leavers(broker, ana, docker):
+def test_only_root_lists_and_removes_a_leavers(broker, ana, ben, docker):
     root = broker.client("root")
     ana.ok("network", "create", "app")
     docker.ok("run", "--name", "old", "--network", "app", "-v", "v:/v", "busybox", "true")
     assert volumes(root, "--all-users")["v"]["user"] == "ana"
+    refused(ben("volume", "ls", "--all-users"), "not-permitted")
+    refused(ben("container", "rm", "--owner", "ana", "old"), "not-permitted")
+    assert wire.ask(ben, wire.message(wire.REMOVE, 2, ana.user.uid, "old")) == "not-permitted"
     for kind, name in [("container", "old"), ("volume", "v"), ("network", "app")]:
         assert root.ok(kind, "rm", "--owner", "ana", "--all") == f"{name}\n"
         assert broker.records(event=kind, action="removed")[0]["owner"] == ana.user.uid
