@@ -51,7 +51,7 @@ static void wire_retention(struct wire *wire, struct retention *retention)
 /* clang-format off */
 #define WIRE_KEY(member, ...) \
 	_Generic(profile->member, const char *: wire_string, strings: wire_strings, \
-		 bool: wire_bool, uint64_t: wire_u64, tmpfs_list: wire_tmpfs_list, \
+		 bool: wire_bool, uint32_t: wire_u32, uint64_t: wire_u64, tmpfs_list: wire_tmpfs_list, \
 		 pairs: wire_pairs, mount_rules: wire_mount_rules, held_list: policy_wire_held, \
 		 struct storage_quota: wire_quota, struct retention: wire_retention)(wire, &profile->member);
 /* clang-format on */

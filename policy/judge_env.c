@@ -1,4 +1,4 @@
-/* Which variables may cross, for decide.c. The kind that a request claims is overwritten. */
+/* Which variables may cross, for decide.c. No kind that a request claims lets more cross. */
 #include "policy/judge.h"
 #include "policy/names.h"
 
@@ -11,6 +11,10 @@ enum variable_kind profile_variable_kind(const struct profile *profile, const ch
 	/* Under whichever heading it is listed, a secret is redacted and reported as one. */
 	if (strings_have(profile->plain, name))
 		return name_is_of_a_secret(name) ? VARIABLE_CREDENTIAL : VARIABLE_PLAIN;
+	if (profile->unlisted == UNLISTED_RECORD)
+		return name_is_of_a_secret(name) || name_ends_in_password(name)
+			       ? VARIABLE_CREDENTIAL
+			       : VARIABLE_PLAIN;
 	if (name_has_secret_word(name) || name_is_provider_setting(name))
 		return VARIABLE_DROPPED;
 	EACH(pattern, profile->plain)
@@ -90,9 +94,12 @@ static bool judge_variable(const struct judge *judge, enum network network,
 	variable->kind = profile_variable_kind(profile, name);
 	if (variable->kind == VARIABLE_HELD)
 		return judge_held(judge, network, had, variable);
+	/* The broker searches no value, so a launcher says which of these look secret. */
+	if (profile->unlisted == UNLISTED_RECORD && had == VARIABLE_CREDENTIAL)
+		variable->kind = had;
 	/* It is too late to drop what a running sandbox has, or a waiting command was granted. */
 	if (variable->kind == VARIABLE_DROPPED &&
-	    (!profile->drop_unlisted || judge->running || variable_is_secret(had)))
+	    (profile->unlisted != UNLISTED_DROP || judge->running || variable_is_secret(had)))
 		return judge_deny(judge, "env", ERROR_ENV_NOT_ALLOWED,
 				  "profile '%s' does not let %s through; leave it out, or ask the "
 				  "administrator to %s",

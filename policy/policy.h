@@ -27,11 +27,15 @@ struct retention {
 	uint64_t keep; /* how long one may stay stopped; 0 for ever */
 };
 
+/* What becomes of a variable that a profile does not list. */
+enum unlisted { UNLISTED_DENY, UNLISTED_DROP, UNLISTED_RECORD };
+
 /* Each member but the name has a row in profile_table.h. */
 struct profile {
 	const char *name, *workspace_root;
 	strings images, identities, networks;
-	bool pull, read_only_root, drop_unlisted, ports, needs_allocation;
+	bool pull, read_only_root, ports, needs_allocation;
+	enum unlisted unlisted;
 	uint64_t capabilities;
 	uint64_t limits[LIMIT_COUNT];
 	tmpfs_list tmpfs;

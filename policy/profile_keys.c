@@ -6,6 +6,6 @@
 #define ROW(member, ...) { offsetof(struct profile, member), __VA_ARGS__ },
 
 static const char *const pull_words[] = { "never", "missing", NULL };
-static const char *const unlisted_words[] = { "deny", "drop", NULL };
+static const char *const unlisted_words[] = { "deny", "drop", "record", NULL };
 
 const struct profile_key profile_keys[] = { PROFILE_KEYS(ROW){ 0 } };

@@ -11,6 +11,7 @@ enum key_type {
 	KEY_TEXT,	  /* const char * */
 	KEY_TEXTS,	  /* strings */
 	KEY_CHOICE,	  /* bool: whether it is the second of `words` */
+	KEY_WORD,	  /* an enum: its place in `words`, of which only the last allows more */
 	KEY_BOOL,	  /* bool */
 	KEY_PERMIT,	  /* bool, where true allows more */
 	KEY_DEMAND,	  /* bool, where true allows less, and false is not shown */

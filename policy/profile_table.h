@@ -37,7 +37,7 @@
 	X(held, "env", "held", KEY_HELD, FORM_CREDENTIAL, "the held credential")                   \
 	X(plain, "env", "plain", KEY_TEXTS, FORM_VARIABLE_OR_PATTERN, "the variable")              \
 	X(set, "env", "set", KEY_PAIRS, FORM_VARIABLE)                                             \
-	X(drop_unlisted, "env", "unlisted", KEY_CHOICE, FORM_ANY, NULL, unlisted_words)            \
+	X(unlisted, "env", "unlisted", KEY_WORD, FORM_ANY, "any variable", unlisted_words)         \
 	X(mounts, "", "mounts", KEY_MOUNTS, FORM_ANY, "reading")                                   \
 	X(credential_files, "", "credential_files", KEY_TEXTS, FORM_PATH, "the credential file")   \
 	X(sockets, "", "sockets", KEY_TEXTS, FORM_PATH, "the socket")                              \

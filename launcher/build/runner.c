@@ -91,7 +91,7 @@ void runner_refuse(size_t line, const struct problem *problem)
 
 static bool is_unlisted(const struct profile *profile, const struct variable *variable)
 {
-	return variable->value && !profile->drop_unlisted &&
+	return variable->value && profile->unlisted == UNLISTED_DENY &&
 	       profile_variable_kind(profile, variable->name) == VARIABLE_DROPPED;
 }
 

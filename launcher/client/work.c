@@ -40,7 +40,9 @@ static variables names_only(struct arena *arena, const struct profile *profile, 
 	EACH(variable, env) {
 		*PUSH(arena, names) =
 			(struct variable){ variable->name, NULL, variable->source, VARIABLE_PLAIN };
-		if (profile_may_be_secret(profile, variable->name) && secret_of(variable, &secret))
+		if ((variable_is_secret(variable->kind) ||
+		     profile_may_be_secret(profile, variable->name)) &&
+		    secret_of(variable, &secret))
 			*PUSH(arena, *known) = secret;
 	}
 	return names;

@@ -2,6 +2,7 @@
 
 #include "audit/redact/redact.h"
 #include "launcher/base/launcher.h"
+#include "launcher/requests/submit.h"
 #include "policy/judge.h"
 
 #include <stdlib.h>
@@ -117,7 +118,7 @@ static texts take_all_apart(const struct hiding_place *place, strings words)
 
 static bool is_plain(const struct profile *profile, const struct variable *variable)
 {
-	return profile_variable_kind(profile, variable->name) == VARIABLE_PLAIN;
+	return variable->kind == VARIABLE_PLAIN && !profile_may_be_secret(profile, variable->name);
 }
 
 static bool is_from_policy(const struct profile *profile, const char *name)
@@ -142,7 +143,7 @@ static void note_secret(struct hiding_place *place, const char *name, const char
 static void find_secrets(struct hiding_place *place, variables env, const struct profile *profile)
 {
 	EACH(variable, env)
-		if (profile_may_be_secret(profile, variable->name))
+		if (!is_plain(profile, variable))
 			note_secret(place, variable->name, variable->value);
 	for (char **entry = environ; *entry; entry++) {
 		const char *name = arena_copy(memory, *entry, strcspn(*entry, "="));
@@ -188,12 +189,14 @@ struct bytes description_make(const struct request *request, const struct profil
 					   .gpus = spec->options.gpus };
 	struct hiding_place place = { .description = &description };
 
-	find_secrets(&place, spec->env, profile);
+	const variables env = variables_by_their_look(profile, spec->env);
+
+	find_secrets(&place, env, profile);
 	description.argv = take_all_apart(&place, request->command.argv);
 	description.entrypoint =
 		take_all_apart(&place, (strings){ &entrypoint, entrypoint != NULL });
 	description.check = take_all_apart(&place, request->command.check);
-	EACH(variable, spec->env)
+	EACH(variable, env)
 		add_variable(&place, profile, variable);
 	memcpy(description.limits, spec->limits, sizeof description.limits);
 

@@ -75,6 +75,9 @@ static void add_facts(struct facts *facts, const struct profile *profile,
 	case KEY_PERMIT:
 		add_if(&facts->open, *(const bool *)member, key->allows);
 		break;
+	case KEY_WORD:
+		add_if(&facts->open, !key->words[*(const uint32_t *)member + 1], key->allows);
+		break;
 	case KEY_BOOL: /* true is the narrower */
 		add_if(&facts->open, !*(const bool *)member, key->allows);
 		break;

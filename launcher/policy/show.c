@@ -61,6 +61,9 @@ strings show_values(const struct profile *profile, const struct profile_key *key
 	case KEY_CHOICE:
 		strings_add(memory, &values, key->words[*(const bool *)member]);
 		break;
+	case KEY_WORD:
+		strings_add(memory, &values, key->words[*(const uint32_t *)member]);
+		break;
 	case KEY_BOOL:
 		strings_add(memory, &values, *(const bool *)member ? "true" : "false");
 		break;
@@ -201,6 +204,9 @@ static void add_key(json *object, const struct profile_key *key, const void *mem
 		break;
 	case KEY_CHOICE:
 		json_add_text(object, key->name, key->words[*(const bool *)member]);
+		break;
+	case KEY_WORD:
+		json_add_text(object, key->name, key->words[*(const uint32_t *)member]);
 		break;
 	case KEY_BOOL:
 		json_add_bool(object, key->name, *(const bool *)member);

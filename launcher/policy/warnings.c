@@ -16,6 +16,12 @@
 #include <stdlib.h>
 
 /* Whether strangers can publish an image that it matches. */
+static bool lets_credentials_in(const struct profile *profile)
+{
+	return profile->credentials.n || profile->credential_files.n ||
+	       profile->unlisted == UNLISTED_RECORD;
+}
+
 static bool open_to_the_public(const char *text)
 {
 	static const char *const public[] = {
@@ -72,8 +78,7 @@ static void warn_of_profile(const struct profile *profile, strings *warnings)
 				    format("profile '%s': '%s' lets a whole home directory in, "
 					   "with its keys and tokens; name a directory below it",
 					   profile->name, rule->path));
-	if (profile_offers_network(profile, NETWORK_BRIDGE) &&
-	    (profile->credentials.n || profile->credential_files.n))
+	if (profile_offers_network(profile, NETWORK_BRIDGE) && lets_credentials_in(profile))
 		strings_add(
 			memory, warnings,
 			format("profile '%s': credentials with a network can be sent anywhere; "
@@ -90,7 +95,7 @@ static void warn_of_rule(const struct profile *profile, egress_rules rules,
 {
 	const char *pattern = rule->hosts.v[0];
 
-	if (streq(pattern, "*") && (profile->credentials.n || profile->credential_files.n))
+	if (streq(pattern, "*") && lets_credentials_in(profile))
 		WARN("with \"*\" in egress, credentials can be sent anywhere; name the hosts, or "
 		     "hold them under env.held");
 	if (*pattern == '*' && rule->addresses.n)

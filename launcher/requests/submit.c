@@ -1,5 +1,6 @@
 #include "launcher/requests/submit.h"
 
+#include "audit/redact/redact.h"
 #include "launcher/base/launcher.h"
 #include "launcher/output/table.h"
 #include "launcher/requests/guard_link.h"
@@ -43,6 +44,21 @@ static variables worth_asking(const struct profile *profile, variables env)
 			*PUSH(memory, asked) = *variable;
 	}
 	return asked;
+}
+
+variables variables_by_their_look(const struct profile *profile, variables env)
+{
+	variables marked = { 0 };
+
+	EACH(variable, env) {
+		*PUSH(memory, marked) = *variable;
+		if (profile && profile->unlisted == UNLISTED_RECORD && variable->value &&
+		    !strings_have(profile->plain, variable->name) &&
+		    profile_variable_kind(profile, variable->name) == VARIABLE_PLAIN &&
+		    redact_has_secret(memory, &(struct redactor){ 0 }, variable->value))
+			marked.v[marked.n - 1].kind = VARIABLE_CREDENTIAL;
+	}
+	return marked;
 }
 
 pairs held_values_of_caller(const struct profile *profile, const struct request *request)
@@ -123,8 +139,9 @@ static struct request check(const struct request *asked, const struct view *view
 	struct request request = *asked;
 	struct decision decision;
 
-	request.spec.env = worth_asking(profile, asked->spec.env);
-	request.command.env = worth_asking(profile, asked->command.env);
+	request.spec.env = worth_asking(profile, variables_by_their_look(profile, asked->spec.env));
+	request.command.env =
+		worth_asking(profile, variables_by_their_look(profile, asked->command.env));
 
 	if (profile && request.command.flags & COMMAND_TTY)
 		add_terminal_type(profile, in_sandbox ? view->sandbox.spec.env : request.spec.env,

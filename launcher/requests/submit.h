@@ -32,6 +32,12 @@ extern int submit_guard;
 MUST_USE bool submit_request(const struct request *request, const struct view *view,
 			     const struct output_tap *tap, struct outcome *outcome);
 
+/*
+ * A copy, in which those are credentials that the profile lets through unlisted, and whose values
+ * look secret. `profile` may be NULL.
+ */
+variables variables_by_their_look(const struct profile *profile, variables env);
+
 /* The caller's values of the profile's held credentials: those in the request, and in the shell. */
 pairs held_values_of_caller(const struct profile *profile, const struct request *request);
 

@@ -231,6 +231,8 @@ static field_reader *reader_for(const struct profile_key *key)
 		return schema_texts;
 	case KEY_CHOICE:
 		return schema_choice;
+	case KEY_WORD:
+		return schema_word;
 	case KEY_BOOL:
 	case KEY_PERMIT:
 	case KEY_DEMAND:

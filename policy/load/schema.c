@@ -171,14 +171,25 @@ bool schema_bool(const struct yaml_source *source, const struct node *node,
 	       yaml_fail(source, node, "%s needs true or false", field->key);
 }
 
-bool schema_choice(const struct yaml_source *source, const struct node *node,
-		   const struct field *field, void *out)
+bool schema_word(const struct yaml_source *source, const struct node *node,
+		 const struct field *field, void *out)
 {
 	const char *word;
 
 	if (!schema_text(source, node, field, &word))
 		return false;
-	*(bool *)out = text_index(field->words, word) == 1;
+	*(uint32_t *)out = (uint32_t)text_index(field->words, word);
+	return true;
+}
+
+bool schema_choice(const struct yaml_source *source, const struct node *node,
+		   const struct field *field, void *out)
+{
+	uint32_t place;
+
+	if (!schema_word(source, node, field, &place))
+		return false;
+	*(bool *)out = place == 1;
 	return true;
 }
 

@@ -26,6 +26,7 @@ field_reader schema_map;    /* by `fields`; a null value counts as absent */
 field_reader schema_text;   /* const char * */
 field_reader schema_texts;  /* strings; one value counts as a list of one */
 field_reader schema_bool;   /* bool */
+field_reader schema_word;   /* uint32_t: its place among the words */
 field_reader schema_choice; /* bool: whether it is the second of two words */
 field_reader schema_limit;  /* uint64_t above zero */
 
