@@ -157,6 +157,10 @@ int changes_apply(const char *from, uint64_t measured);
 /* placing.c */
 int placing_main(const char *destination, const char *owner, const char *mode);
 int placing_directories_main(strings words);
+int placing_extract_main(const char *directory, bool keeps_kinds);
+
+/* export.c: for GUEST_DESCRIBE and GUEST_EXPORT. */
+int export_main(const char *path, bool with_contents);
 
 /* ports.c */
 void ports_listen_for_links(link_list links, pairs hosts);

@@ -33,6 +33,8 @@ void output_add(struct output *output, uint8_t stream, const char *data, size_t 
 struct piece output_from(const struct output *output, uint64_t at);
 /* When the line that begins at this place was written. */
 int64_t output_time(const struct output *output, uint64_t at);
+/* Where the first line begins that was written at this time or later. */
+uint64_t output_since(const struct output *output, int64_t time);
 /* Where its last lines begin. */
 uint64_t output_tail(const struct output *output, uint64_t lines);
 /* As builtin.h describes them. */

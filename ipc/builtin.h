@@ -21,10 +21,17 @@
 #define BUILTIN_LOGS "logs"
 /* The same, with the time before each line. */
 #define BUILTIN_TIMED_LOGS "timed-logs"
+/* JOB [timed] [since=MS] [until=MS], and the options above. The times are on the wall clock. */
+#define BUILTIN_LOGS_BETWEEN "logs-between"
 /* JOB. Prints its status. */
 #define BUILTIN_WAIT "wait"
-/* JOB [replay] [begin] [signals]. Ends with the job's status. */
+/*
+ * JOB [replay] [begin] [signals] [once]. Ends with the job's status. With `begin` or `once`, the
+ * end of its input is the end of the job's.
+ */
 #define BUILTIN_ATTACH "attach"
+/* JOB ROWS COLUMNS, for its terminal. */
+#define BUILTIN_RESIZE "resize"
 /* JOB [SIGNAL]. With no signal, it ends the job and all that it started. */
 #define BUILTIN_KILL "kill"
 /* JOB. Starts a main job that was held back. */

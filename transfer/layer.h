@@ -1,7 +1,6 @@
 /*
  * The files of a COPY or an ADD, as a stream from the launcher or one sandbox into another, and the
- * guest's words for a build. Each is a command like any other: judged, and on record. A build's
- * sandboxes last for one step, so both ends are of one release.
+ * guest's words for a build. Each is a command like any other: judged, and on record.
  */
 #pragma once
 
@@ -19,6 +18,20 @@
 #define STEP_SCRIPT "--script"
 /* Removes every file, for FROM scratch. */
 #define GUEST_CLEAR "clear"
+
+/*
+ * For the Engine API's archives, in any sandbox. Those outlive upgrades, so a change to the stream
+ * takes new words here.
+ */
+/* DIRECTORY [KEEP_KINDS]: reads a stream of members into a directory that is there. */
+#define GUEST_EXTRACT "extract"
+#define KEEP_KINDS "keep-kinds" /* no directory replaces a file */
+/* PATH: writes a LAYER_TREE with its attributes, and for a symlink where that finally leads. */
+#define GUEST_DESCRIBE "describe"
+/* PATH: the same, and then it and all below it as members. */
+#define GUEST_EXPORT "export"
+/* Their exit statuses, beside 0 and 1. */
+enum { PATH_IS_MISSING = 2, PATH_IS_NO_DIRECTORY };
 
 enum layer_kind {
 	LAYER_END,

@@ -39,7 +39,7 @@ struct builtin {
 	bool tells_of_job, with_times, line_has_time[2]; /* for stdout and stderr */
 	char time[LINE_TIME_SIZE];
 
-	char input[4 * KIB];
+	char input[16 * KIB];
 	size_t input_size;
 	bool saw_detach_first;
 };
@@ -164,11 +164,18 @@ static bool copy_output(struct builtin *builtin)
 
 static bool logs(struct builtin *builtin)
 {
-	const char *tail = option(builtin, "tail=");
+	const struct output *output = &builtin->job->output;
+	const char *tail = option(builtin, "tail="), *since = option(builtin, "since="),
+		   *until = option(builtin, "until=");
+	const uint64_t earliest = since ? output_since(output, strtoll(since, NULL, 10)) : 0;
 
-	builtin->at = tail ? output_tail(&builtin->job->output, strtoull(tail, NULL, 10)) : 0;
-	builtin->until = option(builtin, "follow") ? UINT64_MAX : builtin->job->output.end;
-	builtin->with_times = streq(word_at(builtin, 0), BUILTIN_TIMED_LOGS);
+	builtin->at = tail ? output_tail(output, strtoull(tail, NULL, 10)) : 0;
+	builtin->at = builtin->at > earliest ? builtin->at : earliest;
+	builtin->until = option(builtin, "follow") ? UINT64_MAX
+			 : until		   ? output_since(output, strtoll(until, NULL, 10))
+						   : output->end;
+	builtin->with_times =
+		streq(word_at(builtin, 0), BUILTIN_TIMED_LOGS) || option(builtin, "timed");
 	builtin->tells_of_job = true;
 	builtin->step = copy_output;
 	return copy_output(builtin);
@@ -186,7 +193,7 @@ static bool read_input(struct builtin *builtin)
 	/*
 	 * The job outlives each attachment, and so does its input; but not if it began with this.
 	 */
-	if (n == 0 && !on_terminal && option(builtin, "begin"))
+	if (n == 0 && !on_terminal && (option(builtin, "begin") || option(builtin, "once")))
 		fd_drop(&builtin->job->input);
 	for (ssize_t i = 0; i < n; i++) {
 		if (builtin->saw_detach_first && typed[i] == DETACH_SECOND)
@@ -210,9 +217,11 @@ static void write_input(struct builtin *builtin)
 	memmove(builtin->input, builtin->input + n, builtin->input_size);
 }
 
+/* Input for a job that is held back waits in its pipe. */
 static bool stay_attached(struct builtin *builtin)
 {
-	bool detaches = !builtin->input_size && read_input(builtin);
+	bool detaches =
+		builtin->job->state != JOB_HELD && !builtin->input_size && read_input(builtin);
 
 	if (builtin->input_size)
 		write_input(builtin);
@@ -246,6 +255,14 @@ static bool attach(struct builtin *builtin)
 		begin(builtin);
 	builtin->step = stay_attached;
 	return builtin->report.failure || stay_attached(builtin);
+}
+
+static bool resize(struct builtin *builtin)
+{
+	ioctl(builtin->job->input, TIOCSWINSZ,
+	      &(struct winsize){ (uint16_t)strtoul(word_at(builtin, 2), NULL, 10),
+				 (uint16_t)strtoul(word_at(builtin, 3), NULL, 10) });
+	return true;
 }
 
 static bool has_ended(struct builtin *builtin)
@@ -328,7 +345,9 @@ static const struct {
 	{ BUILTIN_JOBS, list_jobs },
 	{ BUILTIN_LOGS, logs, true },
 	{ BUILTIN_TIMED_LOGS, logs, true },
+	{ BUILTIN_LOGS_BETWEEN, logs, true },
 	{ BUILTIN_ATTACH, attach, true },
+	{ BUILTIN_RESIZE, resize, true },
 	{ BUILTIN_WAIT, wait_for_job, true },
 	{ BUILTIN_KILL, kill_job, true },
 	{ BUILTIN_BEGIN, begin, true },
@@ -379,7 +398,8 @@ void builtin_watch(const struct builtin *builtin, struct arena *arena, poll_list
 	if (builtin->blocked_on)
 		*PUSH(arena, *watched) =
 			(struct pollfd){ builtin->stdio[builtin->blocked_on], POLLOUT, 0 };
-	if (builtin->step == stay_attached && !builtin->done && !*builtin->text)
+	if (builtin->step == stay_attached && builtin->job->state != JOB_HELD && !builtin->done &&
+	    !*builtin->text)
 		*PUSH(arena, *watched) =
 			builtin->input_size
 				? (struct pollfd){ builtin->job->input, POLLOUT, 0 }

@@ -114,6 +114,16 @@ int64_t output_time(const struct output *output, uint64_t at)
 	return stamp->time;
 }
 
+uint64_t output_since(const struct output *output, int64_t time)
+{
+	for (const struct piece *piece = output->pieces; piece < output->pieces + output->count;
+	     piece++)
+		for (size_t i = 0; i < piece->stamp_count; i++)
+			if (piece->stamps[i].time >= time)
+				return piece->at + piece->stamps[i].offset;
+	return output->end;
+}
+
 uint64_t output_tail(const struct output *output, uint64_t lines)
 {
 	if (!lines)

@@ -1,6 +1,7 @@
 /*
  * What the guest's program does for images, so that one needs no tools of its own: the broker's
- * builtins, as ipc/utility.h words them, and a build's commands, as transfer/layer.h does.
+ * builtins, as ipc/utility.h words them, and the commands for builds and archives, as
+ * transfer/layer.h does.
  */
 #include "common/directory.h"
 #include "guest/guest.h"
@@ -128,6 +129,10 @@ int images_main(int argc, char **argv)
 		return gather(rest);
 	if (streq(word, GUEST_PLACE) && rest.n == 3)
 		return placing_main(rest.v[0], rest.v[1], rest.v[2]);
+	if (streq(word, GUEST_EXTRACT) && rest.n)
+		return placing_extract_main(rest.v[0], rest.n > 1);
+	if ((streq(word, GUEST_DESCRIBE) || streq(word, GUEST_EXPORT)) && rest.n)
+		return export_main(rest.v[0], streq(word, GUEST_EXPORT));
 	if (streq(word, GUEST_DIRECTORIES))
 		return placing_directories_main(rest);
 	if (streq(word, GUEST_STEP))

@@ -1,6 +1,6 @@
 /*
- * Puts the files of a COPY or an ADD in place, as a command in a build's sandbox. The stream may be
- * hostile, and can then do only what a step could.
+ * Puts the files of a COPY, an ADD or an archive in place, as a command in a sandbox. The stream
+ * may be hostile, and can then do only what any command could.
  */
 #include "guest/guest.h"
 #include "transfer/layer.h"
@@ -21,6 +21,7 @@ struct placing {
 	struct account owner;
 	const char *mode;		     /* or empty */
 	LIST(struct layer_item) directories; /* their attributes come last: those may close them */
+	bool is_archive, keeps_kinds;
 };
 
 static struct arena lasting;
@@ -87,6 +88,17 @@ static void set_attributes(const struct layer_item *item)
 	utimensat(AT_FDCWD, item->path, times, AT_SYMLINK_NOFOLLOW);
 }
 
+/* An archive's owners are often just those of its maker's machine, so a refusal is no failure. */
+static void set_what_is_allowed(const struct layer_item *item)
+{
+	const struct timespec times[] = { { item->modified }, { item->modified } };
+	const bool is_theirs = lchown(item->path, item->uid, item->gid) == 0;
+
+	if (!S_ISLNK(item->mode))
+		chmod(item->path, item->mode & (is_theirs ? 07777 : 01777));
+	utimensat(AT_FDCWD, item->path, times, AT_SYMLINK_NOFOLLOW);
+}
+
 static bool write_file(const struct layer_item *item)
 {
 	static char buffer[128 * KIB];
@@ -112,6 +124,29 @@ static bool create(const struct layer_item *item)
 	return S_ISFIFO(item->mode) ? mkfifo(item->path, 0600) == 0 : write_file(item);
 }
 
+/* Under another name first, so that an archive which breaks off costs no file that was there. */
+static bool replace(struct arena *arena, struct layer_item item)
+{
+	const char *path = item.path;
+
+	item.path = arena_format(arena, "%s/.gangway-cp-%d", dirname(arena_string(arena, path)),
+				 getpid());
+
+	const bool is_placed = create(&item) && rename(item.path, path) == 0;
+	const int error = errno;
+
+	unlink(item.path);
+	errno = error;
+	return is_placed;
+}
+
+static bool put_in_place(const struct placing *placing, struct arena *arena, struct layer_item item)
+{
+	if (placing->is_archive && !S_ISDIR(item.mode))
+		return replace(arena, item);
+	return (placing->keeps_kinds || unlink(item.path) == 0 || errno == ENOENT) && create(&item);
+}
+
 /*
  * A directory goes into what is there, even through a symlink such as /bin. All else replaces it.
  */
@@ -120,7 +155,7 @@ static void place(struct placing *placing, struct arena *arena, struct layer_ite
 	bool merges = S_ISDIR(item.mode) && is_directory(item.path);
 
 	make_directories(dirname(arena_string(arena, item.path)), &placing->owner);
-	if (!merges && ((unlink(item.path) < 0 && errno != ENOENT) || !create(&item)))
+	if (!merges && !put_in_place(placing, arena, item))
 		cannot("write", item.path);
 	if (placing->has_owner) {
 		item.uid = placing->owner.uid;
@@ -132,7 +167,7 @@ static void place(struct placing *placing, struct arena *arena, struct layer_ite
 		item.path = arena_format(&lasting, "%s/.", item.path);
 		*PUSH(&lasting, placing->directories) = item;
 	} else if (item.kind != LAYER_HARD_LINK) {
-		set_attributes(&item);
+		(placing->is_archive ? set_what_is_allowed : set_attributes)(&item);
 	}
 }
 
@@ -152,13 +187,8 @@ static const char *place_of_file(const struct placing *placing, struct arena *ar
 	return realpath(path, real) ? real : path;
 }
 
-int placing_main(const char *destination, const char *owner, const char *mode)
+static int place_all(struct placing *placing)
 {
-	struct placing placing = { arena_format(&lasting, "/%s",
-						layer_clean_path(&lasting, destination)),
-				   text_ends_with(destination, "/") || is_directory(destination),
-				   *owner, owner_named(owner), mode };
-
 	for (size_t sources = 0;;) {
 		OWNED_ARENA struct arena arena = { 0 };
 		struct layer_item item;
@@ -168,23 +198,46 @@ int placing_main(const char *destination, const char *owner, const char *mode)
 		if (item.kind == LAYER_END)
 			break;
 		if ((item.kind == LAYER_FILE || item.kind == LAYER_TREE) && sources++ &&
-		    !placing.into_directory)
+		    !placing->into_directory)
 			FAIL("there are several sources, so %s must be a directory; end it with "
 			     "/\n",
-			     destination);
+			     placing->destination);
 		if (item.kind == LAYER_TREE) {
-			make_directories(placing.destination, &placing.owner);
+			make_directories(placing->destination, &placing->owner);
 			continue;
 		}
-		item.path = item.kind == LAYER_FILE ? place_of_file(&placing, &arena, item.path)
-						    : below(&placing, &arena, item.path);
+		item.path = item.kind == LAYER_FILE ? place_of_file(placing, &arena, item.path)
+						    : below(placing, &arena, item.path);
 		if (item.kind == LAYER_HARD_LINK)
-			item.link = below(&placing, &arena, item.link);
-		place(&placing, &arena, item);
+			item.link = below(placing, &arena, item.link);
+		place(placing, &arena, item);
 	}
-	for (size_t i = placing.directories.n; i--;)
-		set_attributes(&placing.directories.v[i]);
+	for (size_t i = placing->directories.n; i--;)
+		(placing->is_archive ? set_what_is_allowed
+				     : set_attributes)(&placing->directories.v[i]);
 	return 0;
+}
+
+int placing_main(const char *destination, const char *owner, const char *mode)
+{
+	struct placing placing = { arena_format(&lasting, "/%s",
+						layer_clean_path(&lasting, destination)),
+				   text_ends_with(destination, "/") || is_directory(destination),
+				   *owner, owner_named(owner), mode };
+
+	return place_all(&placing);
+}
+
+int placing_extract_main(const char *directory, bool keeps_kinds)
+{
+	struct stat st;
+	const int error = stat(directory, &st) < 0 ? errno : S_ISDIR(st.st_mode) ? 0 : ENOTDIR;
+
+	if (!error)
+		return place_all(&(struct placing){ directory, true, .mode = "", .is_archive = true,
+						    .keeps_kinds = keeps_kinds });
+	fprintf(stderr, "cannot enter %s: %s\n", directory, strerror(error));
+	return error == ENOENT ? PATH_IS_MISSING : error == ENOTDIR ? PATH_IS_NO_DIRECTORY : 1;
 }
 
 int placing_directories_main(strings words)

@@ -3,8 +3,11 @@
 #include "launcher/base/launcher.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <sys/wait.h>
+
+const char *background_launcher = "/proc/self/exe";
 
 static const char *const *ended(const char *first, strings texts)
 {
@@ -29,7 +32,7 @@ static _Noreturn void become(const struct background *process)
 	for (int i = 0; i < count; i++)
 		dup2(copies[i], i);
 	if (close_range((unsigned)count, ~0U, 0) == 0 && chdir("/") == 0)
-		execve(process->program ? process->program : "/proc/self/exe",
+		execve(process->program ? process->program : background_launcher,
 		       (char *const *)ended("gangway", process->words),
 		       (char *const *)ended(NULL, process->environment));
 	_exit(STATUS_REFUSED);
@@ -46,6 +49,14 @@ void background_start(struct background process)
 	}
 	if (child > 0)
 		waitpid(child, NULL, 0);
+}
+
+const char *background_program_beside(const char *name)
+{
+	char path[PATH_MAX] = "";
+
+	(void)!readlink("/proc/self/exe", path, sizeof path - 1);
+	return format("%s/%s", dirname(path), name);
 }
 
 const char *background_newer_program(void)

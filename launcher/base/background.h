@@ -14,7 +14,12 @@ struct background {
 	const char *program; /* NULL for the very one that we run */
 };
 
+/* In a program other than `gangway`: the one that stands for NULL above. */
+extern const char *background_launcher;
+
 void background_start(struct background process);
 
+/* The path of another of our programs, which lies beside the one that we run. */
+const char *background_program_beside(const char *name);
 /* The path of the program that an upgrade has put in place of the one that we run; or NULL. */
 const char *background_newer_program(void);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <time.h>
 
 /* An image gives these as the C library in it counts them, and glibc and musl agree with Docker. */
 #define FIRST_REAL_TIME_SIGNAL 34
@@ -59,4 +60,21 @@ int signal_named(const char *name)
 		if (streq(name, format("%d", number)) || is_named(number, bare))
 			return number;
 	return 0;
+}
+
+bool docker_moment(const char *text, int64_t *milliseconds)
+{
+	struct tm parts = { 0 }, zone = { 0 };
+	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	uint64_t ago;
+
+	if (text_made_of(text, DIGITS ".") && strcspn(text, ".") <= 12)
+		*milliseconds = (int64_t)(strtod(text, NULL) * SECOND);
+	else if (docker_duration(text, &ago))
+		*milliseconds = clock_wall() - (int64_t)(ago / 1000000);
+	else if (rest && (rest = strptime(rest + strspn(rest, DIGITS "."), "%z", &zone)) && !*rest)
+		*milliseconds = (timegm(&parts) - zone.tm_gmtoff) * SECOND;
+	else
+		return false;
+	return true;
 }

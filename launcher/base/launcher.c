@@ -9,7 +9,7 @@
 static struct arena whole_run;
 struct arena *const memory = &whole_run;
 int failure_status = STATUS_REFUSED;
-bool json_output;
+bool json_output, complaints_are_failures;
 void (*shape_failure)(json *result, const char *message);
 void (*take_failure)(const struct problem *problem);
 
@@ -51,6 +51,13 @@ void die_of(const struct problem *problem)
 		json_print(result);
 	}
 	launcher_finish(failure_status);
+}
+
+void complain_of(const struct problem *problem)
+{
+	if (complaints_are_failures)
+		die_of(problem);
+	text_say("%s", problem_text(problem));
 }
 
 void json_print(json *value)

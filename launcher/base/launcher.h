@@ -26,6 +26,9 @@ extern strings problem_advice;
 const char *problem_text(const struct problem *problem);
 json *json_add_problem(json *object, const char *key, const struct problem *problem);
 _Noreturn void die_of(const struct problem *problem);
+/* Says it and goes on, unless `complaints_are_failures`. */
+void complain_of(const struct problem *problem);
+extern bool complaints_are_failures;
 #define die(...)                                                                                   \
 	do {                                                                                       \
 		struct problem problem_;                                                           \

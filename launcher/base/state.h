@@ -3,3 +3,4 @@
 
 /* With O_CREAT, it also makes the directories. */
 int state_open(const char *path, int flags);
+const char *state_directory(void);

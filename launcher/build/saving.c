@@ -127,7 +127,7 @@ strings saving_remove(struct removal how, strings names, bool *failed)
 	EACH(word, words) {
 		if (choose(how, list.images, *word, &chosen, &problem))
 			continue;
-		text_say("%s", problem_text(&problem));
+		complain_of(&problem);
 		*failed = true;
 	}
 

@@ -29,7 +29,7 @@ static void write_id(const char *path, const char *id)
 		    strerror(errno));
 }
 
-static const char *network_for(const char *asked)
+const char *docker_build_network(const char *asked)
 {
 	struct problem problem;
 	struct view view;
@@ -64,7 +64,7 @@ int docker_build(struct args *args)
 	if (cache_sources.n)
 		text_say("leaving out --cache-from: the only cache is that of your own builds");
 	build.context = args->operands.v[0];
-	build.like.spec.network = network_for(build.like.spec.network);
+	build.like.spec.network = docker_build_network(build.like.spec.network);
 
 	const struct own_image *image = build_image(&build);
 
@@ -115,25 +115,22 @@ int docker_commit(struct args *args)
 	return printf(HASH_PREFIX "%s\n", image->id) < 0;
 }
 
-int docker_tag(struct args *args)
+void docker_add_tag(const char *image, const char *name)
 {
 	struct build build = { request_new(OP_START), .quiet = true };
 	struct problem problem;
 	struct view view;
 
-	if (args_at_option(args))
-		docker_reject(args);
-	args_expect(args, 2, 2, "an image, and another name for it");
 	if (!client_view(own_client(), "", &view, &problem))
 		die_of(&problem);
 
-	const struct image_request source = own_image_prefer(
-		(struct image_request){ own_profile(), args->operands.v[0] }, &view);
+	const struct image_request source =
+		own_image_prefer((struct image_request){ own_profile(), image }, &view);
 
-	strings_add(memory, &build.names, args->operands.v[1]);
+	strings_add(memory, &build.names, name);
 	if (source.base) {
 		own_image_tag((struct tag_request){ source, .names = build.names });
-		return 0;
+		return;
 	}
 	/*
 	 * The administrator's names are not ours to add to, so it becomes an image of the caller's.
@@ -142,6 +139,14 @@ int docker_tag(struct args *args)
 		die_of(&problem);
 	build.text = format("FROM %s", source.name);
 	build_image(&build);
+}
+
+int docker_tag(struct args *args)
+{
+	if (args_at_option(args))
+		docker_reject(args);
+	args_expect(args, 2, 2, "an image, and another name for it");
+	docker_add_tag(args->operands.v[0], args->operands.v[1]);
 	return 0;
 }
 

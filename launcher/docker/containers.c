@@ -1,4 +1,7 @@
+#include "common/hash.h"
+#include "launcher/docker/description.h"
 #include "launcher/docker/docker.h"
+#include "launcher/docker/extras.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -25,12 +28,25 @@ static int newest_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
-static struct container *with_id(containers all, const char *id)
+const struct container *container_with_id(containers all, const char *id)
 {
 	EACH(container, all)
 		if (streq(container->id, id))
 			return container;
 	return NULL;
+}
+
+static containers with_their_names(containers all)
+{
+	const bool may_differ = extras_have_names();
+
+	EACH(container, all) {
+		const char *name = may_differ ? extras_read(container->id).name : NULL;
+
+		container->brokers_name = container->info.name;
+		container->info.name = name ? name : container->info.name;
+	}
+	return all;
 }
 
 static containers live_containers(void)
@@ -57,7 +73,8 @@ containers own_containers(void)
 	const resources kept = own_resources(RESOURCE_CONTAINER);
 
 	EACH(resource, kept) {
-		struct container *container = with_id(all, resource->id);
+		struct container *container =
+			(struct container *)container_with_id(all, resource->id);
 		const struct sandbox_info *last = &resource->container.sandbox;
 
 		if (!container)
@@ -71,7 +88,7 @@ containers own_containers(void)
 	}
 	if (all.n)
 		qsort(all.v, all.n, sizeof *all.v, newest_first);
-	return all;
+	return with_their_names(all);
 }
 
 const struct container *container_named(containers all, const char *name)
@@ -96,19 +113,47 @@ const struct container *container_to_end(const char *name)
 	const bool may_be_of_several =
 		text_made_of(name, HEX_DIGITS) && strlen(name) < SHORT_ID_LENGTH;
 	const struct container *live =
-		may_be_of_several ? NULL : container_named(live_containers(), name);
+		may_be_of_several ? NULL
+				  : container_named(with_their_names(live_containers()), name);
 
 	return live ? live : container_named(own_containers(), name);
 }
 
+static bool is_renamed(containers all, const char *name)
+{
+	EACH(container, all)
+		if (streq(container->brokers_name, name) && !streq(container->info.name, name))
+			return true;
+	return false;
+}
+
 const char *container_id(const char *typed)
 {
-	const struct container *found =
-		text_made_of(typed, HEX_DIGITS) && strlen(typed) < SHORT_ID_LENGTH
-			? container_named(own_containers(), typed)
-			: NULL;
+	const char *name = typed + (*typed == '/');
+	const bool is_short = text_made_of(name, HEX_DIGITS) && strlen(name) < SHORT_ID_LENGTH;
+	const containers all = is_short || (!hash_digits_valid(name) && extras_have_names())
+				       ? own_containers()
+				       : (containers){ 0 };
+	const struct container *found = container_named(all, typed);
 
-	return found ? found->id : typed + (*typed == '/');
+	if (!found && is_renamed(all, name))
+		die(ERROR_NO_SUCH_SANDBOX, "No such container: %.128s; it has been renamed", name);
+	return found ? found->id : name;
+}
+
+const char *container_name_for_broker(containers all, const char *name, const char *id)
+{
+	EACH(other, all)
+		if (!streq(other->id, id) && (streq(other->brokers_name, name) ||
+					      (other->kept && streq(other->kept->name, name))))
+			return format("%.100s-%.12s", name, id);
+	return name;
+}
+
+struct command container_command(const struct container *container)
+{
+	return description_command(container->kept ? container->kept->container.description
+						   : extras_read(container->id).description);
 }
 
 /* Programs match on Docker's words, so ours follow them. */

@@ -23,6 +23,7 @@ struct container {
 	int64_t created;
 	struct sandbox_info info;    /* of its sandbox, or else of its last */
 	const struct resource *kept; /* NULL if it goes when it ends */
+	const char *brokers_name;    /* `info` has the one that its owner gave it last */
 };
 typedef LIST(struct container) containers;
 
@@ -33,6 +34,7 @@ static inline bool container_is_live(const struct container *container)
 
 /* The newest first. */
 containers own_containers(void);
+const struct container *container_with_id(containers all, const char *id);
 /* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
 const struct container *container_named(containers all, const char *name);
 /* The same without `kept` for one that runs, since stopping must work while the broker's disk
@@ -41,6 +43,10 @@ const struct container *container_to_end(const char *name);
 const char *container_id_of(const struct sandbox_info *info);
 /* As the broker can find it. It knows names, and ids of 12 digits or more. */
 const char *container_id(const char *typed);
+/* The name for a sandbox of this container: its own, unless the broker knows another by that. */
+const char *container_name_for_broker(containers all, const char *name, const char *id);
+/* Its command and variables, as description_command gives them. Empty if they are not known. */
+struct command container_command(const struct container *container);
 /* Whether this sandbox only gives access to a stopped container's files. */
 bool sandbox_is_visit(const struct sandbox_info *info);
 

@@ -5,11 +5,8 @@
 #include "policy/names.h"
 #include "transfer/layer.h"
 
-static const struct container *container;
-static const char *sandbox, *path;
-
 /* As in Docker, root copies. Only the container's own user can reach the host's files, though. */
-static bool is_for_root(const struct spec *spec)
+static bool is_for_root(const struct spec *spec, const char *path)
 {
 	const char *whole = format("/%s", layer_clean_path(memory, path));
 
@@ -21,12 +18,23 @@ static bool is_for_root(const struct spec *spec)
 	       spec->capabilities & capability_bit("DAC_OVERRIDE");
 }
 
-static int exec_for_copy(struct request *request)
+int container_copy(const struct container *container, const char *sandbox, const char *path,
+		   struct request *request)
 {
 	request->name = sandbox;
-	if (is_for_root(&container->info.spec))
+	if (is_for_root(&container->info.spec, path))
 		request->command.user = "0:0";
 	return container_exec(request, NULL);
+}
+
+static struct {
+	const struct container *container;
+	const char *sandbox, *path;
+} inside;
+
+static int exec_for_copy(struct request *request)
+{
+	return container_copy(inside.container, inside.sandbox, inside.path, request);
 }
 
 int docker_cp(struct args *args)
@@ -51,10 +59,10 @@ int docker_cp(struct args *args)
 	const char *remote = inward ? destination : source;
 	const char *name = arena_copy(memory, remote, strcspn(remote, ":"));
 
-	if (!(container = container_named(own_containers(), name)))
+	if (!(inside.container = container_named(own_containers(), name)))
 		return container_missing(name);
-	path = copy_path_inside(remote);
-	sandbox = stopped_visit(container);
+	inside.path = copy_path_inside(remote);
+	inside.sandbox = stopped_visit(inside.container);
 
 	const bool copied = copy_across(source, destination, follow, exec_for_copy);
 

@@ -10,6 +10,9 @@
 /* Containers outlive upgrades: a change takes a new number, and a reader for this one. */
 #define DESCRIPTION_VERSION 1
 
+/* With a number, it names a text with a secret that no variable has. */
+#define NAMELESS "#"
+
 /* A text, as pieces: each `name` is literal, and is followed by the variable in its `value`. */
 typedef pairs text_pieces;
 typedef LIST(text_pieces) texts;
@@ -56,7 +59,16 @@ struct hiding_place {
 	variables secret;
 	secrets known;
 	struct description *description;
+	pairs *left_out;
 };
+
+static struct pair leave_out(const struct hiding_place *place, const char *before, const char *name,
+			     const char *value)
+{
+	if (!*pairs_value(*place->left_out, name) && value)
+		*PUSH(memory, *place->left_out) = (struct pair){ name, value };
+	return (struct pair){ before, name };
+}
 
 static const struct variable *first_in(variables secret, const char *text, const char **at)
 {
@@ -96,10 +108,15 @@ static text_pieces take_apart(const struct hiding_place *place, const char *text
 		const char *literal = arena_copy(memory, text, (size_t)(at - text));
 		const char *lost = other_secret_in(place, literal);
 
-		if (*lost)
+		if (*lost) {
 			place->description->lost = lost;
+			*PUSH(memory, pieces) = leave_out(
+				place, "", format(NAMELESS "%zu", place->left_out->n), literal);
+			literal = "";
+		}
 		*PUSH(memory, pieces) =
-			(struct pair){ *lost ? REDACTED : literal, variable ? variable->name : "" };
+			variable ? leave_out(place, literal, variable->name, variable->value)
+				 : (struct pair){ literal, "" };
 		if (variable)
 			strings_add_once(memory, &place->description->unstored, variable->name);
 		text = at + (variable ? strlen(variable->value) : 0);
@@ -170,14 +187,16 @@ static void add_variable(const struct hiding_place *place, const struct profile 
 	if (is_plain(profile, variable)) {
 		value = take_apart(place, variable->value);
 	} else if (has_file || *variable->value) {
-		*PUSH(memory, value) = (struct pair){ "", variable->name };
+		*PUSH(memory, value) =
+			leave_out(place, "", variable->name, has_file ? NULL : variable->value);
 		strings_add_once(memory, &description->unstored, variable->name);
 	}
 	strings_add(memory, &description->names, variable->name);
 	*PUSH(memory, description->values) = value;
 }
 
-struct bytes description_make(const struct request *request, const struct profile *profile)
+struct bytes description_make(const struct request *request, const struct profile *profile,
+			      pairs *left_out)
 {
 	const struct spec_request *spec = &request->spec;
 	const char *entrypoint = request->command.entrypoint;
@@ -187,7 +206,7 @@ struct bytes description_make(const struct request *request, const struct profil
 					   .ports = spec->options.ports,
 					   .devices = spec->options.devices,
 					   .gpus = spec->options.gpus };
-	struct hiding_place place = { .description = &description };
+	struct hiding_place place = { .description = &description, left_out };
 
 	const variables env = variables_by_their_look(profile, spec->env);
 
@@ -205,27 +224,25 @@ struct bytes description_make(const struct request *request, const struct profil
 	return (struct bytes){ (const char *)encoded.data, (uint32_t)encoded.at };
 }
 
-static bool decode(const struct resource *container, struct description *description)
+static bool decode(struct bytes bytes, struct description *description)
 {
-	const struct bytes bytes = container->container.description;
-	struct wire wire =
-		wire_reader(memory, arena_copy(memory, bytes.data, bytes.size), bytes.size);
+	struct wire wire = wire_reader(
+		memory, arena_copy(memory, text_or_empty(bytes.data), bytes.size), bytes.size);
 
 	wire_description(&wire, description);
 	return wire_done(&wire);
 }
 
-static const char *from_shell(const char *name)
+/* With NULL, what stands for it. */
+static const char *value_of(const char *name, const pairs *left_out)
 {
-	return text_or_empty(launcher_variable(name));
+	if (!left_out)
+		return text_after(name, NAMELESS) ? REDACTED : format("${%s}", name);
+	return *pairs_value(*left_out, name) ? pairs_value(*left_out, name)
+					     : text_or_empty(launcher_variable(name));
 }
 
-static const char *as_reference(const char *name)
-{
-	return format("${%s}", name);
-}
-
-static strings put_together(texts all, const char *(*value_of)(const char *name))
+static strings put_together(texts all, const pairs *left_out)
 {
 	strings words = { 0 };
 
@@ -234,81 +251,100 @@ static strings put_together(texts all, const char *(*value_of)(const char *name)
 
 		EACH(piece, *text) {
 			strings_add(memory, &parts, piece->name);
-			strings_add(memory, &parts, *piece->value ? value_of(piece->value) : "");
+			strings_add(memory, &parts,
+				    *piece->value ? value_of(piece->value, left_out) : "");
 		}
 		strings_add(memory, &words, strings_join(memory, parts, ""));
 	}
 	return words;
 }
 
-static struct command command_of(const struct description *description,
-				 const char *(*value_of)(const char *name))
+static struct command command_of(const struct description *description, const pairs *left_out)
 {
-	const strings entrypoint = put_together(description->entrypoint, value_of);
+	const strings entrypoint = put_together(description->entrypoint, left_out);
 
-	return (struct command){ put_together(description->argv, value_of), .workdir = "",
+	return (struct command){ put_together(description->argv, left_out), .workdir = "",
 				 .entrypoint = entrypoint.n ? entrypoint.v[0] : NULL,
 				 .flags = description->flags | COMMAND_MAIN | COMMAND_DETACH,
-				 .check = put_together(description->check, value_of) };
+				 .check = put_together(description->check, left_out) };
 }
 
-struct command description_command(const struct resource *container)
+struct command description_command(struct bytes bytes)
 {
 	struct description description = { 0 };
 
-	return command_of(decode(container, &description) ? &description
-							  : &(struct description){ 0 },
-			  as_reference);
+	if (!decode(bytes, &description))
+		return (struct command){ 0 };
+
+	struct command command = command_of(&description, NULL);
+	const strings values = put_together(description.values, NULL);
+
+	for (size_t i = 0; i < values.n; i++)
+		*PUSH(memory, command.env) =
+			(struct variable){ description.names.v[i], values.v[i] };
+	return command;
+}
+
+static const char *way_to_give(const struct resource *container, strings settings)
+{
+	const char *service =
+		pairs_value(container->container.sandbox.spec.labels, "com.docker.compose.service");
+
+	if (*service)
+		return format("make it anew with 'docker compose up --force-recreate %.128s', "
+			      "which keeps its volumes",
+			      service);
+	return format("give it in the environment, as in '%s gangway-docker start %s'",
+		      strings_join(memory, settings, " "), container->container.sandbox.name);
 }
 
 static void require_values(const struct description *description, const struct profile *profile,
-			   const char *name)
+			   pairs left_out, const struct resource *container)
 {
+	const char *name = container->container.sandbox.name;
 	strings missing = { 0 }, settings = { 0 };
 
-	if (*description->lost)
+	if (*description->lost && !left_out.n)
 		die(ERROR_CREDENTIAL_MISSING,
 		    "the command of '%s' had a secret (%s) that is no variable's value, and none "
 		    "is stored; keep its files with 'commit' or 'cp', and make it anew with -e",
 		    name, description->lost);
 	EACH(variable, description->unstored) {
-		if (launcher_variable(*variable) || is_from_policy(profile, *variable))
+		if (*value_of(*variable, &left_out) || is_from_policy(profile, *variable))
 			continue;
 		strings_add(memory, &missing, *variable);
 		strings_add(memory, &settings, format("%s=...", *variable));
 	}
 	if (missing.n)
 		die(ERROR_CREDENTIAL_MISSING,
-		    "'%s' needs %s, and no credential's value is stored; give it in the "
-		    "environment, as in '%s docker start %s'",
-		    name, strings_join(memory, missing, ", "), strings_join(memory, settings, " "),
-		    name);
+		    "'%s' needs %s, and no credential's value is stored; %s", name,
+		    strings_join(memory, missing, ", "), way_to_give(container, settings));
 }
 
 void description_restore(const struct resource *container, const struct profile *profile,
-			 struct request *request)
+			 pairs left_out, struct request *request)
 {
 	struct spec_request *spec = &request->spec;
 	struct description description = { 0 };
 
-	if (!decode(container, &description))
+	if (!decode(container->container.description, &description))
 		die(ERROR_BAD_REQUEST,
 		    "cannot read how '%s' was made; use the gangway-docker that made it, or keep "
-		    "its "
-		    "files with 'commit' or 'cp'",
+		    "its files with 'commit' or 'cp'",
 		    container->name);
-	require_values(&description, profile, container->name);
+	require_values(&description, profile, left_out, container);
 
-	const strings values = put_together(description.values, from_shell);
+	const strings values = put_together(description.values, &left_out);
 
-	request->command = command_of(&description, from_shell);
+	request->command = command_of(&description, &left_out);
 	for (size_t i = 0; i < values.n; i++) {
 		const char *name = description.names.v[i];
+		const bool is_from_shell =
+			strings_have(description.unstored, name) && !*pairs_value(left_out, name);
 
-		*PUSH(memory, spec->env) = (struct variable){
-			name, is_from_policy(profile, name) ? NULL : values.v[i],
-			strings_have(description.unstored, name) ? SOURCE_SHELL : SOURCE_ARGUMENT
-		};
+		*PUSH(memory, spec->env) =
+			(struct variable){ name, is_from_policy(profile, name) ? NULL : values.v[i],
+					   is_from_shell ? SOURCE_SHELL : SOURCE_ARGUMENT };
 	}
 	memcpy(spec->limits, description.limits, sizeof description.limits);
 	spec->options.ports = description.ports;

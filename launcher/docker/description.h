@@ -6,15 +6,16 @@
 
 #include "ipc/launcher.h"
 
-/* For the request that makes the container. */
-struct bytes description_make(const struct request *request, const struct profile *profile);
+/* For the request that makes the container. `left_out` gets the values that it lacks. */
+struct bytes description_make(const struct request *request, const struct profile *profile,
+			      pairs *left_out);
 
 /*
- * Fills in the command and what else was asked for. Takes the values that were not stored from the
- * shell, and ends the process if one is missing.
+ * Fills in the command and what else was asked for. Takes the values that were not stored from
+ * `left_out` or else from the shell, and ends the process if one is missing.
  */
 void description_restore(const struct resource *container, const struct profile *profile,
-			 struct request *request);
+			 pairs left_out, struct request *request);
 
-/* The command alone, for people. A value that was not stored shows as ${NAME}. */
-struct command description_command(const struct resource *container);
+/* The command and its variables, for people. A value that was not stored shows as ${NAME}. */
+struct command description_command(struct bytes description);

@@ -65,6 +65,8 @@ variables docker_env_resolve(const struct docker_env *env)
 {
 	struct forwarding all = { .default_dotenv = "/dev/null" };
 
+	if (env->is_whole)
+		return env->given;
 	EACH(path, env->files)
 		read_env_file(*path, &all);
 	EACH(variable, env->given)

@@ -1,5 +1,6 @@
 /* docker events. The broker tells each change, and this puts it in Docker's words. */
 #include "launcher/docker/docker.h"
+#include "launcher/docker/extras.h"
 #include "launcher/options/supervision.h"
 
 #include <poll.h>
@@ -13,7 +14,7 @@ struct seen {
 
 struct watch {
 	strings filters;
-	const char *template;
+	void (*tell)(json *event);
 	int64_t began;
 	struct arena arena;
 	LIST(struct seen) seen;
@@ -64,33 +65,15 @@ static void tell(const struct watch *watch, const struct sandbox_change *change,
 
 	json *attributes = json_add(actor, "Attributes", container_labels(info));
 
-	if (streq(action, "die") && change->has_status)
-		json_add_text(attributes, "exitCode", format("%u", change->status));
+	if (streq(action, "die"))
+		json_add_text(attributes, "exitCode",
+			      format("%u", change->has_status ? change->status : STATUS_UNKNOWN));
 	json_add_text(attributes, "image", info->spec.image);
 	json_add_text(attributes, "name", info->name);
 	json_add_text(event, "scope", "local");
 	json_add_number(event, "time", (uint64_t)(now / SECOND));
 	json_add_number(event, "timeNano", (uint64_t)now * 1000000);
-	/* A template names the fields as Go does, and JSON as the API does. */
-	if (watch->template && !strstr(watch->template, "json")) {
-		json_add_text(event, "Status", action);
-		json_add_text(event, "From", info->spec.image);
-		json_add_text(event, "ID", container_id_of(info));
-		json_add_text(event, "Scope", "local");
-		json_add_number(event, "Time", (uint64_t)(now / SECOND));
-		json_add_number(event, "TimeNano", (uint64_t)now * 1000000);
-	}
-	if (watch->template) {
-		template_print(watch->template, event);
-		return;
-	}
-
-	const strings keys = template_keys(attributes);
-
-	EACH(key, keys)
-		*key = format("%s=%s", *key, json_member_text(attributes, *key));
-	puts(printable(format("%s container %s %s (%s)", docker_time(now), action,
-			      container_id_of(info), strings_join(memory, keys, ", "))));
+	watch->tell(event);
 }
 
 static struct seen *find(const struct watch *watch, const char *id)
@@ -173,18 +156,12 @@ static void take(struct watch *watch, const struct sandbox_change *change)
 		tell(watch, change, "start");
 }
 
-int docker_events(struct args *args)
+void events_follow(strings filters, void (*begun)(void), void (*teller)(json *event))
 {
-	struct watch watch = { .began = clock_wall() };
+	struct watch watch = { filters, teller, clock_wall() };
 	struct problem problem;
 
-	while (args_at_option(args))
-		if (!args_list(args, "filter", 'f', &watch.filters) &&
-		    !args_text(args, "format", 0, &watch.template))
-			docker_reject(args);
-	args_expect(args, 0, 0, "");
-	filters_check(watch.filters, filter_keys,
-		      "filter by event, type, container, image or label");
+	filters_check(filters, filter_keys, "filter by event, type, container, image or label");
 
 	OWNED_FD int connection = client_watch(own_client(), &problem);
 	/* A reader that has gone shows as an error on stdout. */
@@ -192,16 +169,62 @@ int docker_events(struct args *args)
 
 	if (connection < 0)
 		die_of(&problem);
+	if (begun)
+		begun();
 	while (poll(watched, ARRAY_LEN(watched), -1) < 0 || !watched[0].revents) {
 		const struct arena lasting = launcher_set_memory_aside();
 		struct sandbox_change change;
 
 		if (!client_next_change(own_client(), connection, &change, &problem))
 			die_of(&problem);
+		if (extras_have_names() && extras_read(container_id_of(&change.sandbox)).name)
+			change.sandbox.name = extras_read(container_id_of(&change.sandbox)).name;
 		take(&watch, &change);
 		fflush(stdout);
 		launcher_restore_memory(lasting);
 	}
 	arena_free(&watch.arena);
+}
+
+static const char *template;
+
+static void print_as_line(json *event)
+{
+	json *attributes = json_member(json_member(event, "Actor", json_type_object), "Attributes",
+				       json_type_object);
+	const strings keys = template_keys(attributes);
+
+	EACH(key, keys)
+		*key = format("%s=%s", *key, json_member_text(attributes, *key));
+	puts(printable(format("%s container %s %s (%s)",
+			      docker_time(json_member_number(event, "timeNano") / 1000000),
+			      json_member_text(event, "Action"), json_member_text(event, "id"),
+			      strings_join(memory, keys, ", "))));
+}
+
+/* A template names the fields as Go does, and JSON as the API does. */
+static void print_by_template(json *event)
+{
+	static const struct pair spellings[] = {
+		{ "Status", "status" }, { "From", "from" }, { "ID", "id" },
+		{ "Scope", "scope" },	{ "Time", "time" }, { "TimeNano", "timeNano" }
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings) && !strstr(template, "json"); i++)
+		json_add(event, spellings[i].name,
+			 json_object_get(json_object_object_get(event, spellings[i].value)));
+	template_print(template, event);
+}
+
+int docker_events(struct args *args)
+{
+	strings filters = { 0 };
+
+	while (args_at_option(args))
+		if (!args_list(args, "filter", 'f', &filters) &&
+		    !args_text(args, "format", 0, &template))
+			docker_reject(args);
+	args_expect(args, 0, 0, "");
+	events_follow(filters, NULL, template ? print_by_template : print_as_line);
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* --filter, and the labels that are the owner's own. */
+#include "launcher/base/docker_words.h"
 #include "launcher/docker/docker.h"
 
 #include <regex.h>
@@ -45,6 +46,17 @@ bool name_matches(const char *name, const char *expression)
 
 	regfree(&regex);
 	return matches;
+}
+
+int64_t filter_moment(const char *text)
+{
+	int64_t moment;
+
+	if (!docker_moment(text, &moment))
+		die(ERROR_BAD_USAGE,
+		    "cannot read the time '%.64s'; write one such as 24h or 2026-01-02T15:04:05Z",
+		    text);
+	return moment;
 }
 
 void filters_check(strings filters, const char *const *keys, const char *advice)

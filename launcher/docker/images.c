@@ -46,6 +46,34 @@ static void add_image(struct listing *listing, const struct listed_image *image,
 	listing_add(listing, object);
 }
 
+listed_images docker_images_list(strings patterns)
+{
+	listed_images found, chosen = { 0 };
+	struct problem problem;
+	struct view view;
+
+	if (!client_view(own_client(), "", &view, &problem) ||
+	    !client_images(own_client(), &found, &problem))
+		die_of(&problem);
+
+	const struct profile *profile = docker_profile(&view);
+	const own_images own =
+		profile->own_images.count ? own_images_list(false).images : (own_images){ 0 };
+
+	EACH(image, own)
+		EACH(name, image->names)
+			if (is_asked_for(*name, patterns))
+				*PUSH(memory, chosen) = (struct listed_image){
+					image_in_short(*name), format(HASH_PREFIX "%s", image->id),
+					image->created / SECOND, image->whole_size
+				};
+	EACH(image, found)
+		if (image_is_allowed(image->tag, profile->images) &&
+		    is_asked_for(image->tag, patterns) && !own_image_named(own, image->tag))
+			*PUSH(memory, chosen) = *image;
+	return chosen;
+}
+
 int docker_images(struct args *args)
 {
 	static const char *const headings[] = {
@@ -55,10 +83,7 @@ int docker_images(struct args *args)
 	};
 	bool quiet = false, whole_ids = false, all_are_shown;
 	strings filters = { 0 };
-	listed_images found;
 	const char *template = NULL;
-	struct problem problem;
-	struct view view;
 
 	args->anywhere = true;
 	while (args_at_option(args))
@@ -72,32 +97,16 @@ int docker_images(struct args *args)
 	filters_check(filters, WORDS("reference="), "filter by reference");
 	EACH(filter, filters)
 		strings_add(memory, &args->operands, strchr(*filter, '=') + 1);
-	if (!client_view(own_client(), "", &view, &problem) ||
-	    !client_images(own_client(), &found, &problem))
-		die_of(&problem);
 
-	const struct profile *profile = docker_profile(&view);
+	const listed_images images = docker_images_list(args->operands);
 	struct listing listing = listing_begin(
 		template ? template
 		: quiet	 ? "{{.ID}}"
 			 : "table",
 		"{{.Repository}}\t{{.Tag}}\t{{.ID}}\t{{.CreatedSince}}\t{{.Size}}", headings);
-	const own_images own =
-		profile->own_images.count ? own_images_list(false).images : (own_images){ 0 };
 
-	EACH(image, own)
-		EACH(name, image->names)
-			if (is_asked_for(*name, args->operands))
-				add_image(&listing,
-					  &(struct listed_image){
-						  image_in_short(*name),
-						  format(HASH_PREFIX "%s", image->id),
-						  image->created / SECOND, image->whole_size },
-					  whole_ids);
-	EACH(image, found)
-		if (image_is_allowed(image->tag, profile->images) &&
-		    is_asked_for(image->tag, args->operands) && !own_image_named(own, image->tag))
-			add_image(&listing, image, whole_ids);
+	EACH(image, images)
+		add_image(&listing, image, whole_ids);
 	listing_end(&listing);
 	return 0;
 }

@@ -37,18 +37,18 @@ int container_attach(const char *name, struct attachment how)
 static int start(const char *name, struct attachment how)
 {
 	const struct container *container = container_named(own_containers(), name);
-	struct outcome outcome = { 0 };
 
 	if (!container)
 		return container_missing(name);
-	created_forget(&container->info.spec.options);
-	if (!container_is_live(container))
-		outcome = stopped_start(container, how.begin);
-	if (how.begin)
+	if (how.begin) {
+		container_prepare(container);
+		if (!container_is_live(container))
+			stopped_start(container, true);
 		return container_attach(container->id, how);
-	if (container_is_live(container) && container->info.spec.options.create_token &&
-	    !builtin_run(container->id, WORDS(BUILTIN_BEGIN, MAIN_JOB), NULL, &outcome))
-		return fail(name, &outcome.problem);
+	}
+
+	const struct outcome outcome = container_start(container);
+
 	if (container_conclude(&outcome))
 		return 1;
 	puts(printable(name));
@@ -89,7 +89,7 @@ int docker_restart(struct args *args)
 
 		const char *grace = format("%ju", (uintmax_t)container_grace(container, seconds));
 
-		created_forget(&container->info.spec.options);
+		container_prepare(container);
 		if (!builtin_run(container->id, WORDS(BUILTIN_RESTART, MAIN_JOB, grace), NULL,
 				 &outcome))
 			status = fail(*name, &outcome.problem);
@@ -134,9 +134,15 @@ static bool print_earlier_runs(const char *name, struct log_options options,
 	return output_tail_print(&earlier, options, problem);
 }
 
+bool container_logs(const char *name, struct log_options options, struct outcome *outcome)
+{
+	return print_earlier_runs(name, options, &outcome->problem) &&
+	       job_logs(container_id(name), MAIN_JOB, options, outcome);
+}
+
 int docker_logs(struct args *args)
 {
-	const char *tail = "all";
+	const char *tail = "all", *since = NULL, *until = NULL;
 	struct outcome outcome;
 	struct log_options options = { 0 };
 
@@ -144,7 +150,8 @@ int docker_logs(struct args *args)
 	while (args_at_option(args))
 		if (!args_flag(args, "follow", 'f', &options.follow) &&
 		    !args_flag(args, "timestamps", 't', &options.with_times) &&
-		    !args_text(args, "tail", 'n', &tail))
+		    !args_text(args, "tail", 'n', &tail) && !args_text(args, "since", 0, &since) &&
+		    !args_text(args, "until", 0, &until))
 			docker_reject(args);
 	args_expect(args, 1, 1, "a container");
 	if (!streq(tail, "all") && !streq(tail, "-1") && !text_made_of(tail, DIGITS))
@@ -152,10 +159,13 @@ int docker_logs(struct args *args)
 
 	const char *name = args->operands.v[0];
 
+	options.since = since ? filter_moment(since) : 0;
+	options.until = until ? filter_moment(until) : 0;
+	if (until && options.follow)
+		docker_refuse("--until with --follow", "choose one");
 	options.tail = text_made_of(tail, DIGITS) ? tail : NULL;
 	signals_catch(NULL);
-	if (!print_earlier_runs(name, options, &outcome.problem) ||
-	    !job_logs(container_id(name), MAIN_JOB, options, &outcome))
+	if (!container_logs(name, options, &outcome))
 		return fail(name, &outcome.problem);
 	return (int)outcome.report.status;
 }

@@ -4,7 +4,7 @@
  */
 #include "launcher/docker/objects.h"
 
-#include "launcher/docker/description.h"
+#include "launcher/docker/extras.h"
 #include "launcher/docker/state.h"
 #include "launcher/options/supervision.h"
 #include "launcher/requests/images.h"
@@ -110,10 +110,10 @@ static void add_ports(json *parent, const char *key, const struct spec *spec)
 	}
 }
 
-static void add_join(json *network, const struct container *container, const struct join *join)
+static void add_join(json *network, const struct container *container, const struct join *join,
+		     resources all)
 {
-	const struct resource *found =
-		resource_named(own_resources(RESOURCE_NETWORK), join->network);
+	const struct resource *found = resource_named(all, join->network);
 
 	json_add_text(network, "NetworkID", found ? found->id : "");
 	add_list(network, "Aliases", join->aliases);
@@ -124,29 +124,38 @@ static void add_join(json *network, const struct container *container, const str
 	complete(network, &network_fields);
 }
 
-/* No address leads to a sandbox from the host, but for its ports. */
-static void add_network_settings(json *settings, const struct container *container)
+void container_add_networks(json *settings, const struct container *container, resources all)
 {
 	const struct spec *spec = &container->info.spec;
 	json *networks = json_add_object(settings, "Networks");
 
-	add_ports(settings, "Ports", container_is_live(container) ? spec : &(struct spec){ 0 });
 	EACH(join, spec->options.joins)
-		add_join(json_add_object(networks, join->network), container, join);
+		add_join(json_add_object(networks, join->network), container, join, all);
 	if (!spec->options.joins.n)
 		complete(json_add_object(networks, network_names[spec->network]), &network_fields);
+}
+
+/* No address leads to a sandbox from the host, but for its ports. */
+static void add_network_settings(json *settings, const struct container *container)
+{
+	const struct spec *spec = &container->info.spec;
+
+	add_ports(settings, "Ports", container_is_live(container) ? spec : &(struct spec){ 0 });
+	container_add_networks(settings, container,
+			       spec->options.joins.n ? own_resources(RESOURCE_NETWORK)
+						     : (resources){ 0 });
 	complete(settings, &network_settings_fields);
 }
 
-/* The image's alone, since no forwarded value is kept; and none if its name has moved on. */
-static strings image_variables(const struct sandbox_info *info)
+/* Empty if its name has moved on. */
+static struct image_facts image_of(const struct sandbox_info *info)
 {
 	struct image_facts image;
 
 	return image_ask(image_of_spec(&info->spec), false, &image, &(struct problem){ 0 }) &&
 			       streq(image.info.id, info->image_id)
-		       ? image.info.env
-		       : (strings){ 0 };
+		       ? image
+		       : (struct image_facts){ 0 };
 }
 
 /* As in Docker, only those that the caller asked for; null for none. */
@@ -229,7 +238,7 @@ static void add_host_config(json *host, const struct spec *spec)
 	json_add_texts(request, "DeviceIDs", devices);
 }
 
-static void add_mounts(json *mounts, const struct spec *spec)
+void container_add_mounts(json *mounts, const struct spec *spec)
 {
 	EACH(mount, spec->mounts) {
 		json *entry = json_add_object(mounts, NULL);
@@ -248,17 +257,66 @@ static void add_mounts(json *mounts, const struct spec *spec)
 	}
 }
 
-/* Only a kept container's command is stored. */
-static void add_supervision(json *config, const struct container *container)
+static strings variables_of(const struct command *command, strings of_image)
 {
-	const struct supervision *rules = &container->info.spec.options.supervision;
-	const struct command command =
-		container->kept ? description_command(container->kept) : (struct command){ 0 };
+	strings all = { 0 };
+
+	EACH(variable, command->env)
+		strings_add(memory, &all, format("%s=%s", variable->name, variable->value));
+	EACH(entry, of_image) {
+		bool is_replaced = false;
+
+		EACH(variable, command->env)
+			is_replaced |= text_after(*entry, format("%s=", variable->name)) != NULL;
+		if (!is_replaced)
+			strings_add(memory, &all, *entry);
+	}
+	return all;
+}
+
+/* With the image's part filled in. Returns all of its words. */
+static strings add_command(json *config, const struct command *command,
+			   const struct image_info *image)
+{
+	const char *own = command->entrypoint;
+	const strings entrypoint = own ? (strings){ &own, *own != 0 } : image->entrypoint;
+	const strings arguments = own || command->argv.n ? command->argv : image->cmd;
+	strings words = { 0 };
+
+	json_add_texts(config, "Env", variables_of(command, image->env));
+	json_add_bool(config, "Tty", command->flags & COMMAND_TTY);
+	json_add_bool(config, "OpenStdin", command->flags & COMMAND_STDIN);
+	if (!command->flags)
+		return words;
+	add_list(config, "Entrypoint", entrypoint);
+	add_list(config, "Cmd", arguments);
+	EACH(word, entrypoint)
+		strings_add(memory, &words, *word);
+	EACH(word, arguments)
+		strings_add(memory, &words, *word);
+	return words;
+}
+
+static void add_exposed_ports(json *config, const struct spec *spec, strings asked, json *image)
+{
+	const strings of_image = template_keys(json_member(
+		json_member(image, "Config", json_type_object), "ExposedPorts", json_type_object));
+
+	EACH(route, spec->options.ports)
+		strings_add(memory, &asked, format("%u/tcp", route->port));
+	EACH(port, of_image)
+		strings_add(memory, &asked, *port);
+
+	json *all = asked.n ? json_add_object(config, "ExposedPorts") : NULL;
+
+	EACH(port, asked)
+		json_add_object(all, *port);
+}
+
+static void add_supervision(json *config, const struct supervision *rules, strings check_words)
+{
 	const char *signal = rules->stop_signal ? sigabbrev_np((int)rules->stop_signal) : NULL;
 
-	add_list(config, "Cmd", command.argv);
-	json_add_bool(config, "Tty", command.flags & COMMAND_TTY);
-	json_add_bool(config, "OpenStdin", command.flags & COMMAND_STDIN);
 	if (rules->stop_signal)
 		json_add_text(config, "StopSignal",
 			      signal ? format("SIG%s", signal) : format("%u", rules->stop_signal));
@@ -270,7 +328,7 @@ static void add_supervision(json *config, const struct container *container)
 	json *check = json_add_object(config, "Healthcheck"), *test = json_add_array(check, "Test");
 
 	json_add_text(test, NULL, "CMD");
-	EACH(word, command.check)
+	EACH(word, check_words)
 		json_add_text(test, NULL, *word);
 	json_add_number(check, "Interval", rules->interval * 1000000);
 	json_add_number(check, "Timeout", rules->timeout * 1000000);
@@ -279,15 +337,19 @@ static void add_supervision(json *config, const struct container *container)
 	json_add_number(check, "Retries", rules->retries);
 }
 
-static void add_config(json *config, const struct container *container)
+static void add_config(json *object, const struct container *container)
 {
 	const struct sandbox_info *info = &container->info;
+	const struct command command = container_command(container);
+	const struct extras extras = extras_read(container->id);
+	const struct image_facts image = image_of(info);
+	json *config = json_add_object(object, "Config");
+	const strings words = add_command(config, &command, &image.info);
 	const char *hostname = text_or_empty(info->spec.options.hostname);
 	const char *user = text_or_empty(info->spec.options.user);
 
 	json_add(config, "Labels", container_labels(info));
 	json_add_text(config, "Hostname", *hostname ? hostname : format("%.12s", info->id));
-	json_add_texts(config, "Env", image_variables(info));
 	json_add_text(config, "Image", info->spec.image);
 	json_add_text(config, "WorkingDir", info->spec.workdir);
 	json_add_text(config, "User",
@@ -295,7 +357,11 @@ static void add_config(json *config, const struct container *container)
 		      : identity_is_remapped(info->spec.identity)
 			      ? "0:0"
 			      : format("%u:%u", info->owner.uid, info->owner.gid));
-	add_supervision(config, container);
+	json_add_bool(config, "StdinOnce", extras.input_once);
+	add_exposed_ports(config, &info->spec, extras.exposed, image.description);
+	add_supervision(config, &info->spec.options.supervision, command.check);
+	json_add_text(object, "Path", words.n ? words.v[0] : "");
+	json_add_texts(object, "Args", words.n ? (strings){ words.v + 1, words.n - 1 } : words);
 	complete(config, &config_fields);
 }
 
@@ -311,8 +377,8 @@ json *container_object(const struct container *container)
 	add_host_config(json_add_object(object, "HostConfig"), &info->spec);
 	add_network_settings(json_add_object(object, "NetworkSettings"), container);
 	complete(container_add_state(object, container), &state_fields);
-	add_config(json_add_object(object, "Config"), container);
-	add_mounts(json_add_array(object, "Mounts"), &info->spec);
+	add_config(object, container);
+	container_add_mounts(json_add_array(object, "Mounts"), &info->spec);
 	json_add_text(object, "Platform", "linux");
 	add_driver(object);
 	complete(object, &container_fields);

@@ -1,12 +1,15 @@
 /* docker ps. */
+#include "common/hash.h"
 #include "launcher/docker/docker.h"
 #include "launcher/options/supervision.h"
 #include "launcher/output/table.h"
+#include "launcher/requests/images.h"
 
 #include <stdlib.h>
 
-static const char *const filter_keys[] = { "label=",  "status=", "name=",    "id=", "health=",
-					   "exited=", "volume=", "network=", NULL };
+static const char *const filter_keys[] = { "label=",	"status=", "name=",   "id=",
+					   "health=",	"exited=", "volume=", "network=",
+					   "ancestor=", "before=", "since=",  NULL };
 
 static bool has_volume(const struct spec *spec, const char *name)
 {
@@ -27,25 +30,90 @@ static strings networks_of(const struct spec *spec)
 	return names;
 }
 
+static bool is_in_network(const struct spec *spec, const char *name)
+{
+	const struct resource *network =
+		spec->options.joins.n ? resource_named(own_resources(RESOURCE_NETWORK), name)
+				      : NULL;
+
+	return strings_have(networks_of(spec), network ? network->name : name);
+}
+
+static bool is_of_image(const struct sandbox_info *info, const char *name)
+{
+	const char *digits = text_after(name, HASH_PREFIX) ? hash_digits(name) : name;
+
+	return streq(text_or_empty(image_in_full(name)), info->image) ||
+	       (strlen(digits) >= SHORT_ID_LENGTH &&
+		text_after(hash_digits(info->image_id), digits));
+}
+
+static int64_t creation_of(const char *name)
+{
+	const struct container *other = container_named(own_containers(), name);
+
+	if (!other)
+		die(ERROR_NO_SUCH_SANDBOX, "No such container: %.128s; filter by another", name);
+	return other->created;
+}
+
 static bool meets(const void *context, size_t kind, const char *value)
 {
 	const struct container *container = context;
 	const struct sandbox_info *info = &container->info;
 	const bool is_live = container_is_live(container);
+	const char *key = filter_keys[kind];
 
-	return kind == 0   ? container_has_label(info, value)
-	       : kind == 1 ? streq(value, container_state_names[container->state])
-	       : kind == 2 ? name_matches(info->name, value)
-	       : kind == 3 ? text_after(container->id, value) != NULL
-	       : kind == 4 ? streq(value, health_names[is_live ? info->main_state.health : 0])
-	       : kind == 5
-		       ? !is_live && streq(value,
-					   format("%u", container->kept->container.ending.status))
-	       : kind == 6 ? has_volume(&info->spec, value)
-			   : strings_have(networks_of(&info->spec), value);
+	if (streq(key, "label="))
+		return container_has_label(info, value);
+	if (streq(key, "status="))
+		return streq(value, container_state_names[container->state]);
+	if (streq(key, "name="))
+		return name_matches(info->name, value);
+	if (streq(key, "id="))
+		return text_after(container->id, value);
+	if (streq(key, "health="))
+		return streq(value, health_names[is_live ? info->main_state.health : 0]);
+	if (streq(key, "exited="))
+		return !is_live &&
+		       streq(value, format("%u", container->kept->container.ending.status));
+	if (streq(key, "volume="))
+		return has_volume(&info->spec, value);
+	if (streq(key, "network="))
+		return is_in_network(&info->spec, value);
+	if (streq(key, "ancestor="))
+		return is_of_image(info, value);
+	return streq(key, "before=") ? container->created < creation_of(value)
+				     : container->created > creation_of(value);
 }
 
-static const char *status_of(const struct container *container)
+containers containers_filtered(containers all, strings filters, bool with_stopped, size_t most)
+{
+	containers chosen = { 0 };
+
+	filters_check(filters, filter_keys,
+		      "filter by label, status, name, id, health, exited, volume, network, "
+		      "ancestor, before or since");
+	EACH(filter, filters) {
+		const char *status = text_after(*filter, "status=");
+
+		if (status && text_index(WORDS("created", "running", "exited", "paused",
+					       "restarting", "removing", "dead"),
+					 status) < 0)
+			docker_refuse(format("--filter %s", *filter),
+				      "a container here is created, running, restarting or exited");
+		with_stopped |= status || text_after(*filter, "exited=");
+	}
+	EACH(container, all)
+		if ((with_stopped || most || container->state == CONTAINER_RUNNING ||
+		     container->state == CONTAINER_RESTARTING) &&
+		    (!most || chosen.n < most) &&
+		    filters_pass(filters, filter_keys, meets, container))
+			*PUSH(memory, chosen) = *container;
+	return chosen;
+}
+
+const char *container_status(const struct container *container)
 {
 	static const char *const health[HEALTH_STATES] = { "", " (health: starting)", " (healthy)",
 							   " (unhealthy)" };
@@ -89,7 +157,7 @@ static void add_row(struct listing *listing, const struct container *container, 
 	json_add_text(object, "Names", info->name);
 	json_add_text(object, "Image", info->spec.image);
 	json_add_text(object, "State", container_state_names[container->state]);
-	json_add_text(object, "Status", status_of(container));
+	json_add_text(object, "Status", container_status(container));
 	json_add_text(object, "Networks", strings_join(memory, networks_of(&info->spec), ","));
 	json_add_text(object, "Labels", labels_text(labels));
 	json_add_text(object, "Ports", strings_join(memory, ports, ", "));
@@ -135,34 +203,12 @@ int docker_ps(struct args *args)
 		    !args_text(args, "format", 0, &template))
 			docker_reject(args);
 	args_expect(args, 0, 0, "");
-	filters_check(filters, filter_keys,
-		      "filter by label, status, name, id, health, exited, volume or network");
-	EACH(filter, filters)
-		if (text_after(*filter, "status=") &&
-		    text_index(WORDS("created", "running", "exited", "paused", "restarting",
-				     "removing", "dead"),
-			       *filter + strlen("status=")) < 0)
-			docker_refuse(format("--filter %s", *filter),
-				      "a container here is created, running, restarting or exited");
 	if (!streq(last, "-1") && !text_made_of(last, DIGITS))
 		args_complain(args, "--last needs a count of containers");
 
-	long count = streq(last, "-1") ? latest : strtol(last, NULL, 10); /* 0 for all */
-
-	EACH(filter, filters)
-		with_stopped |= text_after(*filter, "status=") || text_after(*filter, "exited=");
-	with_stopped |= count;
-
-	const containers all = own_containers();
-	containers chosen = { 0 };
-
-	EACH(container, all)
-		if ((with_stopped || container->state == CONTAINER_RUNNING ||
-		     container->state == CONTAINER_RESTARTING) &&
-		    (!count || chosen.n < (size_t)count) &&
-		    filters_pass(filters, filter_keys, meets, container))
-			*PUSH(memory, chosen) = *container;
-
+	const size_t most = streq(last, "-1") ? latest : strtoul(last, NULL, 10); /* 0 for all */
+	const containers chosen =
+		containers_filtered(own_containers(), filters, with_stopped, most);
 	struct listing listing = listing_begin(template ? template
 					       : quiet	? "{{.ID}}"
 							: "table",

@@ -1,5 +1,6 @@
 /* What docker volume, docker network and docker container prune have in common. */
 #include "launcher/docker/docker.h"
+#include "launcher/docker/extras.h"
 
 #include <stdio.h>
 
@@ -53,7 +54,8 @@ const char *labels_text(json *labels)
 	return strings_join(memory, keys, ",");
 }
 
-static const char *const filter_keys[] = { "label=", "name=", "dangling=", "driver=", "id=", NULL };
+static const char *const filter_keys[] = { "label=", "label!=", "name=",  "dangling=", "driver=",
+					   "id=",    "until=",	"scope=", "type=",     NULL };
 
 static bool meets(const void *context, size_t kind, const char *value)
 {
@@ -61,19 +63,30 @@ static bool meets(const void *context, size_t kind, const char *value)
 	const bool is_container = resource->kind == RESOURCE_CONTAINER;
 	OWNED_JSON json *labels = labels_object(
 		is_container ? resource->container.sandbox.spec.labels : resource->labels);
+	const char *key = filter_keys[kind];
 
-	return kind == 0   ? labels_have(labels, value)
-	       : kind == 1 ? name_matches(resource->name, value)
-	       : kind == 2 ? (streq(value, "true") || streq(value, "1")) == !resource->users.n
-	       : kind == 3 ? streq(value, resource->kind == RESOURCE_VOLUME ? "local" : "bridge")
-			   : text_after(resource->id, value) != NULL;
+	if (text_after(key, "label"))
+		return labels_have(labels, value) == streq(key, "label=");
+	if (streq(key, "name="))
+		return name_matches(resource->name, value);
+	if (streq(key, "dangling="))
+		return (streq(value, "true") || streq(value, "1")) == !resource->users.n;
+	if (streq(key, "driver="))
+		return streq(value, resource->kind == RESOURCE_VOLUME ? "local" : "bridge");
+	if (streq(key, "id="))
+		return text_after(resource->id, value);
+	if (streq(key, "until="))
+		return resource->created < filter_moment(value);
+	return streq(value, streq(key, "scope=") ? "local"
+			    : resource->profile	 ? "custom"
+						 : "builtin");
 }
 
 resources resources_filtered(resources all, strings filters)
 {
 	resources chosen = { 0 };
 
-	filters_check(filters, filter_keys, "filter by label, name, id, driver or dangling");
+	filters_check(filters, filter_keys, "filter by label, name, id, driver, dangling or until");
 	EACH(resource, all)
 		if (filters_pass(filters, filter_keys, meets, resource))
 			*PUSH(memory, chosen) = *resource;
@@ -138,11 +151,31 @@ static bool is_confirmed(const char *what)
 	return fgets(answer, sizeof answer, stdin) && strcasecmp(launcher_trim(answer), "y") == 0;
 }
 
+strings resources_remove_unused(enum resource_kind kind, strings filters, bool named_too,
+				bool *failed)
+{
+	const resources chosen = resources_filtered(own_resources(kind), filters);
+	strings removed = { 0 };
+
+	EACH(resource, chosen) {
+		if (resource->users.n || !(named_too || resource->volume.is_anonymous))
+			continue;
+		if (!resource_remove(kind, getuid(), resource_key(resource))) {
+			*failed = true;
+			continue;
+		}
+		strings_add(memory, &removed, resource_key(resource));
+		if (kind == RESOURCE_CONTAINER)
+			extras_remove(resource->id);
+	}
+	return removed;
+}
+
 int resources_prune(struct args *args, enum resource_kind kind)
 {
 	static const char *const plurals[RESOURCE_KINDS] = { "Volumes", "Networks", "Containers" };
 	bool force = false, named_too = kind != RESOURCE_VOLUME, failed = false;
-	strings filters = { 0 }, removed = { 0 };
+	strings filters = { 0 };
 
 	while (args_at_option(args))
 		if (!args_flag(args, "force", 'f', &force) &&
@@ -150,7 +183,7 @@ int resources_prune(struct args *args, enum resource_kind kind)
 		    !(kind == RESOURCE_VOLUME && args_flag(args, "all", 'a', &named_too)))
 			docker_reject(args);
 	args_expect(args, 0, 0, "");
-	filters_check(filters, WORDS("label="), "filter by label");
+	filters_check(filters, WORDS(PRUNE_FILTERS), "filter by label or until");
 	if (!force &&
 	    !is_confirmed(kind == RESOURCE_CONTAINER ? "all of your stopped containers"
 						     : format("your %s%ss that no container has",
@@ -158,16 +191,8 @@ int resources_prune(struct args *args, enum resource_kind kind)
 							      resource_kind_names[kind])))
 		return 0;
 
-	const resources chosen = resources_filtered(own_resources(kind), filters);
+	const strings removed = resources_remove_unused(kind, filters, named_too, &failed);
 
-	EACH(resource, chosen) {
-		if (resource->users.n || !(named_too || resource->volume.is_anonymous))
-			continue;
-		if (resource_remove(kind, getuid(), resource_key(resource)))
-			strings_add(memory, &removed, resource_key(resource));
-		else
-			failed = true;
-	}
 	if (removed.n)
 		printf("Deleted %s:\n%s\n\n", plurals[kind], strings_join(memory, removed, "\n"));
 	return failed;

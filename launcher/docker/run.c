@@ -1,12 +1,8 @@
 /* docker run, create and exec. */
-#include "launcher/docker/description.h"
 #include "launcher/docker/run_options.h"
-#include "launcher/ports/submit.h"
 #include "launcher/requests/image_settings.h"
-#include "launcher/settings/tmpfs.h"
 #include "launcher/streams/signals.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -25,36 +21,6 @@ int container_conclude(const struct outcome *outcome)
 	return (int)outcome->report.status;
 }
 
-static uint32_t stream_flags(bool interactive, bool tty)
-{
-	return (interactive ? COMMAND_STDIN : 0U) | (tty ? COMMAND_TTY : 0U);
-}
-
-static const char *cidfile;
-
-/* As in Docker, it is made first, and never replaced. */
-static void create_cidfile(const char *path)
-{
-	OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		die(ERROR_BAD_USAGE,
-		    "cannot make the container ID file %.300s: %s; remove it, or name another",
-		    path, strerror(errno));
-	cidfile = path;
-}
-
-static void fill_cidfile(const struct sandbox_info *sandbox)
-{
-	OWNED_FD int fd = cidfile ? open(cidfile, O_WRONLY | O_CLOEXEC) : -1;
-
-	if (cidfile &&
-	    (errno = -fd_write_all(fd, container_id_of(sandbox), strlen(container_id_of(sandbox)))))
-		text_say("warning: cannot write %.300s: %s; the ID is %s", cidfile, strerror(errno),
-			 container_id_of(sandbox));
-	cidfile = NULL;
-}
-
 static void choose_streams(struct docker_run *run)
 {
 	if (run->attached && run->detach)
@@ -64,95 +30,6 @@ static void choose_streams(struct docker_run *run)
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
 		if (run->attached && !(run->attached >> fd & 1))
 			relay_outputs[fd - STDOUT_FILENO] = open("/dev/null", O_WRONLY | O_CLOEXEC);
-}
-
-static const struct profile *complete(struct docker_run *run, const struct view *view)
-{
-	struct request *request = &run->request;
-	const struct profile *profile = view_profile(view, request->spec.profile);
-	struct problem problem;
-
-	if (profile && profile->pull && run->never_pulls &&
-	    !docker_has_image(request->spec.image, &problem) && problem.code == ERROR_IMAGE_MISSING)
-		die(ERROR_IMAGE_MISSING, "No such image: %.300s; leave out --pull never",
-		    request->spec.image);
-
-	json *settings = profile ? image_settings_of(&request->spec, view) : NULL;
-
-	if (profile)
-		docker_run_fit(run, &view->caller, profile, settings);
-	mounts_resolve(&run->mounts, view, profile, request);
-	if (profile)
-		image_settings_apply(request, profile, settings);
-	supervision_resolve(&run->supervision, settings, request);
-	/* Held by the sandbox, so that a later exec has them too. */
-	request->spec.env = docker_env_resolve(&run->env);
-	request->command.flags = stream_flags(run->interactive, run->tty);
-	return profile;
-}
-
-/* Its name and its host's name must last through its runs, so they cannot be a sandbox's ID. */
-static void keep(struct request *request, const struct profile *profile)
-{
-	struct spec_options *options = &request->spec.options;
-
-	options->kept = random_id();
-	if (!*request->name)
-		request->name = format("%.12s", options->kept);
-	if (!options->hostname)
-		options->hostname = format("%.12s", options->kept);
-	request->description = description_make(request, profile);
-}
-
-/* Whether it is more than one command that ends with its client. */
-static bool needs_main_job(const struct docker_run *run)
-{
-	const struct spec_options *options = &run->request.spec.options;
-
-	return run->detach || !run->passes_signals || options->kept ||
-	       options->supervision.restart || run->request.command.check.n;
-}
-
-/* If the command is then `held_back`, it waits for a start or an attachment. */
-static struct outcome make_container(struct docker_run *run, bool is_only_created)
-{
-	struct request *request = &run->request;
-	struct outcome outcome;
-
-	signals_catch(NULL);
-	if (!client_view(own_client(), "", &run->view, &outcome.problem))
-		die_of(&outcome.problem);
-
-	const struct profile *profile = complete(run, &run->view);
-
-	if (profile && profile->stopped.count && !run->removes) {
-		keep(request, profile);
-		submit_leaves_spares = false;
-	} else {
-		tmpfs_fit_spares(&request->spec, &run->view);
-	}
-	if (is_only_created || needs_main_job(run)) {
-		request->operation = OP_START;
-		request->command.flags |= COMMAND_MAIN | COMMAND_DETACH;
-	}
-	if (profile && request->spec.narrowed.n)
-		text_say("narrowed to profile '%s': %s", profile->name,
-			 strings_join(memory, request->spec.narrowed, "; "));
-	if (run->cidfile)
-		create_cidfile(run->cidfile);
-	if (request->operation == OP_START && !run->detach)
-		created_hold(request, profile);
-	ports_are_announced = false;
-	submit_on_sandbox = fill_cidfile;
-
-	bool made = ports_submit(request, &run->view, &outcome);
-
-	if (cidfile)
-		unlink(cidfile);
-	if (made)
-		return outcome;
-	created_forget(&request->spec.options);
-	die_of(&outcome.problem);
 }
 
 static int see_through(const struct docker_run *run, const struct outcome *outcome)
@@ -180,7 +57,7 @@ int docker_run(struct args *args)
 	choose_streams(&run);
 	submit_leaves_spares = true;
 
-	const struct outcome outcome = make_container(&run, false);
+	const struct outcome outcome = container_make(&run, false);
 
 	submit_leaves_spares = false;
 
@@ -198,7 +75,7 @@ int docker_create(struct args *args)
 	if (run.detach)
 		args_complain(args, "-d is for run");
 
-	const struct outcome outcome = make_container(&run, true);
+	const struct outcome outcome = container_make(&run, true);
 
 	return puts(container_id_of(&outcome.sandbox)) < 0;
 }

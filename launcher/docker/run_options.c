@@ -13,9 +13,8 @@ static bool needless_option(struct args *args)
 	       args_flag(args, "privileged", 0, &wanted);
 }
 
-/* With no name, it is anonymous. */
-static void add_named_volume(struct docker_run *run, const char *name, const char *target,
-			     bool read_only)
+void docker_run_add_volume(struct docker_run *run, const char *name, const char *target,
+			   bool read_only)
 {
 	*PUSH(memory, run->mounts.binds) =
 		(struct mount){ name ? name : random_id(), target,
@@ -26,7 +25,7 @@ static void add_named_volume(struct docker_run *run, const char *name, const cha
 static void take_volume(struct docker_run *run, char *text)
 {
 	if (*text == '/' && !strchr(text, ':'))
-		add_named_volume(run, NULL, text, false);
+		docker_run_add_volume(run, NULL, text, false);
 	else if (strchr("/.", *text) ||
 		 name_fits_sandbox(arena_copy(memory, text, strcspn(text, ":"))))
 		strings_add(memory, &run->mounts.volumes, text);
@@ -86,7 +85,7 @@ static void take_mount(struct docker_run *run, char *text)
 		*PUSH(memory, run->mounts.binds) =
 			(struct mount){ source, target, .read_only = read_only };
 	else if (streq(type, "volume") && target && !size)
-		add_named_volume(run, source && *source ? source : NULL, target, read_only);
+		docker_run_add_volume(run, source && *source ? source : NULL, target, read_only);
 	else if (streq(type, "tmpfs") && target && !source && !read_only)
 		strings_add(memory, &run->tmpfs,
 			    size ? format("%s:size=%s", target, size) : target);
@@ -189,11 +188,37 @@ static bool plain_option(struct args *args, struct docker_run *run)
 	       args_list(args, "tmpfs", 0, &run->tmpfs);
 }
 
+struct docker_run docker_run_new(void)
+{
+	return (struct docker_run){ .request = request_new(OP_RUN),
+				    .mounts.names_are_volumes = true,
+				    .passes_signals = true };
+}
+
+void docker_run_take(struct docker_run *run, const char *option, const char *text)
+{
+	const struct run_option *const tables[] = { checked, run_settings };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+		for (const struct run_option *known = tables[i]; known->name; known++)
+			if (streq(known->name, option))
+				known->take(run, arena_string(memory, text));
+}
+
+void docker_run_finish(struct docker_run *run)
+{
+	EACH(join, run->request.spec.options.joins)
+		EACH(alias, run->aliases)
+			options_add_join(&run->request.spec.options,
+					 format("%s:%s", join->network, *alias));
+	if (run->removes && run->supervision.restart && !streq(run->supervision.restart, "no"))
+		docker_refuse("--restart with --rm", "choose one");
+	run->request.spec.labels = labels_parse(run->labels);
+}
+
 struct docker_run docker_run_parse(struct args *args)
 {
-	struct docker_run run = { .request = request_new(OP_RUN),
-				  .mounts.names_are_volumes = true,
-				  .passes_signals = true };
+	struct docker_run run = docker_run_new();
 
 	args->takes_h = true;
 	while (args_at_option(args))
@@ -207,13 +232,7 @@ struct docker_run docker_run_parse(struct args *args)
 	args_expect(args, 1, SIZE_MAX, "an image");
 	if (run.aliases.n && !run.request.spec.options.joins.n)
 		args_complain(args, "--network-alias needs --network with a network of your own");
-	EACH(join, run.request.spec.options.joins)
-		EACH(alias, run.aliases)
-			options_add_join(&run.request.spec.options,
-					 format("%s:%s", join->network, *alias));
-	if (run.removes && run.supervision.restart && !streq(run.supervision.restart, "no"))
-		docker_refuse("--restart with --rm", "choose one");
-	run.request.spec.labels = labels_parse(run.labels);
+	docker_run_finish(&run);
 	run.request.spec.image = args->operands.v[0];
 	run.request.command.argv = (strings){ args->operands.v + 1, args->operands.n - 1 };
 	return run;

@@ -1,5 +1,6 @@
 /* docker stop, kill and rm. */
 #include "launcher/docker/docker.h"
+#include "launcher/docker/extras.h"
 #include "launcher/options/supervision.h"
 
 #include <stdio.h>
@@ -20,7 +21,7 @@ static void stop(const char *name, uint64_t grace)
 	stop(name, 0);
 }
 
-static void end(const struct container *container, uint64_t grace)
+void container_end(const struct container *container, uint64_t grace)
 {
 	if (container_is_live(container))
 		stop(container->info.id, grace);
@@ -61,13 +62,13 @@ int docker_stop(struct args *args)
 			status = container_missing(*name);
 			continue;
 		}
-		end(container, container_grace(container, seconds));
+		container_end(container, container_grace(container, seconds));
 		puts(printable(*name));
 	}
 	return status;
 }
 
-static bool send_signal(const char *name, const char *signal)
+bool container_signal(const char *name, const char *signal)
 {
 	struct outcome outcome;
 
@@ -76,7 +77,7 @@ static bool send_signal(const char *name, const char *signal)
 
 		if (!container || !container_is_live(container))
 			return false;
-		end(container, 0);
+		container_end(container, 0);
 		return true;
 	}
 	if (builtin_run(container_id(name), WORDS(BUILTIN_KILL, MAIN_JOB, signal), NULL, &outcome))
@@ -98,7 +99,7 @@ int docker_kill(struct args *args)
 	signal = signal_number(signal);
 	args_expect(args, 1, SIZE_MAX, "a container");
 	EACH(name, args->operands) {
-		if (send_signal(*name, signal))
+		if (container_signal(*name, signal))
 			puts(printable(*name));
 		else
 			status = container_missing(*name);
@@ -140,27 +141,37 @@ static bool containers_stay(void)
 	return profile && profile->stopped.count;
 }
 
+bool container_remove(const struct container *container, bool force, bool with_volumes)
+{
+	struct problem problem;
+
+	if (!force && container_is_live(container) && container->state != CONTAINER_CREATED) {
+		problem_set(&problem, ERROR_STILL_RUNNING,
+			    "%.128s is running; stop it first, or use 'rm -f'",
+			    container->info.name);
+		complain_of(&problem);
+		return false;
+	}
+	container_end(container, 0);
+	if (!container->info.spec.options.kept)
+		return true;
+	if (force)
+		end_visits(container);
+	if (!resource_remove(RESOURCE_CONTAINER, getuid(), container->id))
+		return false;
+	extras_remove(container->id);
+	return !with_volumes || remove_anonymous_volumes(container);
+}
+
 static bool remove_named(const char *name, bool force, bool with_volumes)
 {
 	const struct container *container = container_to_end(name);
 
 	/* One that is still starting is not listed, but the broker knows its name. */
-	if (!container && force)
+	if (!container && force && !extras_have_names())
 		stop(name, 0);
-	if (!container)
-		return force || !containers_stay() || !container_missing(name);
-	if (!force && container_is_live(container) && container->state != CONTAINER_CREATED) {
-		text_say("%.128s is running; stop it first, or use 'rm -f' [%s]", name,
-			 error_word(ERROR_STILL_RUNNING));
-		return false;
-	}
-	end(container, 0);
-	if (!container->info.spec.options.kept)
-		return true;
-	if (force)
-		end_visits(container);
-	return resource_remove(RESOURCE_CONTAINER, getuid(), container->id) &&
-	       (!with_volumes || remove_anonymous_volumes(container));
+	return container ? container_remove(container, force, with_volumes)
+			 : force || !containers_stay() || !container_missing(name);
 }
 
 int docker_rm(struct args *args)

@@ -3,12 +3,15 @@
  * request like any other, fitted to the profile as it is now.
  */
 #include "launcher/docker/description.h"
+#include "launcher/docker/keyring.h"
 #include "launcher/docker/run_options.h"
 #include "launcher/ports/submit.h"
 #include "launcher/requests/images.h"
 #include "launcher/streams/signals.h"
 #include "model/limits.h"
 #include "policy/names.h"
+
+#include <errno.h>
 
 /* So that a visit whose client was killed holds nothing for long. */
 #define VISIT_IDLE MINUTE
@@ -122,19 +125,37 @@ static struct outcome submit(struct request *request, const struct container *co
 	return outcome;
 }
 
+void stopped_keep_values(const char *id, const struct profile *profile, pairs left_out)
+{
+	if (left_out.n && !keyring_store(id, left_out,
+					 profile->stopped.keep ? profile->limits[LIMIT_LIFETIME] +
+									 profile->stopped.keep
+							       : 0))
+		text_say("warning: once it has stopped, it must be made anew, since your keyring "
+			 "does not take its credentials (%s); remove some containers, or ask the "
+			 "administrator to raise kernel.keys.maxbytes",
+			 strerror(errno));
+}
+
 struct outcome stopped_start(const struct container *container, bool held)
 {
 	struct view view;
 	const struct profile *profile = profile_of(container, &view);
 	struct request request = request_for(container, profile, KEPT_LATER_RUN);
+	const pairs left_out = keyring_load(container->id);
 
-	request.name = container->info.name;
-	description_restore(container->kept, profile, &request);
+	request.name = extras_have_names()
+			       ? container_name_for_broker(own_containers(), container->info.name,
+							   container->id)
+			       : container->info.name;
+	description_restore(container->kept, profile, left_out, &request);
 	request.command.held_back = held;
+	stopped_keep_values(container->id, profile, left_out);
 	return submit(&request, container, &view);
 }
 
 static const char *visit;
+static void (*earlier_taker)(const struct problem *problem);
 
 void stopped_leave(void)
 {
@@ -147,8 +168,9 @@ void stopped_leave(void)
 
 static void leave_on_failure(const struct problem *problem)
 {
-	(void)problem;
 	stopped_leave();
+	if (earlier_taker)
+		earlier_taker(problem);
 }
 
 const char *stopped_visit(const struct container *container)
@@ -176,6 +198,7 @@ const char *stopped_visit(const struct container *container)
 	if (profile_offers_network(profile, NETWORK_NONE))
 		spec->network = network_names[NETWORK_NONE];
 	visit = submit(&request, container, &view).sandbox.id;
+	earlier_taker = take_failure;
 	take_failure = leave_on_failure;
 	return visit;
 }

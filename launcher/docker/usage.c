@@ -103,11 +103,38 @@ int docker_stats(struct args *args)
 	return status;
 }
 
+bool container_processes(const char *name, builtin_rows *processes)
+{
+	struct outcome outcome;
+	char *answer;
+
+	if (!builtin_run(container_id(name), WORDS(BUILTIN_TOP), &answer, &outcome)) {
+		if (outcome.problem.code != ERROR_NO_SUCH_SANDBOX)
+			die_of(&outcome.problem);
+		return false;
+	}
+
+	const builtin_rows rows = builtin_split(answer, "\t", 6);
+
+	*processes = (builtin_rows){ 0 };
+	EACH(row, rows) {
+		const uint64_t seconds = strtoull(row->v[3], NULL, 10) / SECOND;
+
+		/* Docker carries ports outside the container. */
+		if (text_after(row->v[5], GUEST_PROGRAM " tunnel-"))
+			continue;
+		row->v[3] = size_text(strtoull(row->v[4], NULL, 10));
+		row->v[4] = format("%02" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / 3600,
+				   seconds / 60 % 60, seconds % 60);
+		*PUSH(memory, *processes) = *row;
+	}
+	return true;
+}
+
 int docker_top(struct args *args)
 {
 	struct table table = { 0 };
-	struct outcome outcome;
-	char *answer;
+	builtin_rows rows;
 
 	if (args_at_option(args))
 		docker_reject(args);
@@ -115,28 +142,11 @@ int docker_top(struct args *args)
 	if (args->operands.n > 1)
 		docker_refuse("top with options for ps",
 			      "the columns are fixed; run ps with 'exec'");
-	if (!builtin_run(container_id(args->operands.v[0]), WORDS(BUILTIN_TOP), &answer,
-			 &outcome)) {
-		if (outcome.problem.code != ERROR_NO_SUCH_SANDBOX)
-			die_of(&outcome.problem);
+	if (!container_processes(args->operands.v[0], &rows))
 		return container_missing(args->operands.v[0]);
-	}
-
-	const builtin_rows rows = builtin_split(answer, "\t", 6);
-
-	TABLE_ROW(&table, "UID", "PID", "PPID", "RSS", "TIME", "CMD");
-	EACH(row, rows) {
-		uint64_t seconds = strtoull(row->v[3], NULL, 10) / SECOND;
-
-		/* Docker carries ports outside the container. */
-		if (text_after(row->v[5], GUEST_PROGRAM " tunnel-"))
-			continue;
-		TABLE_ROW(&table, row->v[0], row->v[1], row->v[2],
-			  size_text(strtoull(row->v[4], NULL, 10)),
-			  format("%02" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / 3600,
-				 seconds / 60 % 60, seconds % 60),
-			  row->v[5]);
-	}
+	TABLE_ROW(&table, TOP_TITLES);
+	EACH(row, rows)
+		TABLE_ROW(&table, row->v[0], row->v[1], row->v[2], row->v[3], row->v[4], row->v[5]);
 	table_print(&table);
 	return 0;
 }

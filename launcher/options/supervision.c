@@ -69,6 +69,8 @@ static strings check_command(const struct supervision_options *options, json *se
 	const strings test = json_member_texts(
 		memory, json_member(settings, "Healthcheck", json_type_object), "Test");
 
+	if (options->check_words.n)
+		return options->check_words;
 	if (options->check && *options->check)
 		return image_settings_in_shell(settings, options->check);
 	if (test.n > 1 && streq(test.v[0], "CMD-SHELL"))

@@ -18,6 +18,7 @@ enum { CHECK_TIMES = 4 };
 struct supervision_options {
 	const char *restart, *stop_signal, *stop_timeout;
 	const char *check, *times[CHECK_TIMES], *retries;
+	strings check_words; /* in place of `check`, with no shell */
 	bool no_check, is_given;
 };
 

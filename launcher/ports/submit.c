@@ -120,3 +120,29 @@ bool ports_submit(const struct request *request, const struct view *view, struct
 		outcome->problem = failure;
 	return ok && !has_failed;
 }
+
+bool ports_submit_closed(const struct request *request, const struct view *view,
+			 struct outcome *outcome)
+{
+	struct request with_chosen_ports = *request;
+	routes *all = &with_chosen_ports.spec.options.ports;
+	LIST(listeners) tried = { 0 };
+
+	*all = (routes){ 0 };
+	EACH(route, request->spec.options.ports) {
+		*PUSH(memory, *all) = *route;
+		if (!route->local)
+			*PUSH(memory, tried) = listeners_open((routes){ &all->v[all->n - 1], 1 });
+	}
+	EACH(each, tried)
+		listeners_close(*each);
+	return guard_submit(&with_chosen_ports, view, outcome);
+}
+
+void ports_open_late(const struct sandbox_info *sandbox)
+{
+	opened = listeners_open(sandbox->spec.options.ports);
+	if (!start_forwarder(sandbox, &failure))
+		die_of(&failure);
+	fd_drop(&losses_reader);
+}

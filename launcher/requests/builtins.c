@@ -152,6 +152,15 @@ bool job_logs(const char *sandbox, const char *job, struct log_options options,
 		sandbox, WORDS(options.with_times ? BUILTIN_TIMED_LOGS : BUILTIN_LOGS, job));
 	struct output_tail tail = output_tail_of(sandbox, job);
 
+	if (options.since || options.until) {
+		request.command.argv.v[0] = BUILTIN_LOGS_BETWEEN;
+		strings_add(memory, &request.command.argv,
+			    format("since=%jd", (intmax_t)options.since));
+		strings_add(memory, &request.command.argv,
+			    format("until=%jd", (intmax_t)(options.until ? options.until : NEVER)));
+		if (options.with_times)
+			strings_add(memory, &request.command.argv, "timed");
+	}
 	if (options.follow)
 		strings_add(memory, &request.command.argv, "follow");
 	if (options.tail)
@@ -219,6 +228,9 @@ bool job_attach(const char *sandbox, const char *job, struct attachment how,
 		if (*job ? streq(info->name, job) : !chosen || !streq(chosen->name, MAIN_JOB))
 			chosen = info;
 	if (chosen && chosen->has_ended) {
+		if (how.begun)
+			how.begun();
+
 		bool shown = !how.replay ||
 			     job_logs(sandbox, chosen->name, (struct log_options){ 0 }, outcome);
 
@@ -233,11 +245,13 @@ bool job_attach(const char *sandbox, const char *job, struct attachment how,
 		strings_add(memory, &request.command.argv, "begin");
 	if (how.signals)
 		strings_add(memory, &request.command.argv, "signals");
+	if (how.input_once)
+		strings_add(memory, &request.command.argv, "once");
 	request.command.flags |= how.input ? COMMAND_STDIN : 0U;
 
-	const struct output_tap tap = { .begun = !chosen || !chosen->tty ? NULL
-						 : how.input		 ? lend_terminal
-									 : signals_pass_sizes };
+	const struct output_tap tap = { .begun = how.begun || !chosen || !chosen->tty ? how.begun
+						 : how.input ? lend_terminal
+							     : signals_pass_sizes };
 
 	return submit_request(&request, NULL, &tap, outcome) &&
 	       builtin_succeeded(&request, outcome);

@@ -20,7 +20,8 @@ uint64_t builtin_number(const char *text);
 
 struct log_options {
 	bool follow, with_times;
-	const char *tail; /* a count of lines, or NULL for all */
+	const char *tail;     /* a count of lines, or NULL for all */
+	int64_t since, until; /* on the wall clock, or 0 */
 };
 
 struct job_info {
@@ -45,6 +46,8 @@ MUST_USE bool job_wait(const char *sandbox, const char *job, uint32_t *status,
 
 struct attachment {
 	bool input, replay, begin, signals;
+	bool input_once;     /* the job's input ends with ours */
+	void (*begun)(void); /* or NULL. From then on, no output is missed */
 };
 
 MUST_USE bool job_attach(const char *sandbox, const char *job, struct attachment how,

@@ -129,12 +129,16 @@ bool output_tail_print(const struct output_tail *tail, struct log_options option
 
 	size_t at = all.n;
 
-	if (options.with_times && all.n && !all.v[0].time)
+	if ((options.with_times || options.since || options.until) && all.n && !all.v[0].time)
 		return problem_fail(problem, ERROR_GUEST_OUTDATED,
-				    "the release that started it kept no times; leave out -t");
+				    "the release that started it kept no times; ask for none");
 	while (at && lines && !(all.v[at - 1].byte == '\n' && at < all.n && !--lines))
 		at--;
-	if (tail->dropped && lines)
+	while (at < all.n && all.v[at].time < options.since)
+		at++;
+	while (options.until && all.n > at && all.v[all.n - 1].time >= options.until)
+		all.n--;
+	if (tail->dropped && lines && !options.since)
 		text_say("%" PRIu64 " " DROPPED_WORDS, tail->dropped);
 	while (at < all.n)
 		if ((errno = -print_stretch(all, &at, options.with_times)))

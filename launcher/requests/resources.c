@@ -56,7 +56,7 @@ bool resource_remove(enum resource_kind kind, uint32_t owner, const char *key)
 
 	if (client_remove(own_client(), (struct remove_request){ kind, owner, key }, &problem))
 		return true;
-	text_say("%s", problem_text(&problem));
+	complain_of(&problem);
 	return false;
 }
 

@@ -11,8 +11,12 @@ static volatile sig_atomic_t signal_pipe = -1, pty = -1, changed, sizes_on_pipe;
 static const char *volatile final_report;
 static struct termios saved;
 
+const volatile struct winsize *terminal_elsewhere;
+
 static bool window_size(struct winsize *size)
 {
+	if (terminal_elsewhere)
+		return (*size = *terminal_elsewhere).ws_row;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (ioctl(fd, TIOCGWINSZ, size) == 0)
 			return true;

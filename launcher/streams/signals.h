@@ -4,6 +4,7 @@
 #include "model/command.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
 
 /* The signal that asked us to end, or 0. */
 extern volatile sig_atomic_t ending_signal;
@@ -15,6 +16,8 @@ void signals_pass_to(int signal_pipe, int pty);
 /* For a job's terminal, which stays with the guest. */
 void signals_pass_sizes(void);
 
+/* In a process with no terminal: the size of its client's, which may change. Or NULL. */
+extern const volatile struct winsize *terminal_elsewhere;
 void terminal_size(struct command *command);
 /* Undone by terminal_restore, at exit, and on any signal that kills us. */
 void terminal_make_raw(void);
