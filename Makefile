@@ -15,19 +15,20 @@ LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-nee
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SHARED = $(call sources,common model ipc transfer policy policy/* audit/redact seccomp helpers)
-LAUNCHER = $(call sources,launcher launcher/* launcher/*/*)
+API = $(call sources,launcher/api)
+LAUNCHER = $(filter-out $(API),$(call sources,launcher launcher/* launcher/*/*))
 BROKER = $(call sources,broker broker/*)
 HELPER_NAMES = setup mounter storage networks accounts config images
 LOGGER = $(call sources,audit/log audit/format)
 PROXY_LINK = $(call sources,proxy/link)
 PROXY = $(filter-out $(PROXY_LINK),$(call sources,proxy proxy/*))
 GUEST = $(call sources,guest/*)
-SOURCES = $(SHARED) $(LAUNCHER) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY)
+SOURCES = $(SHARED) $(LAUNCHER) $(API) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY)
 LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
 HELPERS = gangway-init gangway-logger gangway-proxy-link $(addprefix gangway-,$(HELPER_NAMES))
 
 .PHONY: all clean size
-all: $(addprefix $(BUILD)/,gangway gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS))
+all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -52,6 +53,9 @@ $(BUILD)/gangway: $(call objects,$(LAUNCHER)) $(BUILD)/obj/shared.a
 # Loading each of these would add a twentieth to every command's time. Not every system has them static.
 $(BUILD)/gangway: LIBS = $(foreach name,json-c yaml sodium,$(if $(filter /%,$(shell \
 	$(CC) -print-file-name=lib$(name).a)),-l:lib$(name).a,-l$(name)))
+$(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
+$(BUILD)/gangway-api: $(call objects,$(API)) $(BUILD)/obj/launcher.a $(BUILD)/obj/shared.a
+$(BUILD)/gangway-api: LIBS += -lmicrohttpd -larchive
 $(BUILD)/gangwayd: $(call objects,$(BROKER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-logger: $(call objects,$(LOGGER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy-link: $(call objects,$(PROXY_LINK)) $(BUILD)/obj/shared.a
@@ -60,7 +64,7 @@ $(BUILD)/gangway-proxy: LIBS += -lssl -lcrypto
 $(BUILD)/gangway-networks: LIBS += -lmnl
 $(foreach name,$(HELPER_NAMES),$(eval $(BUILD)/gangway-$(name): \
 	$(call objects,$(call sources,helpers/$(name))) $(BUILD)/obj/shared.a))
-$(addprefix $(BUILD)/,gangway gangwayd gangway-proxy $(filter-out gangway-init,$(HELPERS))):
+$(addprefix $(BUILD)/,gangway gangway-api gangwayd gangway-proxy $(filter-out gangway-init,$(HELPERS))):
 	$(LINK) $(INSTRUMENT) -pie -pthread $^ $(LIBS) -o $@
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a

@@ -6,7 +6,7 @@ MAN_PAGES = $(wildcard docs/man/*)
 SERVICES = gangway.service gangway-proxy.service gangway-engine.service
 
 # SOURCE:DESTINATION. gangwayd finds its helpers beside itself.
-PROGRAM_FILES = $(BUILD)/gangway:$(PREFIX)/bin/gangway \
+PROGRAM_FILES = $(foreach name,gangway gangway-api,$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
 	debian/gangway-engine:$(PREFIX)/sbin/gangway-engine \
 	$(foreach name,prolog epilog,slurm/$(name):$(PREFIX)/share/gangway/slurm/$(name)) \
 	$(foreach name,gangwayd gangway-proxy $(HELPERS),$(BUILD)/$(name):$(PRIVATE)/$(name))

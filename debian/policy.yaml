@@ -3,7 +3,7 @@
 # To give a first group sandboxes:
 #   1. Replace the line "grants: []" below with these two, and put in your group's name:
 #        grants:
-#          - {groups: [developers], profiles: [default]}
+#          - {groups: [developers], profiles: [default, apps]}
 #   2. Check the file:  gangway policy check
 #   3. Load it:         systemctl reload gangway
 # Each user can then try:  gangway doctor
@@ -40,14 +40,27 @@ profiles:
     mounts:
       - {path: "{home}/projects", access: rw}
     # spares: 1                       # keeps a sandbox ready, so that 'gangway run' takes milliseconds
-    # For images that expect root or their own user, and for 'gangway build', after 'gangway-engine enable':
-    # user: [image, caller, root]
-    # capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, SETUID, SETGID]
-    # own_images: {count: 10, size: 20g}
-    # For apps with a database:
-    # volumes: {count: 20, size: 50g}
-    # networks: 10
-    # stopped: {count: 50, keep: 7d}
+
+  # For Compose, Testcontainers and builds, and for images that expect root or their own user.
+  # It takes 'gangway-engine enable'. Each user then runs:  gangway api enable --profile apps
+  apps:
+    images: ["debian:12", "nginx:*", "node:*", "postgres:*", "python:*", "redis:*"]
+    pull: missing
+    user: [image, caller, root]
+    capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID]
+    network: [proxy, none]
+    egress:
+      - {include: debian, methods: [GET, HEAD]}
+      - {include: npm, methods: [GET, HEAD]}
+      - {include: pypi, methods: [GET, HEAD]}
+    env: {unlisted: record}           # any variable passes; one that looks secret is traced as a credential
+    mounts:
+      - {path: "{home}/projects", access: rw}
+    own_images: {count: 30, size: 20g}
+    volumes: {count: 50, size: 50g}
+    networks: 20
+    stopped: {count: 50, keep: 7d}
+    limits: {idle: 24h, lifetime: 30d}
 
 grants: []
 

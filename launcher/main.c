@@ -1,5 +1,6 @@
 /* gangway: everything that a user's own uid can do. The broker trusts none of it. */
 #include "launcher/audit/review.h"
+#include "launcher/base/api_socket.h"
 #include "launcher/base/launcher.h"
 #include "launcher/cli/commands.h"
 #include "launcher/docker/docker.h"
@@ -30,6 +31,7 @@ static const char help[] =
 	"  container  list or remove the stopped containers of gangway-docker\n"
 	"  term       an agent's terminal: one call a command, with shell state\n"
 	"  mcp        the same terminal and file tools, as an MCP server on stdio\n"
+	"  api        Docker's own API, for Compose, Testcontainers and the SDKs\n"
 	"  status     show the broker, your quota and your settings\n"
 	"  doctor     check that everything works\n"
 	"  explain    show what the policy says to a run or a start\n"
@@ -51,6 +53,11 @@ static int version_main(struct args *args)
 {
 	(void)args;
 	return puts("gangway " GANGWAY_VERSION) < 0;
+}
+
+static int api_main(struct args *args)
+{
+	api_become(NULL, args->next);
 }
 
 int main(int argc, char **argv)
@@ -78,6 +85,7 @@ int main(int argc, char **argv)
 		{ "container", container_main },
 		{ "term", term_main },
 		{ "mcp", mcp_main },
+		{ "api", api_main },
 		{ "status", status_main },
 		{ "doctor", doctor_main },
 		{ "audit", audit_main },

@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 
 from harness import images
+from harness.api import Api
 from harness.broker import Broker
 from harness.browser import Browser
 from harness.engine import Engine
@@ -166,6 +167,19 @@ def ana(broker):
 @pytest.fixture
 def ben(broker):
     return broker.client("ben")
+
+
+@pytest.fixture
+def new_api(new_broker):
+    made = []
+
+    def make(client, *options, **more):
+        made.append(Api(client, *options, **more).start())
+        return made[-1]
+
+    yield make
+    for api in made:
+        api.close()
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 # demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev \
-	libssl-dev libmnl-dev
+	libssl-dev libmnl-dev libmicrohttpd-dev libarchive-dev
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl \
 	e2fsprogs
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
@@ -16,6 +16,7 @@ DATABASE_IMAGE = build/cache/database.tar
 PROMTOOL = build/cache/promtool
 NODE_MODULES = build/cache/node/node_modules
 AGENTS = build/cache/agents
+DOCKER_CLIENTS = build/cache/docker-clients
 SLURM = build/cache/slurm
 OLD_GLIBC = build/cache/glibc-2.34
 RELEASES = 783b445 f1f96f3
@@ -71,8 +72,8 @@ test-threads:
 	@$(MAKE) -s e2e $(THREADS) BUILD=build/threads INSTRUMENT=-DGANGWAY_INSTRUMENTED \
 		PYTEST_ARGS='-k "$(THREADED)"'
 
-test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules)
-	@tests/install-packages $(TEST_PACKAGES) cwltool
+test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules $(DOCKER_CLIENTS)/node_modules)
+	@tests/install-packages $(TEST_PACKAGES) cwltool python3-docker
 	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE)
 	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/clients $(PYTEST_ARGS)
 
@@ -163,6 +164,15 @@ $(AGENTS)/node_modules: tests/node/agents/package.json tests/node/agents/package
 		npm ci --silent --ignore-scripts && npm rebuild --silent openclaw
 	@touch $@
 
+# Debian 12 has the old command line and docker-py, and no Compose 2.
+$(DOCKER_CLIENTS)/node_modules: tests/node/docker/package.json tests/node/docker/package-lock.json
+	@echo "Installing with micromamba and npm, into $(@D): Docker's clients." >&2
+	@rm -rf $(@D) && micromamba create -y -q -p $(CURDIR)/$(@D)/new -c conda-forge docker-cli=29.5.2 \
+		docker-compose=5.5.1 docker-py=7.1.0 python=3.12 nodejs=24.16.0
+	@micromamba create -y -q -p $(CURDIR)/$(@D)/old -c conda-forge docker-compose=2.40.1
+	@cp $^ $(@D) && cd $(@D) && PATH="$$PWD/new/bin:$$PATH" npm ci --silent --ignore-scripts
+	@touch $@
+
 $(OLD_GLIBC):
 	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge sysroot_linux-64=2.34
 
@@ -195,7 +205,7 @@ $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 		--dpkgopt='path-exclude=/usr/share/locale/*' bookworm $@.new
 	@mv -f $@.new $@
 
-$(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
+$(BUILD)/obj/api.a: $(call objects,$(filter-out %/main.c,$(API)))
 $(BUILD)/obj/broker.a: $(call objects,$(filter-out %/main.c,$(BROKER)))
 $(BUILD)/obj/helpers.a: $(call objects,$(filter-out %/main.c,$(LOGGER) $(PROXY_LINK) $(call sources,helpers/config helpers/images)))
 $(BUILD)/obj/proxy.a: $(call objects,$(call sources,proxy/parse proxy/channel proxy/dialer))

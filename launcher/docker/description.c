@@ -285,6 +285,14 @@ struct command description_command(struct bytes bytes)
 	return command;
 }
 
+bool description_is_whole(struct bytes bytes, pairs left_out)
+{
+	struct description description = { 0 };
+
+	return decode(bytes, &description) &&
+	       (left_out.n || (!description.unstored.n && !*description.lost));
+}
+
 static const char *way_to_give(const struct resource *container, strings settings)
 {
 	const char *service =

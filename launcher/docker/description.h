@@ -17,5 +17,8 @@ struct bytes description_make(const struct request *request, const struct profil
 void description_restore(const struct resource *container, const struct profile *profile,
 			 pairs left_out, struct request *request);
 
+/* Whether it needs nothing of the shell's. */
+bool description_is_whole(struct bytes description, pairs left_out);
+
 /* The command and its variables, for people. A value that was not stored shows as ${NAME}. */
 struct command description_command(struct bytes description);

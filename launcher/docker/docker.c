@@ -1,6 +1,8 @@
 /* The commands of gangway-docker, and those that ask about the system. */
 #include "launcher/docker/docker.h"
 
+#include "launcher/base/api_socket.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <sys/time.h>
@@ -10,8 +12,8 @@ static const char help[] =
 	"Docker's command line, under Gangway's policy and on record. It also answers to "
 	"'docker'.\n\n"
 	"  version  info  run  create  start  exec  attach  stop  kill  restart  rm  wait  logs\n"
-	"  cp  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
-	"  build  commit  tag  rmi  volume  network  container prune\n\n"
+	"  rename  cp  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
+	"  build  commit  tag  rmi  volume  network  container prune  compose\n\n"
 	"Each option is honoured, narrowed with a line on stderr, or refused by name.\n"
 	"GANGWAY_PROFILE chooses the profile, and GANGWAY_SOCKET names the broker's socket.\n";
 
@@ -93,13 +95,9 @@ int docker_version(struct args *args)
 	return 0;
 }
 
-int docker_info(struct args *args)
+json *docker_info_object(void)
 {
-	const char *template =
-		format_option(args, "Server:\n Containers: {{.Containers}}\n Server Version: "
-				    "{{.ServerVersion}}\n Storage Driver: {{.Driver}}\n"
-				    " Security Options: {{.SecurityOptions}}\n CPUs: {{.NCPU}}");
-	OWNED_JSON json *object = json_object_new_object();
+	json *object = json_object_new_object();
 	json *security = json_add_array(object, "SecurityOptions");
 	struct broker_status status = { 0 };
 	struct view view;
@@ -120,6 +118,17 @@ int docker_info(struct args *args)
 	json_add_number(object, "NCPU", status.engine.cpus);
 	json_add_number(object, "Containers", status.usage.sandboxes);
 	json_add_number(object, "ContainersRunning", status.usage.sandboxes);
+	return object;
+}
+
+int docker_info(struct args *args)
+{
+	const char *template =
+		format_option(args, "Server:\n Containers: {{.Containers}}\n Server Version: "
+				    "{{.ServerVersion}}\n Storage Driver: {{.Driver}}\n"
+				    " Security Options: {{.SecurityOptions}}\n CPUs: {{.NCPU}}");
+	OWNED_JSON json *object = docker_info_object();
+
 	template_print(template, object);
 	return 0;
 }
@@ -147,39 +156,23 @@ static int image_main(struct args *args)
 int docker_main(char **words)
 {
 	static const struct command_entry table[] = {
-		{ "version", docker_version },
-		{ "info", docker_info },
-		{ "run", docker_run },
-		{ "exec", docker_exec },
-		{ "stop", docker_stop },
-		{ "kill", docker_kill },
-		{ "rm", docker_rm },
-		{ "start", docker_start },
-		{ "ps", docker_ps },
-		{ "ls", docker_ps },
-		{ "inspect", docker_inspect },
-		{ "image", image_main },
-		{ "pull", docker_pull },
-		{ "cp", docker_cp },
-		{ "create", docker_create },
-		{ "restart", docker_restart },
-		{ "attach", docker_attach },
-		{ "logs", docker_logs },
-		{ "wait", docker_wait },
-		{ "port", docker_port },
-		{ "stats", docker_stats },
-		{ "top", docker_top },
-		{ "images", docker_images },
-		{ "events", docker_events },
-		{ "build", docker_build },
-		{ "commit", docker_commit },
-		{ "tag", docker_tag },
-		{ "rmi", docker_rmi },
-		{ "volume", docker_volume },
-		{ "network", docker_network },
-		{ "--version", client_version },
-		{ "-v", client_version },
-		{ 0 },
+		{ "version", docker_version }, { "info", docker_info },
+		{ "run", docker_run },	       { "exec", docker_exec },
+		{ "stop", docker_stop },       { "kill", docker_kill },
+		{ "rm", docker_rm },	       { "start", docker_start },
+		{ "ps", docker_ps },	       { "ls", docker_ps },
+		{ "inspect", docker_inspect }, { "image", image_main },
+		{ "pull", docker_pull },       { "cp", docker_cp },
+		{ "create", docker_create },   { "restart", docker_restart },
+		{ "rename", docker_rename },   { "attach", docker_attach },
+		{ "logs", docker_logs },       { "wait", docker_wait },
+		{ "port", docker_port },       { "stats", docker_stats },
+		{ "top", docker_top },	       { "images", docker_images },
+		{ "events", docker_events },   { "build", docker_build },
+		{ "commit", docker_commit },   { "tag", docker_tag },
+		{ "rmi", docker_rmi },	       { "volume", docker_volume },
+		{ "network", docker_network }, { "--version", client_version },
+		{ "-v", client_version },      { 0 },
 	};
 
 	/* As in Docker, only run and exec keep 125 apart from a command's own status. */
@@ -190,6 +183,10 @@ int docker_main(char **words)
 			&(struct args){ words + 2, "gangway-docker container prune", help },
 			RESOURCE_CONTAINER);
 	words += *words && streq(*words, "container");
+	if (*words && streq(*words, "compose"))
+		api_become("compose", words + 1);
+	if (*words && streq(*words, "system") && words[1] && streq(words[1], "dial-stdio"))
+		api_become("dial-stdio", words + 2);
 	if (*words && streq(*words, "system"))
 		docker_check_command(words[1]);
 	docker_check_command(*words);

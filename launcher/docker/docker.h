@@ -17,16 +17,20 @@ subcommand docker_stop, docker_kill, docker_rm, docker_start, docker_version, do
 subcommand docker_create, docker_restart, docker_attach, docker_logs, docker_wait, docker_port,
 	docker_stats, docker_top, docker_images, docker_events;
 subcommand docker_build, docker_commit, docker_tag, docker_rmi;
-subcommand docker_volume, docker_network;
+subcommand docker_volume, docker_network, docker_rename;
 
 /* Ends the process, naming the option. */
 _Noreturn void docker_refuse(const char *option, const char *why);
 /* For an option that the command does not have, with advice if it is one of Docker's. */
 _Noreturn void docker_reject(const struct args *args);
+/* What to do without this option of Docker's, or NULL. */
+const char *docker_advice_for(const char *option);
 /* These end the process unless it may be supported. */
 void docker_check_command(const char *word);
 void docker_check_platform(const char *platform);
 const struct profile *docker_profile(const struct view *view);
+/* As `docker info` has it. */
+json *docker_info_object(void);
 const char *docker_time(int64_t milliseconds);
 const char *decimal_size(uint64_t bytes);
 /* False with `problem` set, if it is not on this machine or not allowed. */
@@ -66,6 +70,11 @@ struct outcome container_start(const struct container *container);
  */
 int container_book_next_run(const char *id);
 bool container_await_next_run(const char *id, int booking);
+
+/* names.c. These end the process on failure. */
+/* With the words that Docker's clients know. */
+void container_check_name(containers all, const char *name);
+void container_rename(containers all, const struct container *container, const char *name);
 
 /* ps.c */
 containers containers_filtered(containers all, strings filters, bool with_stopped, size_t most);

@@ -86,12 +86,7 @@ static void choose_name(struct docker_run *run)
 	const char *name = run->request.name;
 	const containers all = *name && extras_have_names() ? own_containers() : (containers){ 0 };
 
-	EACH(other, all)
-		if (streq(other->info.name, name))
-			die(ERROR_NAME_TAKEN,
-			    "you already have a container named '%s'; remove it, or choose another "
-			    "name",
-			    name);
+	container_check_name(all, name);
 	run->request.name = container_name_for_broker(all, name, random_id());
 	if (streq(run->request.name, name))
 		return;

@@ -67,8 +67,13 @@ json *network_object(const struct resource *network)
 	json_add_text(json_add_object(object, "ConfigFrom"), "Network", "");
 	json_add_text(addresses, "Driver", "default");
 	json_add_object(addresses, "Options");
-	json_add_text(json_add_object(json_add_array(addresses, "Config"), NULL), "Subnet",
-		      format("%s/%d", address_text(memory, network->network.subnet), SUBNET_BITS));
+
+	json *subnets = json_add_array(addresses, "Config");
+
+	if (network->network.subnet)
+		json_add_text(json_add_object(subnets, NULL), "Subnet",
+			      format("%s/%d", address_text(memory, network->network.subnet),
+				     SUBNET_BITS));
 	add_members(json_add_object(object, "Containers"), network);
 	json_add_object(object, "Options");
 	json_add(object, "Labels", labels_object(network->labels));

@@ -147,12 +147,14 @@ static void add_network_settings(json *settings, const struct container *contain
 	complete(settings, &network_settings_fields);
 }
 
-/* Empty if its name has moved on. */
+/* Empty if its name has moved on, and for what is no sandbox. */
 static struct image_facts image_of(const struct sandbox_info *info)
 {
 	struct image_facts image;
 
-	return image_ask(image_of_spec(&info->spec), false, &image, &(struct problem){ 0 }) &&
+	return *info->spec.profile &&
+			       image_ask(image_of_spec(&info->spec), false, &image,
+					 &(struct problem){ 0 }) &&
 			       streq(image.info.id, info->image_id)
 		       ? image
 		       : (struct image_facts){ 0 };
@@ -199,6 +201,12 @@ static void add_confinement(json *host)
 	json_add_text(host, "Runtime", "runc");
 }
 
+const char *container_network_mode(const struct spec *spec)
+{
+	return spec->options.joins.n ? spec->options.joins.v[0].network
+				     : network_names[spec->network];
+}
+
 static void add_host_config(json *host, const struct spec *spec)
 {
 	json *restart = json_add_object(host, "RestartPolicy");
@@ -210,9 +218,7 @@ static void add_host_config(json *host, const struct spec *spec)
 	add_tmpfs(host, spec);
 	add_binds(host, spec);
 	json_add_number(host, "MemorySwap", spec->limits[LIMIT_MEMORY]);
-	json_add_text(host, "NetworkMode",
-		      spec->options.joins.n ? spec->options.joins.v[0].network
-					    : network_names[spec->network]);
+	json_add_text(host, "NetworkMode", container_network_mode(spec));
 	json_add_number(host, "NanoCpus", spec->limits[LIMIT_CPUS] * 1000000);
 	json_add_number(host, "Memory", spec->limits[LIMIT_MEMORY]);
 	json_add_number(host, "PidsLimit", spec->limits[LIMIT_PIDS]);

@@ -17,17 +17,18 @@ static const struct advice commands[] = {
 	{ " login logout trust ",
 	  "a user has no login; if a registry denies 'pull', ask the administrator to put one in "
 	  "registries.json, as gangwayd(8) describes" },
-	{ " compose stack service swarm node secret config ",
-	  "start each container with 'run -d', and join them with 'network create' and --network" },
+	{ " stack service swarm node secret config ", "there is no swarm; use 'compose'" },
 	{ " pause unpause ",
 	  "with 'exec', run sh -c 'kill -STOP -1', and later the same with -CONT" },
-	{ " rename update ", "a sandbox's settings are fixed; start another" },
+	{ " update ", "a sandbox's settings are fixed; start another" },
 	{ " diff ", "run find with 'exec'" },
 	{ " df ", "'gangway images' and 'gangway volume ls' show what yours take, and 'gangway "
 		  "stats' what each sandbox does" },
 	{ " prune system ", "use 'container prune', 'volume prune' and 'network prune'; 'gangway "
 			    "rmi --cache' empties the cache of builds" },
-	{ " context plugin checkpoint ", "there is one broker, which GANGWAY_SOCKET names" },
+	{ " context plugin checkpoint ",
+	  "there is one broker, which GANGWAY_SOCKET names; 'gangway api enable' gives Docker's "
+	  "own program a context" },
 };
 
 static const struct advice options[] = {
@@ -57,18 +58,29 @@ static const struct advice options[] = {
 	{ " log-opt ", "the latest output is kept in memory; leave it out" },
 };
 
-static void refuse_if_listed(const struct advice *table, size_t count, const char *word,
-			     const char *shown)
+static const char *advice_in(const struct advice *table, size_t count, const char *word)
 {
 	for (size_t i = 0; i < count && *word && !strchr(word, ' '); i++)
 		if (strstr(table[i].words, format(" %s ", word)))
-			die(ERROR_OPTION_REFUSED, "%s is not supported: %s", shown, table[i].text);
+			return table[i].text;
+	return NULL;
+}
+
+const char *docker_advice_for(const char *option)
+{
+	return advice_in(options, ARRAY_LEN(options), option);
+}
+
+static void refuse_with(const char *advice, const char *shown)
+{
+	if (advice)
+		die(ERROR_OPTION_REFUSED, "%s is not supported: %s", shown, advice);
 }
 
 void docker_check_command(const char *word)
 {
 	if (word)
-		refuse_if_listed(commands, ARRAY_LEN(commands), word, format("'%s'", word));
+		refuse_with(advice_in(commands, ARRAY_LEN(commands), word), format("'%s'", word));
 }
 
 void docker_reject(const struct args *args)
@@ -77,7 +89,6 @@ void docker_reject(const struct args *args)
 		args->cluster ? arena_copy(memory, args->cluster, 1)
 			      : arena_copy(memory, *args->next + 2, strcspn(*args->next + 2, "="));
 
-	refuse_if_listed(options, ARRAY_LEN(options), name,
-			 format("%s%s", args->cluster ? "-" : "--", name));
+	refuse_with(docker_advice_for(name), format("%s%s", args->cluster ? "-" : "--", name));
 	args_reject(args);
 }

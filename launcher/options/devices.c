@@ -16,8 +16,14 @@ const char *devices_name(const char *text)
 	return text;
 }
 
+void devices_add(struct spec_options *options, const char *name)
+{
+	options_check_room(options->devices.n, "devices");
+	strings_add(memory, &options->devices, devices_name(name));
+}
+
 /* Docker's forms that only choose GPUs. It wants "device=0,1" in quotes, since it reads CSV. */
-static const char *gpus_of(const char *typed)
+const char *devices_gpus(const char *typed)
 {
 	size_t length = strlen(typed);
 	const char *text = length > 1 && *typed == '"' && typed[length - 1] == '"'
@@ -58,10 +64,8 @@ bool devices_option(struct args *args, struct spec_request *spec)
 	if (gpus && spec->options.gpus)
 		args_complain(args, "give --gpus once");
 	if (gpus)
-		spec->options.gpus = gpus_of(gpus);
-	if (device) {
-		options_check_room(spec->options.devices.n, "devices");
-		strings_add(memory, &spec->options.devices, devices_name(device));
-	}
+		spec->options.gpus = devices_gpus(gpus);
+	if (device)
+		devices_add(&spec->options, device);
 	return device || gpus || devices_allocation_option(args, spec);
 }

@@ -1,6 +1,7 @@
 #include "launcher/options/mounts.h"
 
 #include "common/path.h"
+#include "launcher/base/api_socket.h"
 #include "launcher/base/launcher.h"
 #include "launcher/options/workspace.h"
 #include "launcher/options/worktree.h"
@@ -50,6 +51,13 @@ void mount_pin(struct mount *mount, bool may_be_missing)
 	if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode) && !S_ISSOCK(st.st_mode) &&
 	    !text_after(canonical, "/dev/"))
 		die(ERROR_BAD_MOUNT, "%s is no directory, file or socket; mount one of those",
+		    canonical);
+	/* Its server would turn the sandbox away, but the sandbox could put another in its place.
+	 */
+	if (api_is_at(canonical))
+		die(ERROR_MOUNT_FORBIDDEN,
+		    "%s is or holds the socket of your Engine API, which no policy can allow; "
+		    "mount another path",
 		    canonical);
 	mount->source = arena_string(memory, canonical);
 	mount->device = st.st_dev;

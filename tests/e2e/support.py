@@ -13,10 +13,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from harness.cdi import gpus
 from harness.proxy import children_named
 from harness.waiting import wait_for
+from harness.world import REPO
 
 SECRET = "s3cr3t-4f9a1c77e2"
 HELPERS = ["gangway-mounter", "gangway-account", "gangway-config", "gangway-logger",
@@ -59,6 +61,15 @@ def app_policy(**changes):
                          "stopped": {"count": 5, "keep": "7d"},
                          "capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID",
                                           "KILL"], **changes})
+
+
+def shipped_apps_policy(**changes):
+    """The profile that we ship for the API, with the tests' images and no proxy."""
+    shipped = yaml.safe_load((REPO / "debian/policy.yaml").read_text())["profiles"]["apps"]
+    text = json.loads(policy())
+    text["profiles"]["agent"] = {**shipped, "images": PROFILE["images"], "pull": "never",
+                                 "network": ["none"], "egress": [], **changes}
+    return json.dumps(text)
 
 
 def docker_of(client):

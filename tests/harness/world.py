@@ -12,7 +12,8 @@ FIRST_RELEASE = REPO / "build" / "cache" / "release-783b445"
 PROXY_RELEASE = REPO / "build" / "cache" / "release-f1f96f3"
 PROGRAMS = ["gangway", "gangwayd", "gangway-init", "gangway-mounter", "gangway-accounts",
             "gangway-config", "gangway-logger", "gangway-setup", "gangway-proxy-link",
-            "gangway-images", "gangway-proxy", "gangway-networks", "gangway-storage"]
+            "gangway-images", "gangway-proxy", "gangway-networks", "gangway-storage",
+            "gangway-api"]
 GROUPS = {"developers": 61001, "auditors": 61002, "project": 61003, "engine": 61004}
 REMAPPED_ID = 700000
 Word = Union[str, bytes, Path]
