@@ -21,8 +21,14 @@ profiles:
     env:
       held:
         API_TOKEN: {hosts: [api.test]}
+  apps:
+    images: [busybox]
+    user: [image]
+    env: {unlisted: record}
+    networks: 1
+    stopped: {count: 5}
 grants:
-  - {groups: [developers], profiles: [demo]}
+  - {groups: [developers], profiles: [demo, apps]}
 auditors: {group: auditors}
 """
 TOKEN = "not-a-real-token"
@@ -61,6 +67,13 @@ def main() -> None:
     show(ana, "gangway run -e API_TOKEN busybox " + FETCH % "api.test")
     show(ana, "gangway run -e API_TOKEN busybox " + FETCH % "other.test", 6)
     show(ana, "AWS_SECRET_ACCESS_KEY=wJalr gangway run -e AWS_SECRET_ACCESS_KEY busybox true", 125)
+    show(ana, "gangway api enable --profile apps")
+    show(ana, "docker network create shop >/dev/null && docker run -d --name db --network shop "
+              "-e DB_PASSWORD=throwaway busybox httpd -f -h /etc >/dev/null")
+    show(ana, "docker run --rm --network shop busybox wget -qO- db/hostname")
+    show(ana, "docker run --privileged busybox true", 125)
+    show(ana, "docker rm -f db && gangway api disable")
+    show(auditor, f"gangway audit credentials --log-dir {logs}")
     show(auditor, f"gangway audit egress --log-dir {logs}")
     show(auditor, f"echo {TOKEN} | gangway audit trace --log-dir {logs}")
     broker.stop()

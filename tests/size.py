@@ -29,7 +29,8 @@ CLASSES = {
 }
 # A file here is in the first class whose own files need it, however indirectly.
 LIBRARIES = ["common/*", "model/*", "ipc/*", "policy/*", "seccomp/*", "audit/redact/*",
-             "helpers/id_map.?", "helpers/key_files.?", "helpers/own_directory.?", "helpers/serve.?"]
+             "helpers/id_map.?", "helpers/key_files.?", "helpers/own_directory.?",
+             "helpers/serve.?"]
 
 
 def matches(name: str, patterns: list[str]) -> bool:

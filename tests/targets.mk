@@ -114,8 +114,9 @@ fuzz:
 	@$(PYTHON) -B tests/fuzz/run.py build/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_JOBS) $(FUZZ_TARGETS)
 
 $(BUILD)/fuzzer: $(wildcard tests/fuzz/*.c) $(call objects,guest/shell/reader.c guest/shell/items.c) \
-		$(addprefix $(BUILD)/obj/,launcher.a broker.a helpers.a proxy.a shared.a)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+		$(addprefix $(BUILD)/obj/,api.a launcher.a broker.a helpers.a proxy.a shared.a)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) \
+		-lmicrohttpd -larchive -o $@
 
 # Many uids add to the same counts, so those files are made first, open to all.
 COVERED = BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
@@ -141,9 +142,10 @@ lint: lint-tools
 	clang-tidy --quiet '--checks=-clang-analyzer-*' $(TEST_C) -- -std=gnu11 -D_GNU_SOURCE -I.
 	shellcheck .ci/run tests/isolate tests/install-packages tests/compat/build-release \
 		tests/unit/run tests/vm/agent tests/vm/build-* debian/gangway-engine \
-		debian/gangway.post* tests/app/run tests/app/entry tests/app/visit slurm/* docs/completion/gangway.bash
+		debian/gangway.post* tests/app/run tests/app/entry tests/app/visit slurm/* \
+		tests/clients/scripts/cli.sh docs/completion/gangway.bash
 	mandoc -T lint -W warning docs/man/*
-	$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs tests/*/*.mjs
+	$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs tests/*/*.mjs tests/*/*/*.mjs
 	cat $(addprefix launcher/audit/report/,search.js page.js) | \
 		$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs --stdin --stdin-filename report.js
 	$(PYTHON) -m flake8 --max-line-length 100 tests docs

@@ -149,6 +149,8 @@ static bool copy_output(struct builtin *builtin)
 	while (builtin->at < builtin->until && builtin->at < output->end) {
 		struct piece piece = output_from(output, builtin->at);
 
+		if (piece.size > builtin->until - builtin->at)
+			piece.size = (uint32_t)(builtin->until - builtin->at);
 		if (builtin->with_times && !put_time(builtin, &piece))
 			return false;
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -14,7 +15,7 @@ static int channel, client;
 static int said;
 static struct fds readers;
 static int error_writer = -1;
-static const char *stream_type;
+static bool has_begun, is_progress;
 
 void answer_wire(struct wire *wire, struct answer *answer)
 {
@@ -124,9 +125,9 @@ static unsigned status_of(enum error code)
 
 static void take_problem(const struct problem *problem)
 {
-	if (!stream_type)
+	if (!has_begun)
 		answer_refusal(status_of(problem->code), problem);
-	if (!streq(stream_type, JSON_TYPE))
+	if (!is_progress)
 		return;
 
 	json *line = json_object_new_object();
@@ -134,6 +135,7 @@ static void take_problem(const struct problem *problem)
 	json_add_text(json_add_object(line, "errorDetail"), "message", words_of(problem));
 	json_add_text(line, "error", words_of(problem));
 	answer_add_json(line);
+	_exit(0);
 }
 
 void answer_prepare(int new_channel, int new_client)
@@ -186,7 +188,7 @@ void answer_begin(struct answer answer)
 {
 	if (!readers.n)
 		answer_open_streams(false);
-	stream_type = answer.type;
+	has_begun = true;
 	send_answer(&answer,
 		    &(struct fds){ { readers.v[0], readers.v[1] }, answer.has_errors ? 2 : 1 });
 	fds_close(&readers);
@@ -197,9 +199,17 @@ void answer_begin(struct answer answer)
 		relay_outputs[1] = STDERR_FILENO;
 }
 
+void answer_begin_progress(void)
+{
+	if (!has_begun)
+		answer_begin((struct answer){ MHD_HTTP_OK, ANSWER_STREAM, JSON_TYPE,
+					      .signal = SIGTERM });
+	is_progress = true;
+}
+
 bool answer_has_begun(void)
 {
-	return stream_type;
+	return has_begun;
 }
 
 void answer_add_json(json *value)

@@ -53,10 +53,12 @@ _Noreturn void answer_refusal(unsigned status, const struct problem *problem);
 
 /* Before `answer_begin`, for one who must know where the output goes before it comes. */
 void answer_open_streams(bool with_input);
-/* From now on, stdout is the body. A failure is then the last line of a stream of JSON, or a cut.
+/* From now on, stdout is the body. A failure then cuts it.
  */
 void answer_begin(struct answer answer);
 bool answer_has_begun(void);
+/* The same for the progress of a pull or a build, where a failure is the last line. */
+void answer_begin_progress(void);
 /* Prints it on a line of its own, at once. */
 void answer_add_json(json *value);
 

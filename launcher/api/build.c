@@ -198,7 +198,7 @@ void api_build(const struct api_call *call)
 	unpack_context();
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		die(ERROR_BUSY, "cannot make a pipe: %s; try again later", strerror(errno));
-	answer_begin((struct answer){ MHD_HTTP_OK, ANSWER_STREAM, JSON_TYPE, .signal = SIGTERM });
+	answer_begin_progress();
 	EACH(line, said)
 		if (!build.quiet)
 			tell_line(*line);

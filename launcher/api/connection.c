@@ -281,6 +281,7 @@ void connection_serve(int connection)
 		MHD_OPTION_NOTIFY_CONNECTION, note_connection, NULL, MHD_OPTION_END);
 	const struct sockaddr address = { AF_UNIX };
 
+	launcher_set_memory_aside(); /* the rest is freed after each request */
 	client = connection;
 	exchange.body = -1;
 	deadline = clock_after(HEAD_TIME);

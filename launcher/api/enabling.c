@@ -167,7 +167,7 @@ void enabling_enable(const char *given)
 			   : "with no systemd of yours, a login starts it after a reboot");
 	pointers_add(socket, has_systemd ? "" : line_that_starts(socket));
 	printf("For builds and the SDKs in this shell, run: . %s\n",
-	       printable(quote_for_shell(pointers_script())));
+	       printable(quote_for_shell(api_login_script())));
 }
 
 void enabling_disable(void)

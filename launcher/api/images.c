@@ -6,8 +6,6 @@
 #include "launcher/build/saving.h"
 #include "launcher/docker/objects.h"
 
-#include <signal.h>
-
 #define NO_NAME "<none>"
 
 const char *api_image_name(const char *given)
@@ -147,13 +145,6 @@ static const char *name_in(const struct api_call *call, const char *key)
 	return *tag ? format("%s%c%s", name, strchr(tag, ':') ? '@' : ':', tag) : name;
 }
 
-static void begin_pull(void)
-{
-	if (!answer_has_begun())
-		answer_begin((struct answer){ MHD_HTTP_OK, ANSWER_STREAM, JSON_TYPE,
-					      .signal = SIGTERM });
-}
-
 static void pass_progress(void *unused, const char *text)
 {
 	OWNED_JSON json *line = text ? json_parse(text, strcspn(text, "\r\n")) : NULL;
@@ -162,7 +153,7 @@ static void pass_progress(void *unused, const char *text)
 	if (!*json_member_text(line, "status") ||
 	    text_after(json_member_text(line, "status"), "Status:"))
 		return;
-	begin_pull();
+	answer_begin_progress();
 	answer_add_json(line);
 }
 
@@ -192,7 +183,7 @@ void api_pull(const struct api_call *call)
 		      format("Status: %s for %s",
 			     answer_has_begun() ? "Downloaded newer image" : "Image is up to date",
 			     name));
-	begin_pull();
+	answer_begin_progress();
 	answer_add_json(last);
 }
 

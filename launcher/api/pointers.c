@@ -14,7 +14,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define CONTEXT "gangway"
 #define MARK "# from 'gangway api enable'"
 
 static const char *const profiles[] = { "~/.bash_profile", "~/.bash_login", "~/.profile",
@@ -29,7 +28,7 @@ static const char *context_file(void)
 {
 	char hash[HASH_TEXT_SIZE];
 
-	hash_text(CONTEXT, strlen(CONTEXT), hash);
+	hash_text(API_CONTEXT, strlen(API_CONTEXT), hash);
 	return in_docker_directory(format("contexts/meta/%s/meta.json", hash_digits(hash)));
 }
 
@@ -77,22 +76,23 @@ static void add_context(const char *socket)
 	     *endpoint = json_add_object(json_add_object(context, "Endpoints"), "docker");
 	const char *current = json_member_text(config, "currentContext");
 
-	json_add_text(context, "Name", CONTEXT);
+	json_add_text(context, "Name", API_CONTEXT);
 	json_add_text(about, "Description", "Gangway: your own containers, under the policy");
-	json_add_text(about, "Replaces", streq(current, CONTEXT) ? replaced_context() : current);
+	json_add_text(about, "Replaces",
+		      streq(current, API_CONTEXT) ? replaced_context() : current);
 	json_add_text(endpoint, "Host", format("unix://%s", socket));
 	json_add_bool(endpoint, "SkipTLSVerify", false);
 	write_object(context_file(), context);
-	json_add_text(config, "currentContext", CONTEXT);
+	json_add_text(config, "currentContext", API_CONTEXT);
 	write_object(in_docker_directory("config.json"), config);
-	puts("Docker's context is now '" CONTEXT "'.");
+	puts("Docker's context is now '" API_CONTEXT "'.");
 }
 
 static void remove_context(void)
 {
 	json *config = read_object(in_docker_directory("config.json"));
 
-	if (streq(json_member_text(config, "currentContext"), CONTEXT)) {
+	if (streq(json_member_text(config, "currentContext"), API_CONTEXT)) {
 		json_object_object_del(config, "currentContext");
 		if (*replaced_context())
 			json_add_text(config, "currentContext", replaced_context());
@@ -100,11 +100,6 @@ static void remove_context(void)
 	}
 	unlink(context_file());
 	rmdir(dirname(arena_string(memory, context_file())));
-}
-
-const char *pointers_script(void)
-{
-	return format("%s/api.sh", launcher_config_directory());
 }
 
 /* The one that the user's shell reads. */
@@ -122,11 +117,11 @@ static const char *profile_in_use(void)
 
 static void add_to_login(const char *socket, const char *at_login)
 {
-	const char *path = profile_in_use(), *script = quote_for_shell(pointers_script());
+	const char *path = profile_in_use(), *script = quote_for_shell(api_login_script());
 	const char *text = text_or_empty(user_file_read(path)),
 		   *line = format("[ ! -r %s ] || . %s " MARK "\n", script, script);
 
-	user_file_write(pointers_script(),
+	user_file_write(api_login_script(),
 			format(MARK "\n[ -n \"${DOCKER_HOST-}\" ] || export DOCKER_HOST=%s\nexport "
 				    "DOCKER_BUILDKIT=\"${DOCKER_BUILDKIT-0}\"\n%s",
 			       quote_for_shell(format("unix://%s", socket)), at_login));
@@ -145,7 +140,7 @@ static void add_to_login(const char *socket, const char *at_login)
 
 static void remove_from_login(void)
 {
-	unlink(pointers_script());
+	unlink(api_login_script());
 	for (size_t i = 0; i < ARRAY_LEN(profiles); i++) {
 		const char *path = launcher_expand_home(profiles[i]),
 			   *text = text_or_empty(user_file_read(path));

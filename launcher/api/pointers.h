@@ -6,5 +6,3 @@ void pointers_check(void);
 /* `at_login` is one more line for the shell, or empty. Each change is named on stdout. */
 void pointers_add(const char *socket, const char *at_login);
 void pointers_remove(void);
-/* The file that a shell reads for them. */
-const char *pointers_script(void);

@@ -39,6 +39,11 @@ bool api_is_at(const char *path)
 	return access(format("%s" API_LOCK_SUFFIX, path), F_OK) == 0;
 }
 
+const char *api_login_script(void)
+{
+	return format("%s/api.sh", launcher_config_directory());
+}
+
 const char *api_docker_directory(void)
 {
 	const char *given = launcher_variable("DOCKER_CONFIG");

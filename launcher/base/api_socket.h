@@ -4,6 +4,7 @@
 #include "common/util.h"
 
 #define API_PROGRAM "gangway-api"
+#define API_CONTEXT "gangway"
 /* After a socket's path: a file that its server locks, and that says what the socket is. */
 #define API_LOCK_SUFFIX ".api-lock"
 
@@ -17,6 +18,8 @@ const char *api_enabled_socket(void);
 /* Whether this canonical path is a socket of the API's, or a directory above a usual or the enabled
  * one. */
 bool api_is_at(const char *path);
+/* The file that a login reads, for the variables of Docker's clients. */
+const char *api_login_script(void);
 /* The directory of Docker's own settings. */
 const char *api_docker_directory(void);
 /* Goes on as gangway-api, with this first word unless it is NULL. */

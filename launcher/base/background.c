@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <sys/wait.h>
 
-const char *background_launcher = "/proc/self/exe";
+const char *background_launcher;
 
 static const char *const *ended(const char *first, strings texts)
 {
@@ -32,7 +32,9 @@ static _Noreturn void become(const struct background *process)
 	for (int i = 0; i < count; i++)
 		dup2(copies[i], i);
 	if (close_range((unsigned)count, ~0U, 0) == 0 && chdir("/") == 0)
-		execve(process->program ? process->program : background_launcher,
+		execve(process->program	     ? process->program
+		       : background_launcher ? background_launcher
+					     : "/proc/self/exe",
 		       (char *const *)ended("gangway", process->words),
 		       (char *const *)ended(NULL, process->environment));
 	_exit(STATUS_REFUSED);

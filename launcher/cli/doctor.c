@@ -1,7 +1,9 @@
 /* doctor: whether Gangway can do its job here, with a remedy for whatever cannot. */
 #include "ipc/handover.h"
+#include "launcher/base/api_socket.h"
 #include "launcher/base/launcher.h"
 #include "launcher/base/room.h"
+#include "launcher/cli/api_check.h"
 #include "launcher/cli/commands.h"
 #include "launcher/guard/guard.h"
 #include "launcher/options/workspace.h"
@@ -454,6 +456,17 @@ static void check_service(struct findings *findings, const struct config *config
 				     "administrator for a grant");
 }
 
+static void check_api(struct findings *findings, const char *socket)
+{
+	struct problem problem = { 0 };
+	const strings warnings =
+		api_check_server(socket, &problem) ? api_check_warnings(socket) : (strings){ 0 };
+
+	found_unless(findings, "api", &problem, socket);
+	EACH(warning, warnings)
+		found(findings, "api-clients", WARNING, *warning);
+}
+
 int doctor_main(struct args *args)
 {
 	OWNED_JSON json *result = json_object_new_object();
@@ -479,6 +492,8 @@ int doctor_main(struct args *args)
 
 	check_settings(&findings, &config);
 	check_service(&findings, &config);
+	if (api_enabled_socket())
+		check_api(&findings, api_enabled_socket());
 	json_add_bool(result, "ok", !findings.failed);
 	if (json_output)
 		json_print(json_object_get(result));

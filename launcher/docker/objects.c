@@ -192,7 +192,8 @@ static void add_confinement(json *host)
 {
 	json *log = json_add_object(host, "LogConfig");
 
-	json_add_text(log, "Type", "none");
+	/* Clients ask for a container's logs only under this name. */
+	json_add_text(log, "Type", "json-file");
 	json_add_object(log, "Config");
 	json_add_text(json_add_array(host, "CapDrop"), NULL, "ALL");
 	json_add_text(json_add_array(host, "SecurityOpt"), NULL, "no-new-privileges");

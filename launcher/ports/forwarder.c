@@ -33,11 +33,12 @@ void forwarder_start(const char *word, const char *sandbox, listeners all, int l
 		fds[FIRST_LISTENER + (listener - all.v)] = listener->fd;
 		strings_add(memory, &words, format("%u", listener->target));
 	}
-	background_start((struct background){ words,
-					      { &environment, 1 },
-					      fds,
-					      FIRST_LISTENER + all.n,
-					      background_newer_program() });
+	background_start(
+		(struct background){ words,
+				     { &environment, 1 },
+				     fds,
+				     FIRST_LISTENER + all.n,
+				     background_launcher ? NULL : background_newer_program() });
 }
 
 /* A forwarder that ends with its sandbox sends a byte first. */

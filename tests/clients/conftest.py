@@ -1,3 +1,4 @@
+import difflib
 import os
 import shutil
 import subprocess
@@ -58,9 +59,9 @@ class Sides:
         finally:
             for each in both:
                 each.kill()
-        assert both[1].returncode == 0, f"on the engine: {theirs}{errors}"
-        assert both[0].returncode == 0, ours + self.stderr
-        assert ours.splitlines() == theirs.splitlines(), self.stderr
+        assert both[1].returncode == 0, f"on the engine: {errors[-1500:]}{theirs[-300:]}"
+        changes = "".join(difflib.unified_diff(theirs.splitlines(True), ours.splitlines(True), n=1))
+        assert both[0].returncode == 0 and not changes, self.stderr[-1500:] + changes
         return ours
 
 
@@ -78,5 +79,9 @@ def docker_clients(world):
 def sides(world, engine, new_broker, new_api):
     """The folders are open to all, since the engine mounts them as its remapped root."""
     places = world.directory("places")
-    broker = new_broker(shipped_apps_policy(mounts=[{"path": f"{places}/{{user}}", "access": "rw"}]))
-    return Sides(new_api(broker.client("ana")), engine, places)
+    mounts = [{"path": f"{places}/{{user}}", "access": "rw"}]
+    broker = new_broker(shipped_apps_policy(mounts=mounts))
+    yield Sides(new_api(broker.client("ana")), engine, places)
+    ours = engine.docker("ps", "-aq", "--no-trunc", "-f", "label=gangway.sandbox").split()
+    engine.run("rm", "-fv", *set(engine.containers()) - set(ours))
+    engine.run("volume", "prune", "-f")

@@ -16,6 +16,7 @@ EXPOSE 5432
 STOPSIGNAL SIGINT
 """
 POSTGRES_ENTRY = """if [ "$(id -u)" = 0 ]; then
+    mkdir -p /run/postgresql
     chown postgres: "$PGDATA" /run/postgresql
     exec setpriv --reuid postgres --regid postgres --init-groups sh -e /entry
 fi
@@ -51,8 +52,9 @@ def test_testcontainers_with_postgresql(world, engine, sides, docker_clients):
     (context / "Dockerfile").write_text(POSTGRES)
     (context / "entry").write_text(POSTGRES_ENTRY)
     engine.docker("build", "-t", "test/postgres:15", context)
+    dockerfile = "FROM busybox\nRUN echo built >/made\nCMD cat /made; exec sleep 600\n"
     said = sides(f"{docker_clients}/new/bin/node testcontainers.mjs",
-                 {"built/Dockerfile": "FROM busybox\nCMD echo built\n"}, CLIENTS=str(docker_clients))
+                 {"built/Dockerfile": dockerfile}, CLIENTS=str(docker_clients))
     assert '[0,"42\\n","copied before the start"]' in said
     log = "".join(path.read_text() for path in sides.api.client.broker.logs.glob("*.jsonl"))
     assert "POSTGRES_PASSWORD" in log and "throwaway-password" not in log

@@ -20,16 +20,17 @@ PROJECTS = {
             ports: ["8080:80"]
             restart: unless-stopped
         """, """
-        docker compose up --wait; await page web 80; page web 80
+        docker compose up --wait >&2; await page web 80; page web 80
         echo second >web/page
-        docker compose up --wait --build; await page web 80; page web 80
+        docker compose up --wait --build >&2; await page web 80; page web 80
         docker compose ps --format '{{.Name}} {{.Image}}'
         """, "second", {"web/page": "first\n", "web/Dockerfile": """
         FROM busybox AS maker
         ARG GREETING
         RUN echo $GREETING >/made
         FROM busybox AS site
-        COPY --from=maker /made page /srv/
+        COPY --from=maker /made /srv/
+        COPY page /srv/
         RUN cat /srv/made /srv/page >/srv/index.html
         USER 1000
         CMD ["httpd", "-f", "-h", "/srv"]
@@ -101,7 +102,8 @@ PROJECTS = {
         reach() { docker compose exec -T $1 timeout 2 wget -qO /dev/null $2/group 2>/dev/null; }
         await reach proxy api; await reach app db; await reach db app; await reach app proxy
         reach proxy db || echo apart
-        docker network ls -f label=com.docker.compose.project=work --format '{{.Name}} {{.Internal}}'
+        docker network ls -f label=com.docker.compose.project=work \\
+            --format '{{.Name}} {{.Internal}}'
         """, "apart", {}),
     "secrets": ("""
         services:
@@ -122,7 +124,7 @@ PROJECTS = {
         services:
           app:
             <<: *base
-            command: sh -c 'printenv MODE LEVEL DB_PASSWORD DATABASE_URL; exec sleep 600'
+            command: sh -c 'env | grep -E "^(MODE|LEVEL|D.*=)"; exec sleep 600'
             env_file: app.env
             environment: {MODE: "${MODE}", UNSET: }
         """, """
@@ -131,7 +133,7 @@ PROJECTS = {
         docker compose stop; states; docker compose start; await said 8
         docker compose restart; await said 12
         docker compose logs --no-log-prefix | sort | uniq -c
-        """, "      3 hunter22", {".env": "MODE=test\n", "app.env": """
+        """, "      3 DB_PASSWORD=hunter22", {".env": "MODE=test\n", "app.env": """
         LEVEL="two words"
         DB_PASSWORD=hunter22
         DATABASE_URL=postgres://app:another-one@db/app
@@ -146,19 +148,25 @@ PROJECTS = {
         """, """
         docker compose up --wait; docker compose ps --format '{{.Name}}'
         docker compose up --wait --scale worker=3
-        for n in 1 2 3; do await page --index $n worker 80; page --index $n worker 80; done | sort -u | wc -l
+        for n in 1 2 3; do
+            await page --index $n worker 80; page --index $n worker 80
+        done | sort -u | wc -l
         docker compose up --wait --scale worker=1; docker compose ps -a --format '{{.Name}}'
         """, "3", {}),
     "logs": ("""
         services:
-          talker: {<<: *base, command: sh -c 'echo one; until rm /go; do sleep 0.1; done 2>/dev/null; echo two; exit 3'}
+          talker:
+            <<: *base
+            command: sh -c 'echo one; until rm /go; do sleep 0.1; done 2>&-; echo two; exit 3'
           waiter: {<<: *base, command: sleep 600}
         """, """
         docker compose up -d
         docker compose logs -f --no-color talker >followed & follower=$!
-        await grep one followed; docker compose exec -T talker touch /go || true; await grep two followed
+        await grep one followed; docker compose exec -T talker touch /go || true
+        await grep two followed
         kill $follower 2>/dev/null || true; grep '|' followed
-        docker compose up --no-color --abort-on-container-exit --exit-code-from talker >attached & up=$!
+        docker compose up --no-color --abort-on-container-exit --exit-code-from talker >attached &
+        up=$!
         await grep one attached; docker compose exec -T talker touch /go || true
         wait $up || echo "status $?"; grep '^talker.*|' attached
         """, "status 3", {}),
@@ -167,7 +175,8 @@ PROJECTS = {
           tool: {<<: *base, command: sleep 600, working_dir: /srv, depends_on: [side]}
           side: {<<: *base, command: httpd -f -h /etc, container_name: named}
         """, """
-        echo typed | docker compose run --rm -T -e A=1 tool sh -c 'cat; pwd; printenv A; exit 6' || echo "status $?"
+        echo typed | docker compose run --rm -T -e A=1 tool sh -c 'cat; pwd; echo $A; exit 6' ||
+            echo "status $?"
         docker compose run --rm -T tool wget -qO- named/group </dev/null
         docker compose up --wait; docker compose cp in.txt tool:/srv/
         docker compose exec -T tool sh -c 'tr a-z A-Z <in.txt >out.txt'

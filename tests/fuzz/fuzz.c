@@ -40,6 +40,7 @@
 #include "launcher/streams/capture.h"
 #include "model/image.h"
 #include "policy/load/parse.h"
+#include "tests/fuzz/api.h"
 #include "tests/fuzz/traffic.h"
 #include "transfer/tunnel.h"
 
@@ -563,6 +564,7 @@ static const struct target {
 	{ "dns", traffic_dns }, { "redaction", redaction }, { "mcp", mcp }, { "capture", capture },
 	{ "websocket", traffic_websocket }, { "git-config", git_config }, { "secret-files", secret_files },
 	{ "shell-state", shell_state }, { "tunnel", tunnel_frames }, { "dockerfile", dockerfile }, { "archive", archive }, { "own-settings", own_image },
+	{ "api-request", fuzz_api_request }, { "api-tar", fuzz_api_archive },
 }, *chosen;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

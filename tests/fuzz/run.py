@@ -1,5 +1,6 @@
 """Runs each fuzzer for some seconds, from seeds that show it the shape of its input."""
 
+import json
 import os
 import ssl
 import struct
@@ -33,6 +34,16 @@ RECORD = ('{"v":1,"seq":%d,"time":"2026-01-05T09:30:00Z","event":"%s","decision"
           '"fingerprint_key":"k","hidden":'
           '[{"reason":"token","fingerprint":"f"}],"cut":[{"field":"argv"}],'
           '"status":1.5e3,"prev":"sha256:' + "0" * 64 + '"}\n')
+CREATE = {
+    "Image": "a", "Cmd": "b", "Entrypoint": ["c", "d"], "Env": ["A=1", "B"], "Labels": {"a": "b"},
+    "Volumes": {"/v": {}}, "StopTimeout": 1, "Healthcheck": {"Test": ["CMD", "a"], "Interval": 1},
+    "NetworkingConfig": {"EndpointsConfig": {"n": {"Aliases": ["a"], "IPAMConfig": {}}}},
+    "HostConfig": {
+        "Binds": ["/a:/b:ro"], "Tmpfs": {"/t": "size=1m"}, "NanoCpus": 1, "ConsoleSize": [1, 2],
+        "PortBindings": {"1/tcp": [{"HostIp": "::1", "HostPort": "2"}]}, "ExtraHosts": ["a:::1"],
+        "Mounts": [{"Type": "volume", "Target": "/m", "VolumeOptions": {"DriverConfig": {}}}],
+        "Ulimits": [{"Name": "nofile", "Soft": 1, "Hard": 2}], "RestartPolicy": {"Name": "no"},
+        "DeviceRequests": [{"Count": -1}], "LogConfig": {"Type": "local"}}}
 SEEDS = {
     "wire-broker": [REQUEST[8:]],
     "wire-others": [REQUEST, wire.items(["a"]) + bytes(40), bytes(200), b"/a/b"],
@@ -84,6 +95,11 @@ SEEDS = {
     "secret-files": ["A_TOKEN='b1234567'\n//h/:_auth=YTpi\nmachine h login a password b\n[pypi]\n"
                      "password = x\n[remote \"o\"]\nurl = https://a:b%40c@h/r\n" + "#" * n
                      for n in range(6)],
+    "api-request": ["/v1.41/containers/a/start", "label=a%3Db&label=c+d", "2026-01-02T03:04:05.6Z",
+                    '{"label": {"a=b": true}, "id": ["a"]} ', json.dumps(CREATE) + " " * 2,
+                    json.dumps(CREATE) + " "],
+    "api-tar": [dockerfiles.archive(tarfile.PAX_FORMAT)[:4096], wire.u32(44) + struct.pack(
+        "<4IqQ", 3, 0o100644, 0, 0, 0, 2) + wire.text("a") + wire.text("b") + b"ab"],
     "hello": [client_hello()],
     "dns": [b"\1\2\1\0\0\1\0\0\0\0\0\0\1a\7example\0\0\1\0\1"],
 }
@@ -94,11 +110,14 @@ def fuzz(name, program, seconds):
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[name]):
         (folder / "corpus" / f"seed{number}").write_bytes(os.fsencode(seed))
+    # A worker of the API's leaves its request to its exit.
+    env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"} if name == "api-request" else None
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         result = subprocess.run(
             [name, folder / "corpus", f"-max_total_time={seconds}", "-seed=1", "-max_len=8192",
              "-timeout=20", "-close_fd_mask=3", f"-artifact_prefix={folder}/"],
-            executable=program, cwd=scratch, capture_output=True, errors="replace")
+            executable=program, cwd=scratch, env=env,
+            capture_output=True, errors="replace")
     report = result.stderr.splitlines()[-40 if result.returncode else -1:]
     print(f"{name}:", "\n".join(report), flush=True)
     return result.returncode == 0

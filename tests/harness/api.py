@@ -100,7 +100,7 @@ class Api:
         return self.ok("GET", f"/containers/{name}/json")
 
     def await_state(self, name: str, state: str) -> None:
-        wait_for(lambda: self.inspect(name)["State"]["Status"] == state, f"the state {state}")
+        wait_for(lambda: str(self.inspect(name)["State"]["Status"]) == state, f"the state {state}")
 
     def docker(self, *words: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
         """Docker's own program, as the user."""

@@ -7,7 +7,7 @@ is() { [ "$(docker inspect -f "$2" "$1")" = "$3" ]; }
 set -euo pipefail
 
 echo "== run"
-docker run --rm -e A=1 -e DB_PASSWORD=hunter22 -w /srv busybox sh -c 'printenv A DB_PASSWORD; pwd; id -u'
+docker run --rm -e A=1 -e DB_PASSWORD=hunter22 -w /srv busybox sh -c 'echo $A $DB_PASSWORD; pwd; id -u'
 docker run --rm busybox sh -c 'echo out; echo err >&2; exit 7' 2>err || echo "status $?"
 grep -x err err
 seq 50000 | docker run --rm -i busybox md5sum
@@ -18,7 +18,7 @@ status docker run --rm busybox /etc
 status docker run --rm --pull never test/missing
 
 echo "== a container's life"
-docker create -i --name job -l cli=1 -e DB_PASSWORD=hunter22 busybox sh -c 'cat; cat /in/a; printenv DB_PASSWORD; echo made >/out; exit 3' >/dev/null
+docker create -i --name job -l cli=1 -e DB_PASSWORD=hunter22 busybox sh -c 'cat; cat /in/a; echo $DB_PASSWORD; echo made >/out; exit 3' >/dev/null
 docker ps -af label=cli=1 --format '{{.Names}} {{.State}} {{.Label "cli"}}'
 mkdir -p in/empty && echo before >in/a && ln -sf a in/link && chmod 640 in/a
 docker cp in job:/
@@ -50,7 +50,7 @@ await is web '{{.State.Health.Status}}' healthy
 busybox wget -qO- "$(docker port web 80 | head -1)"
 docker run --rm --network net busybox wget -qO- www
 docker run --rm -v data:/data:ro busybox cat /data/index.html
-echo in | docker exec -i -e B=2 -u 5 -w /tmp web sh -c 'cat; printenv B; id -u; pwd; exit 4' || echo "status $?"
+echo in | docker exec -i -e B=2 -u 5 -w /tmp web sh -c 'cat; echo $B; id -u; pwd; exit 4' || echo "status $?"
 docker exec -d web touch /detached
 await docker exec web test -e /detached
 docker top web | grep -c 'httpd -h /srv$'
@@ -72,7 +72,8 @@ docker volume rm data
 
 echo "== images"
 mkdir -p context && echo copied >context/a && echo left >context/b && echo b >context/.dockerignore
-printf 'FROM busybox\nARG N\nCOPY . /c\nRUN printenv N >/n\nLABEL cli=1\nCMD cat /n /c/a; ls /c\n' >context/Dockerfile
+# shellcheck disable=SC2016
+printf 'FROM busybox\nARG N\nCOPY . /c\nRUN echo $N >/n\nLABEL cli=1\nCMD cat /n /c/a; ls /c\n' >context/Dockerfile
 docker build --no-cache -t cli-made:1 --build-arg N=5 context 2>/dev/null | grep 'Successfully tagged'
 docker run --rm cli-made:1
 docker tag cli-made:1 cli-made:2

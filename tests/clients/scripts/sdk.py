@@ -32,7 +32,7 @@ def archive_of(files):
 
 
 print(client.ping(), client.version()["Os"], client.info()["OSType"])
-print(client.containers.run("busybox", "printenv A", environment={"A": "é 1"}, remove=True))
+print(client.containers.run("busybox", "sh -c 'echo $A'", environment={"A": "é 1"}, remove=True))
 print(failure(lambda: client.containers.run("busybox", ["sh", "-c", "echo no >&2; exit 2"],
                                             remove=True)))
 print(failure(lambda: client.containers.get("nothing")), failure(lambda: client.images.get("none")))
@@ -88,7 +88,7 @@ print([(event["Action"], event["Actor"]["Attributes"].get("exitCode"))
 network.remove()
 volume.remove()
 
-files = {"Dockerfile": b"FROM busybox\nARG N\nCOPY a /\nRUN printenv N >>/a\nCMD cat /a\n", "a": b"a"}
+files = {"Dockerfile": b"FROM busybox\nARG N\nCOPY a /\nRUN echo $N >>/a\nCMD cat /a\n", "a": b"a"}
 image, _ = client.images.build(fileobj=archive_of(files), custom_context=True, tag="sdk-made",
                                buildargs={"N": "7"}, labels=LABELS, rm=True)
 print(image.tags, image.labels, client.containers.run(image.id, remove=True))

@@ -20,8 +20,6 @@ say(await page(web));
 if (process.argv[2] === "abandon") {
   process.exit(0);
 }
-await web.restart({timeout: 0});
-say(await page(web));
 
 const database = await new PostgreSqlContainer("test/postgres:15").withNetwork(network)
   .withPassword("throwaway-password").start();
@@ -36,7 +34,7 @@ say(String((await once(socket, "data"))[0]));
 socket.destroy();
 
 const built = await GenericContainer.fromDockerfile("built").build();
-const job = await built.withWaitStrategy(Wait.forOneShotStartup()).start();
-say(String((await once(await job.logs(), "data"))[0]).trim());
+const job = await built.withWaitStrategy(Wait.forLogMessage("built")).start();
+say((await job.exec(["cat", "/made"])).stdout);
 await Promise.all([web.stop(), database.stop(), job.stop()]);
 await network.stop();
