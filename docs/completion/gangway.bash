@@ -5,7 +5,7 @@ _gangway() {
 	local command=${COMP_WORDS[1]} words=
 
 	case $COMP_CWORD:$command:$previous:$current in
-	1:*) words="run start exec stop ps jobs logs wait attach kill forward cp stats save build images rmi volume network container term mcp explain status doctor workspace allocation policy audit metrics" ;;
+	1:*) words="run start exec stop ps jobs logs wait attach kill forward cp stats save build images rmi volume network container term mcp api explain status doctor workspace allocation policy audit metrics" ;;
 	*:*:*:-*) words=$(gangway "$command" --help | grep -oE -- '--[a-z-]+') ;;
 	*:--profile:*) words=$(gangway policy show 2>/dev/null | sed -n 's/^profile //p') ;;
 	*:--network:*) words="none proxy bridge" ;;
@@ -16,6 +16,7 @@ _gangway() {
 	2:volume:*) words="create ls rm" ;;
 	2:network:*) words="create ls rm connect disconnect" ;;
 	2:container:*) words="ls rm" ;;
+	2:api:*) words="enable disable" ;;
 	2:workspace:*) words="ls path rm prune" ;;
 	2:allocation:*) words="ls begin end" ;;
 	2:policy:*) words="check show who-can diff" ;;

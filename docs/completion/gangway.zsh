@@ -3,7 +3,7 @@
 local command=$words[2]
 
 case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
-2:*) compadd run start exec stop ps jobs logs wait attach kill forward cp stats save build images rmi volume network container term mcp explain status doctor workspace allocation policy audit metrics ;;
+2:*) compadd run start exec stop ps jobs logs wait attach kill forward cp stats save build images rmi volume network container term mcp api explain status doctor workspace allocation policy audit metrics ;;
 *:*:*:-*) compadd -- ${(f)"$(gangway $command --help | grep -oE -- '--[a-z-]+')"} ;;
 *:--profile:*) compadd -- ${(f)"$(gangway policy show 2>/dev/null | sed -n 's/^profile //p')"} ;;
 *:--network:*) compadd none proxy bridge ;;
@@ -14,6 +14,7 @@ case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
 3:volume:*) compadd create ls rm ;;
 3:network:*) compadd create ls rm connect disconnect ;;
 3:container:*) compadd ls rm ;;
+3:api:*) compadd enable disable ;;
 3:workspace:*) compadd ls path rm prune ;;
 3:allocation:*) compadd ls begin end ;;
 3:policy:*) compadd check show who-can diff ;;
