@@ -170,7 +170,7 @@ $(AGENTS)/node_modules: tests/node/agents/package.json tests/node/agents/package
 $(DOCKER_CLIENTS)/node_modules: tests/node/docker/package.json tests/node/docker/package-lock.json
 	@echo "Installing with micromamba and npm, into $(@D): Docker's clients." >&2
 	@rm -rf $(@D) && micromamba create -y -q -p $(CURDIR)/$(@D)/new -c conda-forge docker-cli=29.5.2 \
-		docker-compose=5.5.1 docker-py=7.1.0 python=3.12 nodejs=24.16.0
+		docker-compose=5.5.1 docker-py=7.1.0 python=3.12 nodejs=24.16.0 openssh=10.5p1
 	@micromamba create -y -q -p $(CURDIR)/$(@D)/old -c conda-forge docker-compose=2.40.1
 	@cp $^ $(@D) && cd $(@D) && PATH="$$PWD/new/bin:$$PATH" npm ci --silent --ignore-scripts
 	@touch $@

@@ -76,3 +76,30 @@ def test_testcontainers_needs_no_setting_and_its_cleaner_gets_no_socket(sides, d
     start, = ana.broker.records(event="start")
     assert "busybox" in start["image"] and not start["mounts"]
     assert ana.broker.records(event="container", action="removed")
+
+
+@pytest.mark.parametrize("remote", ["/usr/bin", "docker-bin"])
+def test_it_works_through_ssh(world, sides, docker_clients, remote):
+    """Whichever `docker` is first on the server's path. ssh starts sshd itself, on a pipe."""
+    ana, ssh = sides.api.client, docker_clients / "new"
+    key, socket = ana.home / ".ssh/id_ed25519", ana.options()["env"]["GANGWAY_SOCKET"]
+    ana.user.own(ana.home / ".ssh/config", f"""StrictHostKeyChecking no
+        ProxyCommand {ssh}/bin/sshd -i -f {ana.home}/sshd_config
+        """)
+    ana.user.own(ana.home / "sshd_config", f"""HostKey {key}
+        AuthorizedKeysFile {key}.pub
+        StrictModes no
+        SshdSessionPath {ssh}/libexec/sshd-session
+        SshdAuthPath {ssh}/libexec/sshd-auth
+        SetEnv PATH={world.bin / remote} GANGWAY_SOCKET={socket}
+        """)
+    ana.ok("api", "enable")
+    try:
+        result = ana.shell(f"""set -e; ssh-keygen -q -t ed25519 -N '' -f {key}
+            docker run -d --name box busybox sleep 600 >/dev/null
+            seq 200000 | docker exec -i box tail -1; docker rm -f box""", env={
+            "DOCKER_HOST": "ssh://ana@server", "PATH": f"{ssh}/bin:/usr/bin",
+            "DOCKER_CONFIG": str(ana.home / "laptop")})
+    finally:
+        ana.ok("api", "disable")
+    assert result.stdout == "200000\nbox\n", result.stderr

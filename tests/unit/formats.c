@@ -296,6 +296,7 @@ TEST(every_member_of_a_profile_has_one_row)
 		[KEY_TEXT] = sizeof(char *),
 		[KEY_TEXTS] = sizeof(strings),
 		[KEY_CHOICE] = sizeof(bool),
+		[KEY_WORD] = sizeof(uint32_t),
 		[KEY_BOOL] = sizeof(bool),
 		[KEY_PERMIT] = sizeof(bool),
 		[KEY_DEMAND] = sizeof(bool),

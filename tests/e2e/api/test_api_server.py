@@ -171,19 +171,6 @@ def test_enable_changes_nothing_if_dockers_settings_cannot_be_read(ana):
     assert [path.name for path in ana.home.rglob("*")] == [".docker", "config.json"]
 
 
-@pytest.mark.parametrize("remote", ["/usr/bin", "docker-bin"])
-def test_it_works_from_another_machine(world, enabled, remote):
-    """Whichever `docker` is first on the server's path. This ssh only runs the command."""
-    folder = world.directory("ssh")
-    (folder / "ssh").write_text('#!/bin/sh\nuntil [ "$1" = docker ]; do shift; done\n'
-                                f'unset DOCKER_HOST; PATH={world.bin / remote} exec "$@"\n')
-    (folder / "ssh").chmod(0o755)
-    result = enabled.shell("""docker run -d --name box busybox sleep 600 >/dev/null
-        echo typed | docker exec -i box cat; docker rm -f box""",
-                           env={"DOCKER_HOST": "ssh://ana@server", "PATH": f"{folder}:/usr/bin"})
-    assert result.stdout == "typed\nbox\n", result.stderr
-
-
 def test_compose_gets_a_server_of_its_own_that_goes_with_it(ana):
     docker = docker_of(ana)
     if not shutil.which("docker-compose"):
