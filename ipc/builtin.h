@@ -17,7 +17,7 @@
  * by tabs.
  */
 #define BUILTIN_JOBS "jobs"
-/* JOB [follow] [tail=LINES] */
+/* JOB [follow] [tail=LINES] [unbroken]. With the last, it fails if it has fallen behind. */
 #define BUILTIN_LOGS "logs"
 /* The same, with the time before each line. */
 #define BUILTIN_TIMED_LOGS "timed-logs"

@@ -35,6 +35,7 @@ struct builtin {
 	struct job *job;
 	uint64_t at, until;	  /* places in its output */
 	struct lossless lossless; /* in the job's list, if it has a place */
+	int64_t last_moment;	  /* of the output that is wanted, on the wall clock */
 	uint64_t cpu_before;
 	bool tells_of_job, with_times, line_has_time[2]; /* for stdout and stderr */
 	char time[LINE_TIME_SIZE];
@@ -138,6 +139,8 @@ static bool copy_output(struct builtin *builtin)
 	/* Something that the job left behind may write for ever. */
 	if (builtin->job->state == JOB_OVER && builtin->until > output->end)
 		builtin->until = output->end;
+	if (builtin->at < output->first && option(builtin, "unbroken"))
+		return fail(builtin, EPIPE, "the output came faster than it was read");
 	if (builtin->at < output->first) {
 		print(builtin, STDERR_FILENO,
 		      arena_format(builtin->arena, "gangway: %" PRIu64 " " DROPPED_WORDS "%s\n",
@@ -164,6 +167,15 @@ static bool copy_output(struct builtin *builtin)
 	return builtin->at >= builtin->until;
 }
 
+static bool follow_output(struct builtin *builtin)
+{
+	if (clock_now() >= builtin->wake_at) {
+		builtin->wake_at = NEVER;
+		builtin->until = output_since(&builtin->job->output, builtin->last_moment);
+	}
+	return copy_output(builtin);
+}
+
 static bool logs(struct builtin *builtin)
 {
 	const struct output *output = &builtin->job->output;
@@ -173,14 +185,20 @@ static bool logs(struct builtin *builtin)
 
 	builtin->at = tail ? output_tail(output, strtoull(tail, NULL, 10)) : 0;
 	builtin->at = builtin->at > earliest ? builtin->at : earliest;
-	builtin->until = option(builtin, "follow") ? UINT64_MAX
-			 : until		   ? output_since(output, strtoll(until, NULL, 10))
-						   : output->end;
+	if (option(builtin, "unbroken") && builtin->at < output->first)
+		builtin->at = output->first;
+	builtin->last_moment = until ? strtoll(until, NULL, 10) : NEVER;
+	if (builtin->last_moment < 0)
+		builtin->last_moment = 0;
+	builtin->until = option(builtin, "follow") ? UINT64_MAX : output->end;
+	if (builtin->last_moment != NEVER)
+		builtin->wake_at = clock_after(
+			option(builtin, "follow") ? builtin->last_moment - clock_wall() : 0);
 	builtin->with_times =
 		streq(word_at(builtin, 0), BUILTIN_TIMED_LOGS) || option(builtin, "timed");
 	builtin->tells_of_job = true;
-	builtin->step = copy_output;
-	return copy_output(builtin);
+	builtin->step = follow_output;
+	return follow_output(builtin);
 }
 
 /* Returns whether the caller has typed the keys that detach. */
@@ -406,7 +424,8 @@ void builtin_watch(const struct builtin *builtin, struct arena *arena, poll_list
 			builtin->input_size
 				? (struct pollfd){ builtin->job->input, POLLOUT, 0 }
 				: (struct pollfd){ builtin->stdio[STDIN_FILENO], POLLIN, 0 };
-	*deadline = number_min(*deadline, builtin->done ? NEVER : builtin->wake_at);
+	*deadline =
+		number_min(*deadline, builtin->done || *builtin->text ? NEVER : builtin->wake_at);
 	*deadline = number_min(*deadline, end_of_timeout(builtin));
 }
 

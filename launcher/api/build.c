@@ -50,9 +50,12 @@ static void take_problem(const struct problem *problem)
 	answer_failure(problem);
 }
 
-/* The context must still be removed, so the worker lives on. A body that was cut is no archive. */
+static volatile sig_atomic_t client_has_gone;
+
+/* The context must still be removed, so the worker lives on. */
 static void pass_signal(int number)
 {
+	client_has_gone = true;
 	if (builder)
 		kill(builder, number);
 }
@@ -79,6 +82,9 @@ static void unpack_context(void)
 	/* With no room, the build itself says that the profile has no images. */
 	if (chdir(context) < 0 || (room && !tar_unpack_here(STDIN_FILENO, room, &problem)))
 		die_of(&problem);
+	/* An archive that was cut between two files looks whole. */
+	if (client_has_gone)
+		die(ERROR_BAD_REQUEST, "the context was cut; send it again");
 }
 
 static pairs pairs_in(const struct api_call *call, const char *key)
@@ -213,6 +219,8 @@ void api_build(const struct api_call *call)
 		_exit(0);
 	}
 	builder = side->process;
+	if (client_has_gone)
+		pass_signal(SIGTERM);
 	close(ends[1]);
 	pass_output(ends[0]);
 	builder = 0;

@@ -46,6 +46,18 @@ static void publish_all(struct docker_run *run, const struct image_facts *image)
 	}
 }
 
+/* To Docker, a name with no '=' takes the image's variable away. */
+static void name_what_stays_set(struct docker_run *run, const struct image_facts *image)
+{
+	EACH(variable, run->env.given)
+		EACH(entry, image->info.env)
+			if (!variable->value && text_after(*entry, format("%s=", variable->name)))
+				docker_narrowed(&run->request.spec,
+						format("%.128s keeps the image's value; give it an "
+						       "empty one",
+						       variable->name));
+}
+
 /* As Docker does, but as the caller, and only where the profile could mount it. */
 static void make_sources(strings paths, const struct view *view)
 {
@@ -92,6 +104,7 @@ void api_create(const struct api_call *call)
 
 	if (settings.keeps_images_command)
 		run->request.command.argv = image.info.cmd;
+	name_what_stays_set(run, &image);
 	if (settings.publishes_all)
 		publish_all(run, &image);
 	if (!run->removes && !docker_profile(&view)->stopped.count)

@@ -62,11 +62,10 @@ void api_exec_create(const struct api_call *call)
 static struct exec *running;
 
 /* Clients ask for the status as soon as the stream ends. */
-static _Noreturn void end_with(uint32_t status)
+static void note_end(uint32_t status)
 {
 	running->status = status;
 	running->state = EXEC_ENDED;
-	_exit(0);
 }
 
 /* As in Docker, it comes as output: clients do not show why an upgrade was refused. */
@@ -75,7 +74,9 @@ static void take_problem(const struct problem *problem)
 	text_say("%s", problem_text(problem));
 	EACH(line, problem_advice)
 		text_say("%s", *line);
-	end_with(STATUS_REFUSED);
+	note_end(STATUS_REFUSED);
+	/* A client that will not see those words gets a stream that was cut. */
+	_exit(running->hides[1]);
 }
 
 static const char *job_of(const struct exec *exec)
@@ -122,7 +123,7 @@ void api_exec_start(const struct api_call *call)
 	answer_begin(answer);
 	take_failure = take_problem;
 	/* Testcontainers takes that status to mean an image with no shell. */
-	end_with(cleaner_has_id(request.name) ? STATUS_NOT_FOUND
+	note_end(cleaner_has_id(request.name) ? STATUS_NOT_FOUND
 					      : (uint32_t)container_exec(&request, settings.user));
 }
 

@@ -146,7 +146,7 @@ struct api_settings settings_read(json *body)
 		settings_add_anonymous_volume(run, *path);
 	if (field_flag(config, "NetworkDisabled")) {
 		run->request.spec.options.joins = (join_list){ 0 };
-		docker_run_take(run, "network", "none");
+		run->request.spec.network = network_names[NETWORK_NONE];
 	}
 	/* An attachment names its own streams, the next is for Windows, and dockerode repeats its
 	 * query. */

@@ -54,13 +54,13 @@ void api_logs(const struct api_call *call)
 					       container->state != CONTAINER_CREATED,
 				       call_flag(call, "timestamps"),
 				       text_made_of(tail, DIGITS) ? tail : NULL,
-				       call_moment(call, "since"), call_moment(call, "until") };
+				       call_moment(call, "since"),
+				       call_moment(call, "until"),
+				       answer.hides[1] };
 
 	if (answer.hides[0] && answer.hides[1])
 		die(ERROR_BAD_USAGE, "Bad parameters: you must choose at least one stream, with "
 				     "stdout=1 or stderr=1");
-	options.follow &= !options.until || options.until > clock_wall();
-	answer.ends_at = options.follow ? options.until : 0;
 	answer_begin(answer);
 	print_logs(container, options);
 }

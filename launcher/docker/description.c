@@ -22,8 +22,8 @@ struct description {
 	texts argv, entrypoint, check; /* the second has one text, or none */
 	texts values;		       /* for each of `names` */
 	strings names;
-	strings unstored; /* of the variables whose values the shell must give again */
-	const char *lost; /* a secret that was typed, and that no variable can give again */
+	strings unstored;  /* of the variables whose values the shell must give again */
+	bool has_nameless; /* a secret that was typed, and that no variable can give again */
 	uint64_t limits[LIMIT_DISK + 1];
 	routes ports;
 	strings devices;
@@ -46,7 +46,7 @@ static void wire_description(struct wire *wire, struct description *description)
 	WIRE_LIST(wire, description->values, WIRE_MANY, wire_pairs);
 	wire_strings(wire, &description->names);
 	wire_strings(wire, &description->unstored);
-	wire_string(wire, &description->lost);
+	wire_bool(wire, &description->has_nameless);
 	for (size_t i = 0; i < ARRAY_LEN(description->limits); i++)
 		wire_u64(wire, &description->limits[i]);
 	WIRE_LIST(wire, description->ports, MAX_LIST_ITEMS, wire_route);
@@ -57,7 +57,7 @@ static void wire_description(struct wire *wire, struct description *description)
 
 struct hiding_place {
 	variables secret;
-	secrets known;
+	struct redactor redactor;
 	struct description *description;
 	pairs *left_out;
 };
@@ -87,16 +87,26 @@ static const struct variable *first_in(variables secret, const char *text, const
 	return first;
 }
 
-/* A token of a well-known form, or a value that is not typed as its variable has it; or empty. */
-static const char *other_secret_in(const struct hiding_place *place, const char *text)
+/* Whatever else the record would hide in the words becomes a secret with no name. */
+static void find_nameless(struct hiding_place *place, strings words)
 {
-	const struct redaction found = redact(memory, &(struct redactor){ place->known },
-					      (strings){ &text, 1 }, SIZE_MAX, false);
+	const struct redaction found = redact(memory, &place->redactor, words, SIZE_MAX, false);
 
-	EACH(hidden, found.hidden)
-		if (hidden->reason == HIDING_CREDENTIAL || hidden->reason == HIDING_TOKEN)
-			return hidden->name && *hidden->name ? hidden->name : "a token";
-	return "";
+	EACH(hidden, found.hidden) {
+		const char *end = hidden->part.text + hidden->part.length,
+			   *piece = hidden->part.text;
+
+		for (const char *at; !hidden->within && piece < end; piece += strlen(piece) + 1) {
+			const char *text =
+				arena_copy(memory, piece, strnlen(piece, (size_t)(end - piece)));
+			const struct variable *known = first_in(place->secret, text, &at);
+
+			if (*text && !(known && streq(known->value, text)))
+				*PUSH(memory, place->secret) =
+					(struct variable){ format(NAMELESS "%zu", place->secret.n),
+							   text };
+		}
+	}
 }
 
 static text_pieces take_apart(const struct hiding_place *place, const char *text)
@@ -106,18 +116,13 @@ static text_pieces take_apart(const struct hiding_place *place, const char *text
 	for (const char *at; *text;) {
 		const struct variable *variable = first_in(place->secret, text, &at);
 		const char *literal = arena_copy(memory, text, (size_t)(at - text));
-		const char *lost = other_secret_in(place, literal);
 
-		if (*lost) {
-			place->description->lost = lost;
-			*PUSH(memory, pieces) = leave_out(
-				place, "", format(NAMELESS "%zu", place->left_out->n), literal);
-			literal = "";
-		}
 		*PUSH(memory, pieces) =
 			variable ? leave_out(place, literal, variable->name, variable->value)
 				 : (struct pair){ literal, "" };
-		if (variable)
+		if (variable && text_after(variable->name, NAMELESS))
+			place->description->has_nameless = true;
+		else if (variable)
 			strings_add_once(memory, &place->description->unstored, variable->name);
 		text = at + (variable ? strlen(variable->value) : 0);
 	}
@@ -152,7 +157,7 @@ static void note_secret(struct hiding_place *place, const char *name, const char
 
 	if (!secret_of(&variable, &secret))
 		return;
-	*PUSH(memory, place->known) = secret;
+	*PUSH(memory, place->redactor.known) = secret;
 	*PUSH(memory, place->secret) = variable;
 }
 
@@ -202,15 +207,22 @@ struct bytes description_make(const struct request *request, const struct profil
 	const char *entrypoint = request->command.entrypoint;
 	struct description description = { DESCRIPTION_VERSION,
 					   request->command.flags & (COMMAND_STDIN | COMMAND_TTY),
-					   .lost = "",
 					   .ports = spec->options.ports,
 					   .devices = spec->options.devices,
 					   .gpus = spec->options.gpus };
-	struct hiding_place place = { .description = &description, left_out };
+	struct hiding_place place = { .redactor.listed_names = profile->credentials,
+				      .description = &description,
+				      left_out };
 
 	const variables env = variables_by_their_look(profile, spec->env);
 
 	find_secrets(&place, env, profile);
+	find_nameless(&place, request->command.argv);
+	find_nameless(&place, (strings){ &entrypoint, entrypoint != NULL });
+	find_nameless(&place, request->command.check);
+	EACH(variable, env)
+		if (variable->value && is_plain(profile, variable))
+			find_nameless(&place, (strings){ &(const char *){ variable->value }, 1 });
 	description.argv = take_all_apart(&place, request->command.argv);
 	description.entrypoint =
 		take_all_apart(&place, (strings){ &entrypoint, entrypoint != NULL });
@@ -285,12 +297,22 @@ struct command description_command(struct bytes bytes)
 	return command;
 }
 
+pairs description_nameless(pairs left_out)
+{
+	pairs nameless = { 0 };
+
+	EACH(pair, left_out)
+		if (text_after(pair->name, NAMELESS))
+			*PUSH(memory, nameless) = *pair;
+	return nameless;
+}
+
 bool description_is_whole(struct bytes bytes, pairs left_out)
 {
 	struct description description = { 0 };
 
-	return decode(bytes, &description) &&
-	       (left_out.n || (!description.unstored.n && !*description.lost));
+	return decode(bytes, &description) && (left_out.n || !description.has_nameless) &&
+	       (!description.unstored.n || description_nameless(left_out).n < left_out.n);
 }
 
 static const char *way_to_give(const struct resource *container, strings settings)
@@ -312,11 +334,11 @@ static void require_values(const struct description *description, const struct p
 	const char *name = container->container.sandbox.name;
 	strings missing = { 0 }, settings = { 0 };
 
-	if (*description->lost && !left_out.n)
+	if (description->has_nameless && !left_out.n)
 		die(ERROR_CREDENTIAL_MISSING,
-		    "the command of '%s' had a secret (%s) that is no variable's value, and none "
-		    "is stored; keep its files with 'commit' or 'cp', and make it anew with -e",
-		    name, description->lost);
+		    "'%s' was given a secret that is no variable's value, and your keyring no "
+		    "longer has it; keep its files with 'commit' or 'cp', and make it anew with -e",
+		    name);
 	EACH(variable, description->unstored) {
 		if (*value_of(*variable, &left_out) || is_from_policy(profile, *variable))
 			continue;

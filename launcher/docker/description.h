@@ -17,6 +17,9 @@ struct bytes description_make(const struct request *request, const struct profil
 void description_restore(const struct resource *container, const struct profile *profile,
 			 pairs left_out, struct request *request);
 
+/* Those of them that are no variable's value, so that no shell could give them again. */
+pairs description_nameless(pairs left_out);
+
 /* Whether it needs nothing of the shell's. */
 bool description_is_whole(struct bytes description, pairs left_out);
 

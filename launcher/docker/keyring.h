@@ -1,7 +1,7 @@
 /*
- * The values that a kept container's description leaves out. A request to the Engine API cannot
- * give them again, so they stay in the owner's keyring: kernel memory, which no sandbox may ask for
- * and a reboot empties.
+ * The values that a kept container's description leaves out, and that a later start cannot give
+ * again. They stay in the owner's keyring: kernel memory, which no sandbox may ask for and a reboot
+ * empties.
  */
 #pragma once
 

@@ -161,8 +161,6 @@ int docker_logs(struct args *args)
 
 	options.since = since ? filter_moment(since) : 0;
 	options.until = until ? filter_moment(until) : 0;
-	if (until && options.follow)
-		docker_refuse("--until with --follow", "choose one");
 	options.tail = text_made_of(tail, DIGITS) ? tail : NULL;
 	signals_catch(NULL);
 	if (!container_logs(name, options, &outcome))

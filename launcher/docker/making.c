@@ -103,7 +103,7 @@ static bool has_fixed_port(routes ports)
 	return false;
 }
 
-/* What the Engine API asks for later, and cannot give again. Returns the values among that. */
+/* For a later start. Returns the values that were left out, and that nobody can give again. */
 static pairs describe(struct docker_run *run, const struct profile *profile)
 {
 	struct request *request = &run->request;
@@ -116,7 +116,7 @@ static pairs describe(struct docker_run *run, const struct profile *profile)
 	/* Compose makes a container while the one that it replaces still has the port. */
 	run->extras.ports_are_closed =
 		run->is_from_api && has_fixed_port(request->spec.options.ports);
-	return run->is_from_api ? left_out : (pairs){ 0 };
+	return run->is_from_api ? left_out : description_nameless(left_out);
 }
 
 static const struct extras *extras_to_write;

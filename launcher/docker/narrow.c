@@ -53,14 +53,19 @@ static void fit_capabilities(const struct docker_run *run, const struct profile 
 	uint64_t allowed =
 		policy_capabilities(profile, request_identity(&run->request.spec, profile));
 	strings left_out = { 0 };
+	uint64_t all_but_named = allowed;
 
-	spec->exact_capabilities = true;
-	spec->capabilities = allowed;
 	EACH(name, run->dropped)
-		spec->capabilities &= strcasecmp(*name, "ALL") == 0 ? 0 : ~capability_bit(*name);
+		all_but_named &= ~capability_bit(*name);
+	spec->exact_capabilities = true;
+	spec->capabilities = all_but_named;
+	EACH(name, run->dropped)
+		if (strcasecmp(*name, "ALL") == 0)
+			spec->capabilities = 0;
 	EACH(name, run->added) {
-		spec->capabilities |=
-			strcasecmp(*name, "ALL") == 0 ? allowed : allowed & capability_bit(*name);
+		spec->capabilities |= strcasecmp(*name, "ALL") == 0
+					      ? all_but_named
+					      : allowed & capability_bit(*name);
 		if (!(allowed & capability_bit(*name)))
 			strings_add(memory, &left_out, *name);
 	}

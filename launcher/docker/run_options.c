@@ -97,13 +97,19 @@ static void take_mount(struct docker_run *run, char *text)
 
 static void take_network(struct docker_run *run, char *text)
 {
+	const char *earlier = text_or_empty(run->request.spec.network);
+
 	if (streq(text, "host") || !name_fits_sandbox(text))
 		docker_refuse(format("--network %s", text),
 			      "choose none, proxy, bridge, or a network of your own");
-	if (text_index(network_names, text) >= 0 || streq(text, "default"))
-		run->request.spec.network = streq(text, "default") ? "" : text;
-	else
+	if (streq(text, "default"))
+		return;
+	if (text_index(network_names, text) < 0)
 		options_add_join(&run->request.spec.options, text);
+	else if (!*earlier || streq(earlier, text))
+		run->request.spec.network = text;
+	else
+		docker_refuse(format("--network %s with %s", text, earlier), "choose one");
 }
 
 static void take_security_option(struct docker_run *run, char *text)

@@ -163,6 +163,8 @@ bool job_logs(const char *sandbox, const char *job, struct log_options options,
 	}
 	if (options.follow)
 		strings_add(memory, &request.command.argv, "follow");
+	if (options.fails_at_gap)
+		strings_add(memory, &request.command.argv, "unbroken");
 	if (options.tail)
 		strings_add(memory, &request.command.argv, format("tail=%s", options.tail));
 	if (!tail.found) {

@@ -93,6 +93,30 @@ def test_a_terminal_has_its_size_and_logs_have_their_times(api):
         api.ask("POST", "/containers/box/stop", t=0)
 
 
+def test_following_ends_at_a_time_with_all_that_came_before(api):
+    api.run("seq 100000; touch /done; sleep 600", "box")
+    execute(api, "box", "until [ -e /done ]; do sleep 0.05; done")
+    expected = "".join(f"{n}\n" for n in range(1, 100001))
+    wait_for(lambda: docker_of(api.client).ok("logs", "box") == expected, "all of it")
+    for ahead in (0.002, 0.3):
+        answer = api.ask("GET", "/containers/box/logs", stdout=1, follow=1,
+                         until=time.time() + ahead)
+        assert frames(answer.body) == {1: expected.encode()}
+    assert docker_of(api.client).ok("logs", "-f", "--until", str(time.time()), "box") == expected
+
+
+def test_a_client_that_takes_no_errors_still_learns_of_a_loss(api):
+    api.run("echo first; until [ -e /go ]; do sleep 0.05; done; seq 3000000; touch /done;"
+            "sleep 600", "box")
+    with api.connect() as reader, reader.makefile("rb") as stream:
+        reader.sendall(b"GET /containers/box/logs?stdout=1&follow=1 HTTP/1.1\r\nHost: a\r\n\r\n")
+        assert any(b"first" in line for line in stream)
+        execute(api, "box", "touch /go; until [ -e /done ]; do sleep 0.05; done")
+        assert not stream.read().endswith(b"0\r\n\r\n")
+    _, connection = begin_exec(api, "box", "true", Env=["A=" + "a" * 200_000], AttachStderr=False)
+    assert b"[output-failed]" in rest_of(connection)[3]
+
+
 def test_a_renamed_container_has_one_name_in_both_command_lines(broker, api, box):
     docker = docker_of(api.client)
     api.ok("POST", "/containers/box/rename", name="other")
@@ -153,6 +177,18 @@ def test_a_builds_context_stays_inside_its_folder_and_goes(new_api, ana):
         assert "error" in json.loads(answer.body.splitlines()[-1])
     assert not list(folder.iterdir()) and not list(ana.home.glob("escaped"))
     assert not api.ok("GET", "/images/json", filters='{"reference": ["mine"]}')
+
+
+def test_a_context_that_was_cut_between_two_files_is_not_built(broker, new_api, ana):
+    folder = ana.user.own(ana.home / "tmp")
+    api = new_api(ana, env={"TMPDIR": str(folder)})
+    whole = archive({"Dockerfile": b"FROM busybox\nCOPY . /\n", "second": b"a"})
+    with api.connect() as connection:
+        connection.sendall(b"POST /build?t=mine HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n"
+                           % len(whole) + whole[:1024])
+        wait_for(lambda: list(folder.iterdir()), "the context")
+    wait_for(lambda: not list(folder.iterdir()), "its removal")
+    assert not broker.records(event="start")
 
 
 def test_prunes_take_only_what_is_unused_and_chosen(api, box):

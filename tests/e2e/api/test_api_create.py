@@ -34,6 +34,9 @@ def test_what_cannot_be_honoured_is_refused_by_name(broker, api):
     assert "MacAddress is not" in message and "Novel is not" in message
     fixed = {"EndpointsConfig": {"n": {"IPAMConfig": {"IPv4Address": "10.0.0.1"}}}}
     assert "IPv4Address" in refusal(create(api, NetworkingConfig=fixed), 400, "option-refused")
+    other_way = {"EndpointsConfig": {"bridge": {}}}
+    refusal(create(api, HostConfig={"NetworkMode": "none"}, NetworkingConfig=other_way), 400,
+            "option-refused")
     assert not broker.records(event="start")
     assert create(api, Novel=None, HostConfig={"New": [], "Privileged": False}).status == 201
 
@@ -60,6 +63,21 @@ def test_what_goes_beyond_the_profile_is_narrowed_with_a_warning(broker, api):
                                              "127.0.0.1"))
     assert len(broker.records(event="start")[0]["narrowed"]) == 4
     assert create(api).json()["Warnings"] == []
+
+
+def test_a_variable_that_cannot_be_unset_is_named(api):
+    api.ok("POST", "/commit", container=api.run("sleep 600"), repo="mine", changes="ENV A=1")
+    warning, = create(api, Image="mine", Env=["A", "B"]).json()["Warnings"]
+    assert "A keeps the image's value" in warning
+
+
+def test_no_field_gives_back_what_another_took_away(broker, api):
+    broker.reload(shipped_apps_policy(network=["proxy", "none"]))
+    box = api.run("sleep 600", NetworkingConfig={"EndpointsConfig": {"default": {}}}, HostConfig={
+        "NetworkMode": "none", "CapAdd": ["ALL"], "CapDrop": ["CHOWN"]})
+    assert broker.records(event="start")[0]["network"] == "none"
+    held = int(execute(api, box, "grep CapEff /proc/self/status")[1].split()[1], 16)
+    assert held and not held & 1
 
 
 def test_the_rest_is_honoured(api, project):
@@ -148,3 +166,17 @@ def test_a_credential_is_in_no_file_and_goes_with_its_container(broker, api, ana
                       "com.docker.compose.service=db", "busybox", "true")
     assert "--force-recreate db" in refusal(api.ask("POST", "/containers/typed/start"), 400,
                                             "credential-missing")
+
+
+@pytest.mark.parametrize("typed", [
+    [f"postgres://app:{SECRET}@db/app"], [f"--password={SECRET}"], ["--password", SECRET],
+    [f"Authorization: Bearer {SECRET}"], [f"A=1 DB_PASSWORD={SECRET} B=2"]])
+def test_a_secret_in_a_command_is_in_no_file_and_is_there_at_the_next_start(broker, api, typed):
+    docker, words = docker_of(api.client), ["sh", "-c", 'echo "$0$*" | md5sum', *typed]
+    first = docker.ok("run", "--name", "typed", "busybox", *words)
+    for host in ({}, {"AutoRemove": True}):
+        made = create(api, Cmd=words, HostConfig=host).json()["Id"]
+        assert SECRET not in json.dumps(api.inspect(made))
+    files = subprocess.run(["grep", "-rlsD", "skip", SECRET, api.client.home, broker.dir],
+                           capture_output=True, text=True)
+    assert files.stdout == "" and docker.ok("start", "-a", "typed") == first
