@@ -94,10 +94,7 @@ bool resource_file_write(struct resource *resource, struct problem *problem)
 bool resource_file_remove(const struct resource *resource, struct problem *problem)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	const char *path = resource_path(&arena, resource);
-	/* The second is what a kill in the middle of a write leaves. */
-	struct file_change changes[] = { { FILE_REMOVE, path },
-					 { FILE_REMOVE, arena_format(&arena, "%s.new", path) } };
+	struct file_change changes[] = { { FILE_REMOVE, resource_path(&arena, resource) } };
 
 	EACH(run, resource->container.runs)
 		run_file_remove(resource->owner, *run);
@@ -181,6 +178,15 @@ static int read_resource(struct arena *arena, struct resource found, const char 
 	return 0;
 }
 
+/* A kill in the middle of a write leaves one. A write under way ends before this begins. */
+static void remove_unfinished(struct arena *arena, uint32_t owner, const char *name)
+{
+	struct file_change changes[] = { { FILE_REMOVE,
+					   arena_format(arena, "%u/%s", owner, name) } };
+
+	writer_ensure(PLACE_RESOURCES, FILE_CHANGES(changes), 0);
+}
+
 bool resource_files_read(struct arena *arena, uint32_t owner, resources *all,
 			 struct problem *problem)
 {
@@ -196,6 +202,8 @@ bool resource_files_read(struct arena *arena, uint32_t owner, resources *all,
 		const char *dot = strrchr(*name, '.');
 		int kind = dot ? text_index(resource_kind_names, dot + 1) : -1;
 
+		if (text_ends_with(*name, ".new"))
+			remove_unfinished(arena, owner, *name);
 		if (kind >= 0 && r == 0)
 			r = read_resource(arena,
 					  (struct resource){ (enum resource_kind)kind, owner },

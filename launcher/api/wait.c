@@ -35,10 +35,28 @@ static bool has_restarted(const struct container *first, const struct container 
 		first->info.main_state.ends != now->info.main_state.ends);
 }
 
+/* Through a restart of the broker. The watch begins first, so that no news is missed. */
+static const struct container *look_again(struct waiting *waiting)
+{
+	const int64_t deadline = clock_after(BROKER_TIMEOUT);
+	struct problem problem;
+	containers all;
+
+	if (container_is_cleaner(waiting->first))
+		return container_with_id(cleaners_list(), waiting->first->id);
+	for (;; poll(NULL, 0, BROKER_PAUSE)) {
+		if (waiting->watch < 0)
+			waiting->watch = client_watch(own_client(), &problem);
+		if (waiting->watch >= 0 && containers_ask(&all, &problem))
+			return container_with_id(all, waiting->first->id);
+		if (clock_now() >= deadline)
+			die_of(&problem);
+	}
+}
+
 static bool is_over(struct waiting *waiting)
 {
-	const struct container *first = waiting->first,
-			       *now = container_with_id(api_all_containers(), first->id);
+	const struct container *first = waiting->first, *now = look_again(waiting);
 
 	if (!now) {
 		const struct output_tail tail = output_tail_of(first->id, MAIN_JOB);
@@ -75,13 +93,7 @@ static void await_news(struct waiting *waiting)
 	if (clock_now() >= deadline)
 		return;
 	fd_drop(&waiting->watch);
-	for (const int64_t last = clock_after(BROKER_TIMEOUT);
-	     waiting->watch < 0 && clock_now() < last;) {
-		poll(NULL, 0, BROKER_PAUSE);
-		if (client_list(own_client(), (struct list_request){ 0 }, &(sandbox_infos){ 0 },
-				&problem))
-			waiting->watch = client_watch(own_client(), &problem);
-	}
+	poll(NULL, 0, BROKER_PAUSE);
 }
 
 static _Noreturn void answer_end(uint32_t status, const char *error)

@@ -49,9 +49,8 @@ static containers with_their_names(containers all)
 	return all;
 }
 
-static containers live_containers(void)
+static containers live_containers(sandbox_infos live)
 {
-	const sandbox_infos live = own_sandboxes();
 	containers all = { 0 };
 
 	EACH(info, live)
@@ -66,11 +65,9 @@ static containers live_containers(void)
 	return all;
 }
 
-/* The kept ones are asked for second, so that one which ends meanwhile is not missed. */
-containers own_containers(void)
+static containers put_together(sandbox_infos live, resources kept)
 {
-	containers all = live_containers();
-	const resources kept = own_resources(RESOURCE_CONTAINER);
+	containers all = live_containers(live);
 
 	EACH(resource, kept) {
 		struct container *container =
@@ -89,6 +86,31 @@ containers own_containers(void)
 	if (all.n)
 		qsort(all.v, all.n, sizeof *all.v, newest_first);
 	return with_their_names(all);
+}
+
+/* The kept ones are asked for second, so that one which ends meanwhile is not missed. */
+bool containers_ask(containers *all, struct problem *problem)
+{
+	sandbox_infos live = { 0 };
+	resources kept;
+
+	if (!client_list(own_client(), (struct list_request){ 0 }, &live, problem) ||
+	    !client_resources(own_client(),
+			      (struct resources_request){ RESOURCE_CONTAINER, getuid() }, &kept,
+			      problem))
+		return false;
+	*all = put_together(live, kept);
+	return true;
+}
+
+containers own_containers(void)
+{
+	struct problem problem;
+	containers all;
+
+	if (!containers_ask(&all, &problem))
+		die_of(&problem);
+	return all;
 }
 
 const struct container *container_named(containers all, const char *name)
@@ -113,8 +135,9 @@ const struct container *container_to_end(const char *name)
 	const bool may_be_of_several =
 		text_made_of(name, HEX_DIGITS) && strlen(name) < SHORT_ID_LENGTH;
 	const struct container *live =
-		may_be_of_several ? NULL
-				  : container_named(with_their_names(live_containers()), name);
+		may_be_of_several
+			? NULL
+			: container_named(with_their_names(live_containers(own_sandboxes())), name);
 
 	return live ? live : container_named(own_containers(), name);
 }

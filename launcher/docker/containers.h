@@ -34,6 +34,8 @@ static inline bool container_is_live(const struct container *container)
 
 /* The newest first. */
 containers own_containers(void);
+/* The same, for a caller that outlasts the broker. */
+MUST_USE bool containers_ask(containers *all, struct problem *problem);
 const struct container *container_with_id(containers all, const char *id);
 /* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
 const struct container *container_named(containers all, const char *name);

@@ -12,7 +12,7 @@ static const char help[] =
 	"Docker's command line, under Gangway's policy and on record. It also answers to "
 	"'docker'.\n\n"
 	"  version  info  run  create  start  exec  attach  stop  kill  restart  rm  wait  logs\n"
-	"  rename  cp  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
+	"  cp  rename  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
 	"  build  commit  tag  rmi  volume  network  container prune  compose\n\n"
 	"Each option is honoured, narrowed with a line on stderr, or refused by name.\n"
 	"GANGWAY_PROFILE chooses the profile, and GANGWAY_SOCKET names the broker's socket.\n";

@@ -49,8 +49,12 @@ static void misbehave(int control, int channel, const struct command *command)
 
 int main(void)
 {
-	int control = socket_connect(GUEST_RUN_DIR "/" GUEST_SOCKET_NAME, clock_after(MINUTE)),
-	    channel;
+	int control, channel;
+
+	/* The socket comes once the sandbox's files are ready. */
+	while ((control = socket_connect(GUEST_RUN_DIR "/" GUEST_SOCKET_NAME, NEVER)) < 0)
+		usleep(1000);
+
 	/* As if it came from a release before the shell. */
 	struct hello hello = { GUEST_VERSION, COMMAND_SHELL - 1 };
 	struct frame frame;

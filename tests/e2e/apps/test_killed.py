@@ -5,6 +5,7 @@ import random
 import signal
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,11 @@ def churn(docker, name, written, going):
 def loop_files(broker):
     names = [path.read_text() for path in Path("/sys/block").glob("loop*/loop/backing_file")]
     return [name for name in names if str(broker.dir) in name]
+
+
+def what_is_left(broker):
+    return [*broker.dir.glob("state/storage/*/*"), *broker.dir.glob("run/hubs/*"),
+            *broker.dir.glob("state/resources/*/*"), *loop_files(broker)]
 
 
 @pytest.mark.faults
@@ -63,6 +69,15 @@ def test_no_data_is_lost_and_nothing_is_left(new_broker, app_images):
     ana.ok("stop", "--all")
     for kind in ("container", "volume", "network"):
         wait_for(lambda: ana(kind, "rm", "--all").returncode == 0, f"the removal of each {kind}")
-    wait_for(lambda: not [*broker.dir.glob("state/storage/*/*"), *broker.dir.glob("run/hubs/*"),
-                          *broker.dir.glob("state/resources/*/*"), *loop_files(broker)],
-             "no disk, hub or file", 60)
+    with suppress(TimeoutError):
+        wait_for(lambda: not what_is_left(broker), "no disk, hub or file", 60)
+    assert what_is_left(broker) == [], broker.stderr()
+
+
+def test_a_file_that_a_kill_left_half_written_goes(new_broker):
+    ana = new_broker(app_policy()).client("ana")
+    ana.ok("network", "create", "mine")
+    unfinished = ana.broker.dir / f"state/resources/{ana.user.uid}/other.volume.new"
+    unfinished.touch()
+    assert ana.json("volume", "ls", "--json") == []
+    wait_for(lambda: not unfinished.exists(), "its removal")

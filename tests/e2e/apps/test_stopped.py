@@ -105,11 +105,17 @@ def test_it_holds_no_process_credential_or_share_of_the_quota(new_broker, engine
     assert not engine.containers() and SECRET.encode() not in stored_bytes(broker)
     ana.ok("run", "busybox", "true")
     missing = docker("start", "b")
-    assert missing.returncode == 1 and "GITHUB_TOKEN=... docker start b" in missing.stderr
+    assert missing.returncode == 1 and "GITHUB_TOKEN=... gangway-docker start b" in missing.stderr
     docker.ok("start", "-a", "b", env={"GITHUB_TOKEN": "another-value-77"})
     first, second = broker.records(event="start", sandbox="b", decision="allow")
     assert first["kept"] == second["kept"] and first["sandbox_id"] != second["sandbox_id"]
     assert first["env"][0]["fingerprint"] != second["env"][0]["fingerprint"]
+
+
+def empty_keyring(client):
+    """As a reboot does. This is keyctl(KEYCTL_CLEAR, KEY_SPEC_USER_KEYRING)."""
+    call = "import ctypes; assert not ctypes.CDLL('libkeyutils.so.1').keyctl_clear(-4)"
+    subprocess.run(["/usr/bin/python3", "-c", call], check=True, **client.options())
 
 
 def test_a_typed_token_and_a_value_from_the_shell_are_not_stored_either(broker, docker):
@@ -117,8 +123,10 @@ def test_a_typed_token_and_a_value_from_the_shell_are_not_stored_either(broker, 
     docker.ok("run", "--name", "b", "busybox", "true", token)
     docker.ok("run", "--name", "c", "busybox", "true", SECRET, env={"NPM_TOKEN": SECRET})
     assert not any(value.encode() in stored_bytes(broker) for value in (token, SECRET))
+    docker.ok("start", "-a", "b")
+    empty_keyring(docker)
     assert "make it anew" in docker("start", "b").stderr
-    assert "NPM_TOKEN=... docker start c" in docker("start", "c").stderr
+    assert "NPM_TOKEN=... gangway-docker start c" in docker("start", "c").stderr
 
 
 def test_each_start_is_judged_by_the_policy_of_the_day(broker, docker, project):

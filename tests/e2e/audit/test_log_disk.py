@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from harness.world import GROUPS
 from support import children, has_stalled, in_box, policy, refused, verify
 
@@ -106,7 +106,7 @@ def test_a_stop_that_a_crash_kept_out_of_the_log_is_recorded_later(hung):
 @pytest.mark.parametrize("owner", ["root", "gangway"])
 def test_a_log_directory_that_is_deleted_and_made_again(world, broker, box, owner):
     logger, last = children(broker.process)["gangway-logger"], broker.records()[-1]["seq"]
-    os.kill(logger, signal.SIGSTOP)  # or it may make a new file while the directory is emptied
+    freeze(logger)  # or it may make a new file while the directory is emptied
     shutil.rmtree(broker.logs)
     os.kill(logger, signal.SIGCONT)
     assert "make again the directory" in refused(in_box(box, "touch /tmp/ran"), "audit-unavailable")
@@ -175,7 +175,7 @@ def test_a_sync_that_fails_only_once_still_refuses_its_work(world, preloaded):
     project = ana.user.own(ana.home / "projects")
     ana.ok("start", "--name", "box", "-v", f"{project}:/p", "busybox")
     logger, commands = children(broker.process)["gangway-logger"], []
-    os.kill(logger, signal.SIGSTOP)
+    freeze(logger)
     try:
         switch.touch()
         for name in ("first", "second"):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import in_box, instrumented, policy, refused, sh, status_of
 
 
@@ -30,7 +30,7 @@ def trap():
 
 def send_trap(broker, connection, lingering, before=b""):
     """With the broker stopped, so that the last reference is the one on its way there."""
-    broker.process.send_signal(signal.SIGSTOP)
+    freeze(broker.process.pid)
     wait_for(lambda: all("\nState:\tT" in (task / "status").read_text() for task in
                          Path(f"/proc/{broker.process.pid}/task").iterdir()), "the broker to stop")
     connection = connection()
@@ -73,7 +73,7 @@ def test_a_lingering_socket_at_the_guests_listener(broker, box, engine, place):
     guest = engine.inspect(engine.containers()[0])["State"]["Pid"]
     path = next((broker.dir / "run/guests").iterdir()) / "guest.sock"
     broker.stop(signal.SIGKILL)
-    os.kill(guest, signal.SIGSTOP)
+    freeze(guest)
     path.unlink()
     broker.start()
     wait_for(path.exists, "the new listener")
@@ -100,7 +100,7 @@ def test_the_guest_keeps_the_time_while_the_broker_is_stopped(broker, box, engin
     with box.popen("exec", "--timeout", "3s", "timed", "sh", "-c", script, "600") as slow, \
             box.popen("exec", "--timeout", "3s", "timed", "sh", "-c", script, "0") as quick:
         wait_for(lambda: len(os.listdir(project)) == 2, "both commands")
-        broker.process.send_signal(signal.SIGSTOP)
+        freeze(broker.process.pid)
         try:
             (project / "go").touch()
             wait_for(lambda: not any("/p/go" in engine.docker("top", name) or "sleep" in

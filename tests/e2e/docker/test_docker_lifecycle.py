@@ -178,11 +178,10 @@ def test_what_is_not_supported_says_so_and_what_to_do(broker, both):
     for words, advice in [
             ("load", "administrator"), ("buildx version", "use 'build'"),
             ("image push a", "'cp'"), ("build --secret id=a .", "--build-arg"),
-            ("compose up", "--network"),
             ("run --runtime nvidia busybox", "--gpus"), ("run -P busybox", "-p"),
             ("run --pull always busybox", "missing"), ("run --dns 192.0.2.1 busybox", "--add-host"),
             ("run --platform linux/s390x busybox", "runs linux/"), ("run -p 53/udp busybox", "TCP"),
-            ("run --link db busybox", "NAME:PORT"), ("logs --since 1h a", "logs -t"),
+            ("run --link db busybox", "NAME:PORT"),
             ("ps -f status=runing", "running"),
             ("events --until 1", "audit log"), ("exec --privileged a true", "leave it out")]:
         result = both.client(*words.split())

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import SECRET, policy, refused
 
 
@@ -132,7 +132,7 @@ def test_version_tells_its_failures_apart(broker, docker, engine):
     assert failure(as_docker(broker.client("guest"))) == "[no-grant]"
     for process, code in [(engine.process, "[engine-unavailable]"),
                           (broker.process, "[broker-unavailable]")]:
-        process.send_signal(signal.SIGSTOP)
+        freeze(process.pid)
         try:
             assert failure(docker) == code
         finally:

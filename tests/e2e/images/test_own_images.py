@@ -8,7 +8,7 @@ import pytest
 
 import wire
 from harness.proxy import children_named
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import SECRET, Builder, children, holding_commits, own_policy, policy, refused, rows_of
 
 BUSYBOX = "docker.io/library/busybox:latest"
@@ -290,7 +290,7 @@ def test_a_command_that_a_save_has_overtaken_does_not_cost_the_sandbox(world, en
             known = set(engine.containers())
             ana.ok("start", "--name", name, "--user", "root", "busybox")
             guest = engine.inspect(*set(engine.containers()) - known)["State"]["Pid"]
-            os.kill(guest, signal.SIGSTOP)
+            freeze(guest)
             commands[name] = guest, ana.popen("exec", name, "echo", "later")
             wait_for(lambda: broker.records(event="exec", sandbox=name), "its record")
         guest, command = commands["box"]

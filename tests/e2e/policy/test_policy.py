@@ -11,7 +11,7 @@ import pytest
 
 import wire
 from harness.broker import Client
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from harness.world import User
 from support import SECRET, policy, refused, sh
 
@@ -92,7 +92,7 @@ def test_stalled_connections_end_and_hold_up_only_their_owner(ana, ben):
 
 
 def test_a_stopped_broker(broker, ana):
-    broker.process.send_signal(signal.SIGSTOP)
+    freeze(broker.process.pid)
     refused(ana("run", "busybox", "true"), "broker-unavailable")
     broker.process.send_signal(signal.SIGCONT)
     assert broker.stop() == 0

@@ -395,7 +395,7 @@ def test_each_run_of_a_kept_container_uses_the_value_that_it_was_given(networked
     docker = docker_of(networked(stopped={"count": 1}))
     docker.ok("run", "--name", "job", *TOKEN, CLIENTS, "sh", "-c",
               f"curl -fsS {BEARER} https://api.test")
-    assert "API_TOKEN=... docker start job" in docker("start", "job").stderr
+    assert "API_TOKEN=... gangway-docker start job" in docker("start", "job").stderr
     docker.ok("start", "-a", "job", env={"API_TOKEN": KEY})
     first, second = docker.broker.records(event="use", sandbox="job")
     assert first["fingerprint"] != second["fingerprint"]

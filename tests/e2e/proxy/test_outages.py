@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from harness.proxy import Proxy
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from network import CLIENTS, TALK, TOKEN, curl, network_policy, python, secret_file, stream, told
 from support import SECRET, has_stalled, in_box, refused
 
@@ -70,7 +70,7 @@ def test_one_sandboxs_crash_hurts_no_other_and_mends_itself(recorder, networked,
 
 def test_a_stuck_worker_holds_up_neither_a_stop_nor_its_end(networked):
     ana = networked()
-    os.kill(ana.broker.proxy.workers()[0], signal.SIGSTOP)
+    freeze(ana.broker.proxy.workers()[0])
     assert ana.ok("stop", "box") == "box\n"
     assert [r["event"] for r in ana.broker.records()[-2:]] == ["proxy-lost", "stop"]
 

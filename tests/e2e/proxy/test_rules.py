@@ -1,15 +1,14 @@
 """Where a sandbox can go: names, ports, addresses, methods and paths."""
 
 import ipaddress
-import os
 import re
-import signal
 import subprocess
 
 import pytest
 
 from harness.internet import OWN, PRIVATE, RECORDER
 from harness.mcp import Mcp
+from harness.waiting import freeze
 from harness.world import check
 from network import CLIENTS, TOKEN, curl, denials, network_policy, python, stream, told
 from support import SECRET, in_box
@@ -291,7 +290,7 @@ print("open")
 print(ending(server))
 """) as client:
         worker, = ana.broker.proxy.workers()
-        os.kill(worker, signal.SIGSTOP)
+        freeze(worker)
         ana.broker.reload(network_policy(["wild.test"], {}))
         assert client.stdout.read() == "reset\n"
     assert curl(ana, "https://wild.test").stdout == "ok"

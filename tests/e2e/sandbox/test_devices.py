@@ -9,7 +9,7 @@ import pytest
 
 import wire
 from harness.cdi import KIND
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import allocate, children, own_policy, policy, refused, replacing, scripted
 
 ALL = [f"{KIND}=*"]
@@ -103,7 +103,7 @@ def test_an_exclusive_one_is_given_once_under_any_of_its_names(broker, ana, ben)
 
 def test_requests_that_race_get_one_each(broker, cdi):
     config, starts = children(broker.process)["gangway-config"], []
-    os.kill(config, signal.SIGSTOP)  # so that all come to their claim before one is granted
+    freeze(config)  # so that all come to their claim before one is granted
     try:
         for number in range(8):
             before = len(cdi.described)

@@ -13,7 +13,7 @@ import pytest
 import wire
 from checkouts import IMAGE, PRELUDE, Checkout
 from harness.mcp import Mcp
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from harness.world import check
 from support import SECRET, policy, refused, spares, taken
 
@@ -352,9 +352,9 @@ def test_a_sandbox_outlives_a_broker_that_is_slow_to_answer_its_guard(checkout):
     checkout.start()
     checkout.exec("until test -e go; do sleep 0.01; done; plant .mcp.json", "-d")
     broker, guard = checkout.broker, guard_of(checkout.client)
-    os.kill(guard, signal.SIGSTOP)
+    freeze(guard)
     assert broker.stop() == 0
-    broker.start().process.send_signal(signal.SIGSTOP)
+    freeze(broker.start().process.pid)
     try:
         os.kill(guard, signal.SIGCONT)
         wait_for(lambda: re.search(rf"LISTEN +[1-9].*pid={broker.process.pid},",

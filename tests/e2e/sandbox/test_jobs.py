@@ -1,7 +1,6 @@
 """Jobs: commands that nobody waits for, and what is kept of them."""
 
 import json
-import os
 import re
 import select
 import signal
@@ -10,7 +9,7 @@ from contextlib import ExitStack
 
 import wire
 from harness.keyboard import Keyboard
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import SECRET, in_box, policy, refused, sleepers
 
 GATED = "mkfifo /tmp/gate; echo waiting; read x </tmp/gate; "
@@ -144,7 +143,7 @@ def test_waiting_for_a_main_job_is_no_activity(broker, ana):
 
 def test_a_job_that_its_guest_does_not_end_in_time_costs_the_sandbox(broker, box, engine):
     job(box, "sleep 600", "--timeout", "2s")
-    os.kill(engine.inspect(engine.containers()[0])["State"]["Pid"], signal.SIGSTOP)
+    freeze(engine.inspect(engine.containers()[0])["State"]["Pid"])
     stop, = wait_for(lambda: broker.records(event="stop"), "its end", 60)
     assert stop["cause"] == "guest-fault"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.waiting import wait_for
+from harness.waiting import freeze, wait_for
 from support import SECRET, in_box, policy, refused, rows_of, scripted
 
 # Run as a test's user: arguments are an address, and how many connections of how many bytes.
@@ -105,7 +105,7 @@ def test_only_the_owner_gets_through(broker, published, ben, engine):
 
 def test_a_stranger_who_sends_and_closes_first_gets_no_byte_in(published, ben):
     forwarder, = forwarders(published)
-    os.kill(int(forwarder.name), signal.SIGSTOP)
+    freeze(int(forwarder.name))
     try:
         assert ben.shell("echo hello >/dev/tcp/127.0.0.1/8700").returncode == 0
     finally:
@@ -333,7 +333,7 @@ def bytes_in_pipes(process):
 def end_with_bytes_under_way(user, script):
     """The script has "box" send 1000 bytes at once. Its forwarder is stopped until its end."""
     forwarder, = wait_for(lambda: len(found := forwarders(user)) == 1 and found, "a forwarder")
-    os.kill(int(forwarder.name), signal.SIGSTOP)
+    freeze(int(forwarder.name))
     try:
         wait_for(lambda: "T (stopped)" in (forwarder / "status").read_text(), "it to stop")
         assert in_box(user, script, "-d").returncode == 0
