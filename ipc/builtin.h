@@ -17,12 +17,18 @@
  * by tabs.
  */
 #define BUILTIN_JOBS "jobs"
-/* JOB [follow] [tail=LINES] [unbroken]. With the last, it fails if it has fallen behind. */
+/*
+ * JOB [follow] [lossless] [tail=LINES]. Two pipes would lose the order, so it prints LOGS_START and
+ * then pieces, each behind a `struct logs_head`. An earlier release's guest prints bare output.
+ */
 #define BUILTIN_LOGS "logs"
-/* The same, with the time before each line. */
+/* The same, with [timed] [since=MS] [until=MS] on the wall clock, which such a guest lacks. */
 #define BUILTIN_TIMED_LOGS "timed-logs"
-/* JOB [timed] [since=MS] [until=MS], and the options above. The times are on the wall clock. */
-#define BUILTIN_LOGS_BETWEEN "logs-between"
+#define LOGS_START "\0pieces"
+enum logs_kind { LOGS_STDOUT, LOGS_STDERR, LOGS_NOTICE };
+struct logs_head {
+	uint32_t kind, size;
+};
 /* JOB. Prints its status. */
 #define BUILTIN_WAIT "wait"
 /*
@@ -34,7 +40,10 @@
 #define BUILTIN_RESIZE "resize"
 /* JOB [SIGNAL]. With no signal, it ends the job and all that it started. */
 #define BUILTIN_KILL "kill"
-/* JOB. Starts a main job that was held back. */
+/*
+ * JOB [patient]. Starts a main job that was held back. If patient and with nobody attached, it then
+ * prints a line, and for a moment keeps the output and the sandbox for a reader who is on the way.
+ */
 #define BUILTIN_BEGIN "begin"
 /* JOB GRACE_MS. Ends every process, and starts the main job again. */
 #define BUILTIN_RESTART "restart"

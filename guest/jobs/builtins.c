@@ -1,8 +1,8 @@
 /*
  * The builtins, which we answer ourselves. Their reader may be slow or stopped, so nothing here
- * waits: an builtin is looked at again whenever the guest wakes.
+ * waits: a builtin is looked at again whenever the guest wakes.
  */
-#include "guest/job.h"
+#include "guest/jobs/builtins.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,45 +13,19 @@
 
 #define SAMPLE_TIME 200
 #define KILL_PAUSE 2
+#define PATIENCE 500
 /* A sandbox whose main job has ended waits this long for a reader who takes nothing. */
 #define LAST_TIMEOUT (5 * SECOND)
 /* Ctrl-P and then Ctrl-Q, as in Docker. */
 #define DETACH_FIRST 0x10
 #define DETACH_SECOND 0x11
 
-struct builtin {
-	struct arena *arena;
-	strings words;
-	int stdio[3];
-	struct exit_report report;
-
-	/* Called until it has answered true, whenever the text so far has gone out. */
-	bool (*step)(struct builtin *builtin);
-	bool done;
-	int64_t wake_at, last_progress;
-	const char *text;
-	int text_to, blocked_on;
-
-	struct job *job;
-	uint64_t at, until;	  /* places in its output */
-	struct lossless lossless; /* in the job's list, if it has a place */
-	int64_t last_moment;	  /* of the output that is wanted, on the wall clock */
-	uint64_t cpu_before;
-	bool tells_of_job, with_times, line_has_time[2]; /* for stdout and stderr */
-	char time[LINE_TIME_SIZE];
-
-	char input[16 * KIB];
-	size_t input_size;
-	bool saw_detach_first;
-};
-
 static const char *word_at(const struct builtin *builtin, size_t index)
 {
 	return index < builtin->words.n ? builtin->words.v[index] : "";
 }
 
-/* What follows it among the words after the job's name, or NULL. */
-static const char *option(const struct builtin *builtin, const char *prefix)
+const char *builtin_option(const struct builtin *builtin, const char *prefix)
 {
 	for (size_t i = 2; i < builtin->words.n; i++)
 		if (text_after(builtin->words.v[i], prefix))
@@ -73,8 +47,7 @@ static bool print(struct builtin *builtin, int fd, const char *text)
 	return true;
 }
 
-/* How much went. A reader who has gone ends the builtin. */
-static size_t put(struct builtin *builtin, int fd, const char *data, size_t size)
+size_t builtin_put(struct builtin *builtin, int fd, const char *data, size_t size)
 {
 	ssize_t n = write(builtin->stdio[fd], data, size);
 
@@ -115,96 +88,67 @@ static bool list_jobs(struct builtin *builtin)
 	return print(builtin, STDOUT_FILENO, strings_join(builtin->arena, lines, ""));
 }
 
-/*
- * For `logs -t`: puts the time before a line, and cuts the piece at its end. False if it must wait.
- */
-static bool put_time(struct builtin *builtin, struct piece *piece)
+const char *builtin_pass_gap(struct builtin *builtin)
 {
-	const char *end = memchr(piece->data, '\n', piece->size);
+	const struct output *output = &builtin->job->output;
+	const uint64_t at = builtin->at;
 
-	piece->size = end ? (uint32_t)(end + 1 - piece->data) : piece->size;
-	if (builtin->line_has_time[piece->stream])
-		return true;
-	builtin_line_time(output_time(&builtin->job->output, piece->at), builtin->time);
-	/* So few bytes go into a pipe whole or not at all. */
-	return builtin->line_has_time[piece->stream] = put(builtin, STDOUT_FILENO + piece->stream,
-							   builtin->time, strlen(builtin->time));
+	/* Something that the job left behind may write for ever. */
+	if (builtin->job->state == JOB_OVER && builtin->until > output->end)
+		builtin->until = output->end;
+	if (at >= output->first)
+		return NULL;
+	builtin->at = output->first;
+	return arena_format(builtin->arena, "gangway: %" PRIu64 " " DROPPED_WORDS "%s\n",
+			    output->first - at, builtin->job->flags & COMMAND_TTY ? "\r" : "");
+}
+
+struct piece builtin_next_piece(const struct builtin *builtin)
+{
+	if (builtin->at >= builtin->until || builtin->at >= builtin->job->output.end)
+		return (struct piece){ 0 };
+
+	struct piece piece = output_from(&builtin->job->output, builtin->at);
+
+	if (piece.size > builtin->until - builtin->at)
+		piece.size = (uint32_t)(builtin->until - builtin->at);
+	return piece;
 }
 
 /* True once it has caught up. */
 static bool copy_output(struct builtin *builtin)
 {
-	const struct output *output = &builtin->job->output;
+	const char *notice = builtin_pass_gap(builtin);
 
-	/* Something that the job left behind may write for ever. */
-	if (builtin->job->state == JOB_OVER && builtin->until > output->end)
-		builtin->until = output->end;
-	if (builtin->at < output->first && option(builtin, "unbroken"))
-		return fail(builtin, EPIPE, "the output came faster than it was read");
-	if (builtin->at < output->first) {
-		print(builtin, STDERR_FILENO,
-		      arena_format(builtin->arena, "gangway: %" PRIu64 " " DROPPED_WORDS "%s\n",
-				   output->first - builtin->at,
-				   builtin->job->flags & COMMAND_TTY ? "\r" : ""));
-		builtin->at = output->first;
-		return false;
-	}
-	while (builtin->at < builtin->until && builtin->at < output->end) {
-		struct piece piece = output_from(output, builtin->at);
-
-		if (piece.size > builtin->until - builtin->at)
-			piece.size = (uint32_t)(builtin->until - builtin->at);
-		if (builtin->with_times && !put_time(builtin, &piece))
-			return false;
-
-		size_t size = put(builtin, STDOUT_FILENO + piece.stream, piece.data, piece.size);
+	if (notice)
+		return !print(builtin, STDERR_FILENO, notice);
+	for (struct piece piece; (piece = builtin_next_piece(builtin)).size;) {
+		size_t size =
+			builtin_put(builtin, STDOUT_FILENO + piece.stream, piece.data, piece.size);
 
 		if (!size)
 			return false;
 		builtin->at += size;
-		builtin->line_has_time[piece.stream] = piece.data[size - 1] != '\n';
 	}
 	return builtin->at >= builtin->until;
 }
 
-static bool follow_output(struct builtin *builtin)
+void builtin_hold_writes(struct builtin *builtin)
 {
-	if (clock_now() >= builtin->wake_at) {
-		builtin->wake_at = NEVER;
-		builtin->until = output_since(&builtin->job->output, builtin->last_moment);
-	}
-	return copy_output(builtin);
+	builtin->lossless = (struct lossless){ builtin->job->lossless, &builtin->at };
+	builtin->job->lossless = &builtin->lossless;
 }
 
-static bool logs(struct builtin *builtin)
+void builtin_drop_pending(struct builtin *builtin, size_t size)
 {
-	const struct output *output = &builtin->job->output;
-	const char *tail = option(builtin, "tail="), *since = option(builtin, "since="),
-		   *until = option(builtin, "until=");
-	const uint64_t earliest = since ? output_since(output, strtoll(since, NULL, 10)) : 0;
-
-	builtin->at = tail ? output_tail(output, strtoull(tail, NULL, 10)) : 0;
-	builtin->at = builtin->at > earliest ? builtin->at : earliest;
-	if (option(builtin, "unbroken") && builtin->at < output->first)
-		builtin->at = output->first;
-	builtin->last_moment = until ? strtoll(until, NULL, 10) : NEVER;
-	if (builtin->last_moment < 0)
-		builtin->last_moment = 0;
-	builtin->until = option(builtin, "follow") ? UINT64_MAX : output->end;
-	if (builtin->last_moment != NEVER)
-		builtin->wake_at = clock_after(
-			option(builtin, "follow") ? builtin->last_moment - clock_wall() : 0);
-	builtin->with_times =
-		streq(word_at(builtin, 0), BUILTIN_TIMED_LOGS) || option(builtin, "timed");
-	builtin->tells_of_job = true;
-	builtin->step = follow_output;
-	return follow_output(builtin);
+	builtin->pending_size -= size;
+	memmove(builtin->pending, builtin->pending + size, builtin->pending_size);
 }
 
 /* Returns whether the caller has typed the keys that detach. */
 static bool read_input(struct builtin *builtin)
 {
-	char typed[sizeof builtin->input - 1];
+	char typed[sizeof builtin->pending - 1];
 	ssize_t n = read(builtin->stdio[STDIN_FILENO], typed, sizeof typed);
 	bool on_terminal = builtin->job->flags & COMMAND_TTY;
 
@@ -213,37 +157,37 @@ static bool read_input(struct builtin *builtin)
 	/*
 	 * The job outlives each attachment, and so does its input; but not if it began with this.
 	 */
-	if (n == 0 && !on_terminal && (option(builtin, "begin") || option(builtin, "once")))
+	if (n == 0 && !on_terminal &&
+	    (builtin_option(builtin, "begin") || builtin_option(builtin, "once")))
 		fd_drop(&builtin->job->input);
 	for (ssize_t i = 0; i < n; i++) {
 		if (builtin->saw_detach_first && typed[i] == DETACH_SECOND)
 			return true;
 		if (builtin->saw_detach_first)
-			builtin->input[builtin->input_size++] = DETACH_FIRST;
+			builtin->pending[builtin->pending_size++] = DETACH_FIRST;
 		builtin->saw_detach_first = on_terminal && typed[i] == DETACH_FIRST;
 		if (!builtin->saw_detach_first)
-			builtin->input[builtin->input_size++] = typed[i];
+			builtin->pending[builtin->pending_size++] = typed[i];
 	}
 	return false;
 }
 
 static void write_input(struct builtin *builtin)
 {
-	ssize_t n = write(builtin->job->input, builtin->input, builtin->input_size);
+	ssize_t n = write(builtin->job->input, builtin->pending, builtin->pending_size);
 
 	if (n < 0)
-		n = errno == EAGAIN ? 0 : (ssize_t)builtin->input_size;
-	builtin->input_size -= (size_t)n;
-	memmove(builtin->input, builtin->input + n, builtin->input_size);
+		n = errno == EAGAIN ? 0 : (ssize_t)builtin->pending_size;
+	builtin_drop_pending(builtin, (size_t)n);
 }
 
 /* Input for a job that is held back waits in its pipe. */
 static bool stay_attached(struct builtin *builtin)
 {
 	bool detaches =
-		builtin->job->state != JOB_HELD && !builtin->input_size && read_input(builtin);
+		builtin->job->state != JOB_HELD && !builtin->pending_size && read_input(builtin);
 
-	if (builtin->input_size)
+	if (builtin->pending_size)
 		write_input(builtin);
 	if (detaches)
 		return true;
@@ -253,26 +197,34 @@ static bool stay_attached(struct builtin *builtin)
 	return true;
 }
 
+/* A kept container's output outlasts its sandbox. */
+static bool await_reader(struct builtin *builtin)
+{
+	return clock_now() >= builtin->wake_at || (base.is_kept && builtin->job->state == JOB_OVER);
+}
+
 static bool begin(struct builtin *builtin)
 {
-	if (builtin->job->state == JOB_HELD)
-		runs_begin(builtin->job, &builtin->report);
-	return true;
+	if (builtin->job->state != JOB_HELD || !runs_begin(builtin->job, &builtin->report) ||
+	    !builtin_option(builtin, "patient") || builtin->job->followers > 1)
+		return true;
+	builtin_hold_writes(builtin);
+	builtin->wake_at = clock_after(PATIENCE);
+	builtin->step = await_reader;
+	return !print(builtin, STDOUT_FILENO, "\n");
 }
 
 static bool attach(struct builtin *builtin)
 {
 	struct job *job = builtin->job;
 
-	builtin->at = option(builtin, "replay") ? 0 : job->output.end;
+	builtin->at = builtin_option(builtin, "replay") ? 0 : job->output.end;
 	builtin->until = UINT64_MAX;
 	/* A terminal that was lost must not hold its job up. */
-	if (!(job->flags & COMMAND_TTY)) {
-		builtin->lossless = (struct lossless){ job->lossless, &builtin->at };
-		job->lossless = &builtin->lossless;
-	}
-	if (option(builtin, "begin"))
-		begin(builtin);
+	if (!(job->flags & COMMAND_TTY))
+		builtin_hold_writes(builtin);
+	if (builtin_option(builtin, "begin") && job->state == JOB_HELD)
+		runs_begin(job, &builtin->report);
 	builtin->step = stay_attached;
 	return builtin->report.failure || stay_attached(builtin);
 }
@@ -363,9 +315,8 @@ static const struct {
 	bool names_job;
 } menu[] = {
 	{ BUILTIN_JOBS, list_jobs },
-	{ BUILTIN_LOGS, logs, true },
-	{ BUILTIN_TIMED_LOGS, logs, true },
-	{ BUILTIN_LOGS_BETWEEN, logs, true },
+	{ BUILTIN_LOGS, builtin_logs, true },
+	{ BUILTIN_TIMED_LOGS, builtin_logs, true },
 	{ BUILTIN_ATTACH, attach, true },
 	{ BUILTIN_RESIZE, resize, true },
 	{ BUILTIN_WAIT, wait_for_job, true },
@@ -421,7 +372,7 @@ void builtin_watch(const struct builtin *builtin, struct arena *arena, poll_list
 	if (builtin->step == stay_attached && builtin->job->state != JOB_HELD && !builtin->done &&
 	    !*builtin->text)
 		*PUSH(arena, *watched) =
-			builtin->input_size
+			builtin->pending_size
 				? (struct pollfd){ builtin->job->input, POLLOUT, 0 }
 				: (struct pollfd){ builtin->stdio[STDIN_FILENO], POLLIN, 0 };
 	*deadline =
@@ -433,7 +384,8 @@ void builtin_watch(const struct builtin *builtin, struct arena *arena, poll_list
 static bool put_text(struct builtin *builtin)
 {
 	for (size_t size; *builtin->text; builtin->text += size)
-		if (!(size = put(builtin, builtin->text_to, builtin->text, strlen(builtin->text))))
+		if (!(size = builtin_put(builtin, builtin->text_to, builtin->text,
+					 strlen(builtin->text))))
 			return !*builtin->text;
 	return true;
 }
@@ -460,7 +412,7 @@ bool builtin_advance(struct builtin *builtin, struct exit_report *report)
 
 bool builtin_signal(struct builtin *builtin, int number)
 {
-	if (builtin->step != stay_attached || !option(builtin, "signals"))
+	if (builtin->step != stay_attached || !builtin_option(builtin, "signals"))
 		return false;
 	runs_signal(builtin->job, number);
 	return true;

@@ -47,6 +47,13 @@ static void send_answer(struct answer *answer, const struct fds *fds)
 	frame_send(channel, ANSWER_FRAME, ANSWER_FRAME, &body, fds, NEVER);
 }
 
+void answer_ahead(unsigned status)
+{
+	send_answer(&(struct answer){ status }, NULL);
+	fd_drop(&channel);
+	fd_drop(&client);
+}
+
 void answer_with(struct answer answer)
 {
 	send_answer(&answer, NULL);

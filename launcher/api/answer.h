@@ -37,6 +37,9 @@ const char *answer_message(const char *text);
 /* In a new worker. From now on, a failure is an answer. */
 void answer_prepare(int channel, int client);
 
+/* The worker goes on, and whatever else it answers is not heard. */
+void answer_ahead(unsigned status);
+
 /* These end the worker. */
 _Noreturn void answer_with(struct answer answer);
 _Noreturn void answer_json(unsigned status, json *value);

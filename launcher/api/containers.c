@@ -118,6 +118,24 @@ static _Noreturn void conclude_start(const struct outcome *outcome)
 	answer_status(MHD_HTTP_NO_CONTENT);
 }
 
+static const char *transient;
+static void (*answer_failure)(const struct problem *problem);
+
+/* docker-py asks for a container's logs and settings only after it has started it. */
+static void tell_of_start(const char *data, size_t size)
+{
+	(void)data, (void)size;
+	take_failure = answer_failure;
+	answer_ahead(MHD_HTTP_NO_CONTENT);
+}
+
+/* One with AutoRemove goes if it cannot start, and Docker's program waits for that. */
+static void remove_unstarted(const struct problem *problem)
+{
+	(void)!sandbox_stop(transient, &(struct problem){ 0 });
+	answer_failure(problem);
+}
+
 void api_start(const struct api_call *call)
 {
 	const struct container *container = api_container_named(call->name);
@@ -126,6 +144,11 @@ void api_start(const struct api_call *call)
 	if (is_running(container))
 		answer_status(container_is_cleaner(container) ? MHD_HTTP_NO_CONTENT
 							      : MHD_HTTP_NOT_MODIFIED);
+	container_on_patient_start = tell_of_start;
+	transient = container->id;
+	answer_failure = take_failure;
+	if (!container->kept)
+		take_failure = remove_unstarted;
 
 	const struct outcome outcome = container_start(container);
 

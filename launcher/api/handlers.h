@@ -24,9 +24,16 @@ void api_need_running(const struct container *container);
 api_handler api_create;
 
 /* streams.c */
-api_handler api_attach, api_logs, api_resize;
+api_handler api_attach, api_resize;
 /* For the output of a command, with or without a terminal. */
 struct answer api_stream_answer(const struct api_call *call, enum manner manner, bool is_terminal);
+/* The same, with the streams that the call asks for. */
+struct answer api_answer_of_streams(const struct api_call *call, enum manner manner,
+				    const struct container *container);
+void api_print_logs(const struct container *container, struct log_options options);
+
+/* logs.c */
+api_handler api_logs;
 
 /* wait.c */
 api_handler api_wait;

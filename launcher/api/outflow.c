@@ -10,13 +10,12 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#define FRAME_HEAD 8
 #define ERROR_STREAM 3
 #define READING_TIME (5 * SECOND)
 #define LEAVING_TIME (2 * SECOND)
 #define CUT_WORDS "the stream was cut before its end [output-failed]"
 
-static size_t frame(char *buffer, int stream, size_t size)
+size_t outflow_frame(char *buffer, int stream, size_t size)
 {
 	const uint32_t head[] = { htole32((uint32_t)stream), htobe32((uint32_t)size) };
 
@@ -37,7 +36,7 @@ static size_t read_piece(struct outflow *outflow, int index, char *buffer, size_
 	/* Large pipes count against a budget for each user, so only bulk gets one. */
 	if ((size_t)n == 64 * KIB)
 		fcntl(outflow->pipes[index], F_SETPIPE_SZ, MIB);
-	return head ? frame(buffer, STDOUT_FILENO + index, (size_t)n) : (size_t)n;
+	return head ? outflow_frame(buffer, STDOUT_FILENO + index, (size_t)n) : (size_t)n;
 }
 
 static bool has_ended_well(struct outflow *outflow)
@@ -136,7 +135,8 @@ void outflow_take_over(struct outflow *outflow, const char *head)
 	/* A Unix socket has no reset, but Docker's frames have a kind for an error. */
 	if (size == OUTFLOW_CUT && outflow->answer.is_framed) {
 		memcpy(buffer + FRAME_HEAD, CUT_WORDS, sizeof CUT_WORDS);
-		client_write(client, buffer, frame(buffer, ERROR_STREAM, strlen(CUT_WORDS)));
+		client_write(client, buffer,
+			     outflow_frame(buffer, ERROR_STREAM, strlen(CUT_WORDS)));
 	}
 	client_take_leave(client);
 	outflow_end(outflow);

@@ -25,3 +25,7 @@ void outflow_take_over(struct outflow *outflow, const char *head);
 bool client_write(int client, const char *data, size_t size);
 /* To close with unread input would end the client's reading with an error. */
 void client_take_leave(int client);
+
+#define FRAME_HEAD 8
+/* Writes Docker's head for so many bytes of that stream, and returns the size of both. */
+size_t outflow_frame(char *buffer, int stream, size_t size);

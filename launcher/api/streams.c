@@ -1,11 +1,11 @@
-/* The streams of a container's own command: attach, logs and the size of its terminal. */
+/* The streams of a container's own command: attach, and the size of its terminal. */
 #include "launcher/api/cleaner.h"
 #include "launcher/api/handlers.h"
 #include "launcher/docker/extras.h"
+#include "launcher/requests/log_pieces.h"
 #include "launcher/streams/signals.h"
 
 #include <signal.h>
-#include <stdio.h>
 
 /* The version from which the type says whether there are frames. */
 #define FIRST_WITH_FRAMED_TYPE 42
@@ -21,8 +21,8 @@ struct answer api_stream_answer(const struct api_call *call, enum manner manner,
 				.signal = SIGTERM };
 }
 
-static struct answer answer_for(const struct api_call *call, enum manner manner,
-				const struct container *container)
+struct answer api_answer_of_streams(const struct api_call *call, enum manner manner,
+				    const struct container *container)
 {
 	struct answer answer =
 		api_stream_answer(call, manner, container_command(container).flags & COMMAND_TTY);
@@ -32,37 +32,17 @@ static struct answer answer_for(const struct api_call *call, enum manner manner,
 	return answer;
 }
 
-static void print_logs(const struct container *container, struct log_options options)
+void api_print_logs(const struct container *container, struct log_options options)
 {
 	struct outcome outcome;
 
 	if (container_is_cleaner(container)) {
-		puts(CLEANER_LOG);
+		log_sink(LOGS_STDOUT, CLEANER_LOG "\n", sizeof CLEANER_LOG);
 		return;
 	}
 	signals_catch(NULL);
 	if (!container_logs(container->id, options, &outcome))
 		die_of(&outcome.problem);
-}
-
-void api_logs(const struct api_call *call)
-{
-	const struct container *container = api_container_named(call->name);
-	struct answer answer = answer_for(call, ANSWER_STREAM, container);
-	const char *tail = call_text(call, "tail");
-	struct log_options options = { call_flag(call, "follow") &&
-					       container->state != CONTAINER_CREATED,
-				       call_flag(call, "timestamps"),
-				       text_made_of(tail, DIGITS) ? tail : NULL,
-				       call_moment(call, "since"),
-				       call_moment(call, "until"),
-				       answer.hides[1] };
-
-	if (answer.hides[0] && answer.hides[1])
-		die(ERROR_BAD_USAGE, "Bad parameters: you must choose at least one stream, with "
-				     "stdout=1 or stderr=1");
-	answer_begin(answer);
-	print_logs(container, options);
 }
 
 static struct answer attachment;
@@ -83,7 +63,7 @@ static bool await_next_run(const struct container *container, bool with_logs)
 	booking = container_book_next_run(container->id);
 	answer_begin(attachment);
 	if (with_logs)
-		print_logs(container, (struct log_options){ 0 });
+		api_print_logs(container, (struct log_options){ 0 });
 	return container_is_live(api_container_named(container->id)) ||
 	       container_await_next_run(container->id, booking);
 }
@@ -99,12 +79,12 @@ void api_attach(const struct api_call *call)
 	struct outcome outcome;
 
 	call_body();
-	attachment = answer_for(call, ANSWER_TAKEOVER, container);
+	attachment = api_answer_of_streams(call, ANSWER_TAKEOVER, container);
 	answer_open_streams(how.input);
 	if (!call_flag(call, "stream") || container_is_cleaner(container)) {
 		answer_begin(attachment);
 		if (with_logs)
-			print_logs(container, (struct log_options){ 0 });
+			api_print_logs(container, (struct log_options){ 0 });
 		return;
 	}
 	if (!container_is_live(container) && !await_next_run(container, with_logs))

@@ -64,6 +64,9 @@ MUST_USE bool container_remove(const struct container *container, bool force, bo
 void container_prepare(const struct container *container);
 /* And begins it. The outcome says whether it could be run. */
 struct outcome container_start(const struct container *container);
+/* If it is set, a first start is patient, and this is called when it begins to wait for a reader.
+ */
+extern void (*container_on_patient_start)(const char *data, size_t size);
 /*
  * To attach to a stopped container's next run: the first returns at once, and the second when that
  * run waits, or false if the container has gone. It begins when the descriptor is closed.

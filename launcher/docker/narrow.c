@@ -87,7 +87,8 @@ static void fit_tmpfs(const char *text, const struct profile *profile, struct sp
 			ceiling = tmpfs;
 	if (!ceiling)
 		docker_refuse(format("--tmpfs %s", wanted.path),
-			      "the profile has no tmpfs there; see 'gangway policy show'");
+			      "the profile has no tmpfs there; use a volume, or ask the "
+			      "administrator to add the path to 'tmpfs'");
 	wanted.size = ceiling->size;
 	for (const char *option; (option = strsep(&options, ","));) {
 		if (text_after(option, "size="))

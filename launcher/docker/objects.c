@@ -35,7 +35,7 @@ static const struct fields host_fields = {
 	"OomScoreAdj CpuShares BlkioWeight CpuPeriod CpuQuota CpuRealtimePeriod CpuRealtimeRuntime "
 	"KernelMemory KernelMemoryTCP MemoryReservation CpuCount CpuPercent IOMaximumIOps "
 	"IOMaximumBandwidth",
-	"Privileged PublishAllPorts OomKillDisable Init",
+	"Privileged PublishAllPorts OomKillDisable",
 	"Annotations Binds Mounts VolumesFrom Dns DnsOptions DnsSearch GroupAdd Links ConsoleSize "
 	"BlkioWeightDevice BlkioDeviceReadBps BlkioDeviceWriteBps BlkioDeviceReadIOps "
 	"BlkioDeviceWriteIOps Devices DeviceCgroupRules DeviceRequests MemorySwappiness Ulimits "
@@ -226,6 +226,7 @@ static void add_host_config(json *host, const struct spec *spec)
 	json_add_number(host, "ShmSize", spec->shm_size);
 	json_add_texts(host, "CapAdd", capability_names(memory, spec->capabilities));
 	json_add_bool(host, "ReadonlyRootfs", spec->read_only_root);
+	json_add_bool(host, "Init", true);
 	json *hosts = json_add_array(host, "ExtraHosts");
 
 	EACH(entry, spec->options.hosts)

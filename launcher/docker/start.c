@@ -71,11 +71,17 @@ void container_prepare(const struct container *container)
 	created_forget(&container->info.spec.options);
 }
 
+void (*container_on_patient_start)(const char *data, size_t size);
+
 static struct outcome begin(const struct container *container)
 {
+	const struct output_tap tap = { container_on_patient_start, true };
+	const struct request request = builtin_request(
+		container->id, WORDS(BUILTIN_BEGIN, MAIN_JOB, tap.see ? "patient" : NULL));
 	struct outcome outcome;
 
-	if (!builtin_run(container->id, WORDS(BUILTIN_BEGIN, MAIN_JOB), NULL, &outcome))
+	if (!submit_request(&request, NULL, &tap, &outcome) ||
+	    !builtin_succeeded(&request, &outcome))
 		die_of(&outcome.problem);
 	return outcome;
 }

@@ -39,7 +39,7 @@ static const struct advice options[] = {
 	{ " volumes-from volume-driver ", "mount each volume or path with -v" },
 	{ " publish-all P ", "name each port with -p" },
 	{ " dns dns-search dns-option domainname ip ip6 mac-address link-local-ip ",
-	  "the network is the profile's; on bridge, name hosts with --add-host" },
+	  "the network is the profile's; leave it out, and name hosts with --add-host" },
 	{ " subnet gateway ip-range ipv6 ipam-driver ipam-opt aux-address ",
 	  "Gangway chooses a network's addresses; use the containers' names" },
 	{ " opt o driver-opt ", "volumes and networks have no options; leave it out" },

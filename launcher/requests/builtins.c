@@ -3,6 +3,7 @@
 
 #include "launcher/base/docker_words.h"
 #include "launcher/base/launcher.h"
+#include "launcher/requests/log_pieces.h"
 #include "launcher/requests/output_tail.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/streams/signals.h"
@@ -145,30 +146,39 @@ static void name_refusals(refused_list all)
 		text_say("%s", refused_text(memory, refused));
 }
 
+static struct request logs_request(const char *sandbox, const char *job, struct log_options options)
+{
+	struct request request =
+		builtin_request(sandbox, WORDS(options.with_times || options.since || options.until
+						       ? BUILTIN_TIMED_LOGS
+						       : BUILTIN_LOGS,
+					       job));
+	strings *words = &request.command.argv;
+
+	if (options.with_times)
+		strings_add(memory, words, "timed");
+	if (options.since)
+		strings_add(memory, words, format("since=%jd", (intmax_t)options.since));
+	if (options.until)
+		strings_add(memory, words, format("until=%jd", (intmax_t)options.until));
+	if (options.follow)
+		strings_add(memory, words, "follow");
+	if (options.is_lossless)
+		strings_add(memory, words, "lossless");
+	if (options.tail)
+		strings_add(memory, words, format("tail=%s", options.tail));
+	return request;
+}
+
 bool job_logs(const char *sandbox, const char *job, struct log_options options,
 	      struct outcome *outcome)
 {
-	struct request request = builtin_request(
-		sandbox, WORDS(options.with_times ? BUILTIN_TIMED_LOGS : BUILTIN_LOGS, job));
+	const struct request request = logs_request(sandbox, job, options);
 	struct output_tail tail = output_tail_of(sandbox, job);
 
-	if (options.since || options.until) {
-		request.command.argv.v[0] = BUILTIN_LOGS_BETWEEN;
-		strings_add(memory, &request.command.argv,
-			    format("since=%jd", (intmax_t)options.since));
-		strings_add(memory, &request.command.argv,
-			    format("until=%jd", (intmax_t)(options.until ? options.until : NEVER)));
-		if (options.with_times)
-			strings_add(memory, &request.command.argv, "timed");
-	}
-	if (options.follow)
-		strings_add(memory, &request.command.argv, "follow");
-	if (options.fails_at_gap)
-		strings_add(memory, &request.command.argv, "unbroken");
-	if (options.tail)
-		strings_add(memory, &request.command.argv, format("tail=%s", options.tail));
 	if (!tail.found) {
-		if (submit_request(&request, NULL, &(struct output_tap){ .begun = note_beginning },
+		if (submit_request(&request, NULL,
+				   &(struct output_tap){ log_pieces_take, true, note_beginning },
 				   outcome)) {
 			name_refusals(outcome->refused);
 			return builtin_succeeded(&request, outcome);

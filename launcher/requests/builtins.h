@@ -22,7 +22,7 @@ struct log_options {
 	bool follow, with_times;
 	const char *tail;     /* a count of lines, or NULL for all */
 	int64_t since, until; /* on the wall clock, or 0 */
-	bool fails_at_gap;    /* for a reader who would not see the line that tells of one */
+	bool is_lossless;     /* the job waits for this reader */
 };
 
 struct job_info {

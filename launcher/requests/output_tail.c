@@ -2,9 +2,9 @@
 #include "launcher/requests/output_tail.h"
 
 #include "launcher/base/launcher.h"
+#include "launcher/requests/log_pieces.h"
 #include "launcher/requests/own_client.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -97,8 +97,8 @@ static void decode(const char *text, writings *all)
 	}
 }
 
-/* Writes from `*at` on, as far as one descriptor goes, and moves `*at` there. 0 or -errno. */
-static int print_stretch(writings all, size_t *at, bool with_times)
+/* Writes from `*at` on, as far as one descriptor goes, and moves `*at` there. */
+static void print_stretch(writings all, size_t *at, bool with_times)
 {
 	static bool in_line[STDERR_FILENO + 1];
 	OWNED_ARENA struct arena scratch = { 0 };
@@ -114,7 +114,7 @@ static int print_stretch(writings all, size_t *at, bool with_times)
 		wire_append(&out, &all.v[*at].byte, 1);
 		in_line[fd] = all.v[*at].byte != '\n';
 	}
-	return fd_write_all(fd, out.data, out.at);
+	log_sink(fd == STDOUT_FILENO ? LOGS_STDOUT : LOGS_STDERR, (const char *)out.data, out.at);
 }
 
 bool output_tail_print(const struct output_tail *tail, struct log_options options,
@@ -138,13 +138,13 @@ bool output_tail_print(const struct output_tail *tail, struct log_options option
 		at++;
 	while (options.until && all.n > at && all.v[all.n - 1].time >= options.until)
 		all.n--;
+
+	const char *notice = format("gangway: %" PRIu64 " " DROPPED_WORDS "\n", tail->dropped);
+
 	if (tail->dropped && lines && !options.since)
-		text_say("%" PRIu64 " " DROPPED_WORDS, tail->dropped);
+		log_sink(LOGS_NOTICE, notice, strlen(notice));
 	while (at < all.n)
-		if ((errno = -print_stretch(all, &at, options.with_times)))
-			return problem_fail(problem, ERROR_OUTPUT_FAILED,
-					    "the job's output was lost: %s; check where it goes",
-					    strerror(errno));
+		print_stretch(all, &at, options.with_times);
 	return !tail->cut ||
 	       problem_fail(problem, ERROR_OUTPUT_FAILED,
 			    "the broker is short of pipes, and gave only a part; try again");

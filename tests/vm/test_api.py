@@ -6,7 +6,7 @@ SESSION = "export XDG_RUNTIME_DIR=/run/user/1000 PATH=/usr/bin; "
 
 
 def test_slow_the_users_systemd_starts_it_and_its_restart_loses_nothing(vm):
-    vm.ok("gangway-engine enable; loginctl enable-linger ana")
+    vm.ok("gangway-engine enable; gangway-engine copy busybox; loginctl enable-linger ana")
     vm.until("test -S /run/user/1000/systemd/private")
     try:
         with with_apps(vm) as shell:

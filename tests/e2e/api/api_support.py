@@ -14,12 +14,11 @@ def refusal(answer, status, code):
 
 def frames(data):
     """From each stream's number to its bytes."""
-    streams = {}
-    while data:
-        number, size = struct.unpack(">B3xI", data[:8])
-        streams[number] = streams.get(number, b"") + data[8:8 + size]
-        data = data[8 + size:]
-    return streams
+    streams, source = {}, io.BytesIO(data)
+    while head := source.read(8):
+        number, size = struct.unpack(">B3xI", head)
+        streams.setdefault(number, bytearray()).extend(source.read(size))
+    return {number: bytes(all) for number, all in streams.items()}
 
 
 def take_over(api, path, body=None):

@@ -6,6 +6,8 @@ import json
 import os
 import signal
 import socket
+import struct
+import subprocess
 import tarfile
 import time
 from urllib.parse import urlencode
@@ -105,14 +107,65 @@ def test_following_ends_at_a_time_with_all_that_came_before(api):
     assert docker_of(api.client).ok("logs", "-f", "--until", str(time.time()), "box") == expected
 
 
+def test_logs_keep_their_order_and_each_line_has_a_frame(api):
+    api.run("for n in 1 2 3; do echo $n; read a; echo e$n >&2; read a; done; echo 4; echo 5; read a",
+            "box", OpenStdin=True)
+    expected = ["1", "e1", "2", "e2", "3", "e3", "4", "5"]
+    docker = docker_of(api.client)
+
+    def lines():
+        return docker("logs", "box", stderr=subprocess.STDOUT).stdout.split()
+
+    with take_over(api, f"/containers/box/{ATTACH}") as talk:
+        for count in range(1, 7):
+            wait_for(lambda: len(lines()) >= count, "the next line")
+            talk.sendall(b"\n")
+        wait_for(lambda: len(lines()) == len(expected), "the last")
+    for _ in range(2):
+        assert lines() == expected
+        assert api.ask("GET", "/containers/box/logs", stdout=1, stderr=1).body == b"".join(
+            struct.pack(">B3xI", len(line), len(line) + 1) + f"{line}\n".encode()
+            for line in expected)
+        api.ask("POST", "/containers/box/stop", t=0)
+
+
+@pytest.mark.parametrize("removes, count", [(False, 900000), (True, 900000), (True, 1)])
+def test_a_client_that_starts_first_and_reads_last_gets_all(api, removes, count):
+    """As docker-py's `run` does. A try counts only if the client was as quick as that."""
+    def try_once():
+        box = api.create(f"seq {count}", HostConfig={"AutoRemove": removes})
+        began = time.monotonic()
+        api.ok("POST", f"/containers/{box}/start")
+        logs = api.open("GET", f"/containers/{box}/logs", stdout=1, follow=1)
+        first, status = logs.read(10), api.ask("GET", f"/containers/{box}/json").status
+        if time.monotonic() - began > 0.4:
+            logs.close()
+            api.ask("DELETE", f"/containers/{box}", force=1)
+            return None
+        assert status == 200 and api.ok("POST", f"/containers/{box}/wait") == {"StatusCode": 0}
+        return frames(first + logs.read())
+
+    output = wait_for(try_once, "a quick try", 120)
+    assert output == {1: "".join(f"{n + 1}\n" for n in range(count)).encode()}
+
+
+def test_one_that_removes_itself_does_so_when_it_cannot_start(api):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = api.docker("run", "--rm", "-p", f"{taken.getsockname()[1]}:80", "busybox", "true")
+    assert result.returncode == 125 and "[port-taken]" in result.stderr
+    assert api.ok("GET", "/containers/json", all=1) == []
+
+
 def test_a_client_that_takes_no_errors_still_learns_of_a_loss(api):
-    api.run("echo first; until [ -e /go ]; do sleep 0.05; done; seq 3000000; touch /done;"
-            "sleep 600", "box")
-    with api.connect() as reader, reader.makefile("rb") as stream:
-        reader.sendall(b"GET /containers/box/logs?stdout=1&follow=1 HTTP/1.1\r\nHost: a\r\n\r\n")
-        assert any(b"first" in line for line in stream)
-        execute(api, "box", "touch /go; until [ -e /done ]; do sleep 0.05; done")
-        assert not stream.read().endswith(b"0\r\n\r\n")
+    api.run("seq 500000; touch /done; until [ -e /go ]; do sleep 0.05; done;"
+            "head -c 99000000 /dev/zero; touch /flooded; sleep 600", "box")
+    execute(api, "box", "until [ -e /done ]; do sleep 0.05; done")
+    assert b"were dropped" in api.ask("GET", "/containers/box/logs", stdout=1).body[:99]
+    with api.open("GET", "/containers/box/logs", stdout=1, follow=1) as unread:
+        unread.read(1)
+        execute(api, "box", "touch /go; until [ -e /flooded ]; do sleep 0.05; done")
+        with pytest.raises(http.client.IncompleteRead):
+            unread.read()
     _, connection = begin_exec(api, "box", "true", Env=["A=" + "a" * 200_000], AttachStderr=False)
     assert b"[output-failed]" in rest_of(connection)[3]
 
