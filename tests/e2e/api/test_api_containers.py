@@ -108,8 +108,8 @@ def test_following_ends_at_a_time_with_all_that_came_before(api):
 
 
 def test_logs_keep_their_order_and_each_line_has_a_frame(api):
-    api.run("for n in 1 2 3; do echo $n; read a; echo e$n >&2; read a; done; echo 4; echo 5; read a",
-            "box", OpenStdin=True)
+    api.run("for n in 1 2 3; do echo $n; read a; echo e$n >&2; read a; done;"
+            "echo 4; echo 5; read a", "box", OpenStdin=True)
     expected = ["1", "e1", "2", "e2", "3", "e3", "4", "5"]
     docker = docker_of(api.client)
 
