@@ -1,4 +1,5 @@
-/* The network `proxy`, as a sandbox sees it. Clients find their settings in the files named here.
+/*
+ * The network `proxy`, as a sandbox sees it. Clients find their settings in the files named here.
  */
 #pragma once
 
@@ -14,7 +15,8 @@
 #define GUEST_APT_FILE "apt-proxy.conf"
 #define GUEST_BUNDLE GUEST_RUN_DIR "/" GUEST_BUNDLE_FILE
 
-/* A guest of version 3 gets this as GUEST_LISTEN, and answers with the socket if it could bind it.
+/*
+ * A guest of version 3 gets this as GUEST_LISTEN, and answers with the socket if it could bind it.
  */
 struct listener {
 	uint32_t address, port;

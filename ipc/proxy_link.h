@@ -20,7 +20,8 @@ enum link_frame {
 
 	/* From the link. The broker answers with the two sockets of PROXY_ATTACH, or with none. */
 	LINK_ATTACH,
-	/* From the link: struct listener. The broker repeats it, with the socket if there is one.
+	/*
+	 * From the link: struct listener. The broker repeats it, with the socket if there is one.
 	 */
 	LINK_LISTEN,
 

@@ -37,7 +37,9 @@ MUST_USE bool judge_held_values(const struct judge *judge, const struct request 
 				const struct decision *decision);
 
 enum variable_kind profile_variable_kind(const struct profile *profile, const char *name);
-/* In a refused request, every value is a secret unless the profile, if there is one, lists it as
- * plain. */
+/*
+ * In a refused request, every value is a secret unless the profile, if there is one, lists it as
+ * plain.
+ */
 bool profile_may_be_secret(const struct profile *profile, const char *name);
 bool profile_sets(const struct profile *profile, const char *name);

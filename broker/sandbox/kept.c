@@ -81,8 +81,10 @@ bool kept_attach(struct launch *launch)
 
 	if (!spec->options.kept)
 		return true;
-	/* As in Docker, only a tmpfs that was asked for loses its files. A read-only root needs
-	 * them all. */
+	/*
+	 * As in Docker, only a tmpfs that was asked for loses its files. A read-only root needs
+	 * them all.
+	 */
 	EACH(tmpfs, launch->layout.tmpfs)
 		if (!spec->read_only_root && !strings_have(spec->options.wanted_tmpfs, tmpfs->path))
 			strings_add(launch->arena, &question.places, tmpfs->path);

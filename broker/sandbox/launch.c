@@ -239,7 +239,8 @@ static bool start_container(struct launch *launch)
 	const bool gets_new_root = launch->info.spec.options.kept || owners_are_shifted(launch);
 	struct container_state state;
 
-	/* The guest does nothing until it finds the listener, and by then must have its real root.
+	/*
+	 * The guest does nothing until it finds the listener, and by then must have its real root.
 	 */
 	if (!gets_new_root)
 		launch->listener = guest_listen(launch->sandbox);

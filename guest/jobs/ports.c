@@ -75,7 +75,8 @@ static bool choose_source(int fd, sa_family_t family)
 	if (!getenv(FOR_A_LINK))
 		return true;
 	inet_pton(AF_INET6, LINK_SOURCE_6, &six.sin6_addr);
-	/* Without this, each connection would keep a port from all others until its TIME_WAIT ends.
+	/*
+	 * Without this, each connection would keep a port from all others until its TIME_WAIT ends.
 	 */
 	setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){ 1 }, sizeof(int));
 	return (family == AF_INET ? bind(fd, (const struct sockaddr *)&four, sizeof four)

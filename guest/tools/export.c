@@ -1,4 +1,5 @@
-/* Writes a path's files as a stream, for an archive. It runs as a command, with a command's rights.
+/*
+ * Writes a path's files as a stream, for an archive. It runs as a command, with a command's rights.
  */
 #include "common/directory.h"
 #include "guest/guest.h"

@@ -125,8 +125,10 @@ int main(int argc, char **argv)
 	/* To mount and grow disks, and to enter a sandbox. */
 	const uint64_t for_mounts = 1U << CAP_SYS_ADMIN | 1U << CAP_SYS_RESOURCE |
 				    1U << CAP_SYS_CHROOT | 1U << CAP_SYS_PTRACE;
-	/* For files of any owner. An overlay copies a file up with the rights of whoever mounted
-	 * it. */
+	/*
+	 * For files of any owner. An overlay copies a file up with the rights of whoever mounted
+	 * it.
+	 */
 	const uint64_t for_files = 1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER |
 				   1U << CAP_FSETID | 1U << CAP_SETFCAP;
 

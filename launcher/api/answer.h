@@ -9,8 +9,10 @@
 #define RAW_TYPE "application/vnd.docker.raw-stream"
 #define FRAMED_TYPE "application/vnd.docker.multiplexed-stream"
 
-/* A stream comes with pipes: the worker's stdout, and perhaps its stderr. It is whole if the worker
- * exits with 0. */
+/*
+ * A stream comes with pipes: the worker's stdout, and perhaps its stderr. It is whole if the worker
+ * exits with 0.
+ */
 struct answer {
 	uint32_t status;
 	enum manner {
@@ -56,7 +58,8 @@ _Noreturn void answer_refusal(unsigned status, const struct problem *problem);
 
 /* Before `answer_begin`, for one who must know where the output goes before it comes. */
 void answer_open_streams(bool with_input);
-/* From now on, stdout is the body. A failure then cuts it.
+/*
+ * From now on, stdout is the body. A failure then cuts it.
  */
 void answer_begin(struct answer answer);
 bool answer_has_begun(void);

@@ -1,4 +1,5 @@
-/* Files into and out of a container. The guest's program reads and writes them, never the engine.
+/*
+ * Files into and out of a container. The guest's program reads and writes them, never the engine.
  */
 #include "common/base64.h"
 #include "launcher/api/handlers.h"

@@ -1,5 +1,7 @@
-/* The classic build. The context is unpacked where only its owner can look, and built as `gangway
- * build` does. */
+/*
+ * The classic build. The context is unpacked where only its owner can look, and built as `gangway
+ * build` does.
+ */
 #include "launcher/build/build.h"
 #include "common/hash.h"
 #include "launcher/api/fields.h"

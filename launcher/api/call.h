@@ -21,8 +21,10 @@ struct api_call {
 /* Each must answer. */
 typedef void api_handler(const struct api_call *call);
 
-/* routes.c. Takes the version off the path. NULL, with `status` and `problem`, if nothing serves
- * it. */
+/*
+ * routes.c. Takes the version off the path. NULL, with `status` and `problem`, if nothing serves
+ * it.
+ */
 api_handler *api_route(struct api_call *call, unsigned *status, struct problem *problem);
 
 /* call.c. These end the process at what they cannot read. */

@@ -1,5 +1,7 @@
-/* Each cleaner has a file among the containers' extras, which it keeps locked for as long as it
- * takes clients. */
+/*
+ * Each cleaner has a file among the containers' extras, which it keeps locked for as long as it
+ * takes clients.
+ */
 #include "common/hash.h"
 #include "launcher/api/cleaner.h"
 #include "launcher/base/docker_words.h"

@@ -1,5 +1,7 @@
-/* Ryuk's conversation: a client sends filters as a line in the form of a query, and stays
- * connected. */
+/*
+ * Ryuk's conversation: a client sends filters as a line in the form of a query, and stays
+ * connected.
+ */
 #include "launcher/api/cleaner.h"
 #include "launcher/api/handlers.h"
 #include "launcher/api/side.h"

@@ -174,7 +174,8 @@ void api_stop(const struct api_call *call)
 	answer_status(MHD_HTTP_NO_CONTENT);
 }
 
-/* In a new sandbox, as clients expect a new start time; but never one that could not start again.
+/*
+ * In a new sandbox, as clients expect a new start time; but never one that could not start again.
  */
 void api_restart(const struct api_call *call)
 {

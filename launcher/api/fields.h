@@ -16,8 +16,10 @@ struct fields_of {
 
 /* Whether it is there and not null. It stays. */
 bool field_is_given(struct fields_of fields, const char *name);
-/* Each gives an empty value for one that is absent or null. From now on, a failure names that
- * field. */
+/*
+ * Each gives an empty value for one that is absent or null. From now on, a failure names that
+ * field.
+ */
 const char *field_text(struct fields_of fields, const char *name);
 int64_t field_number(struct fields_of fields, const char *name);
 bool field_flag(struct fields_of fields, const char *name);

@@ -14,7 +14,8 @@ api_handler api_containers, api_container, api_start, api_stop, api_restart, api
 	api_remove, api_prune_containers;
 /* With the cleaners. */
 containers api_all_containers(void);
-/* These refuse the call if there is none. The first may leave `kept` out, as container_to_end does.
+/*
+ * These refuse the call if there is none. The first may leave `kept` out, as container_to_end does.
  */
 const struct container *api_container_briefly(const char *name);
 const struct container *api_container_named(const char *name);
@@ -52,7 +53,8 @@ api_handler api_images, api_image, api_pull, api_tag, api_remove_image, api_prun
 	api_commit;
 /* A name for an ID, where one is needed. */
 const char *api_image_name(const char *given);
-/* Removes the caller's own that pass the filters and that no container has. Returns what has gone.
+/*
+ * Removes the caller's own that pass the filters and that no container has. Returns what has gone.
  */
 strings api_remove_unused_images(strings filters);
 /* Since they took so many bytes. */

@@ -88,7 +88,8 @@ int listener_open(const char *path)
 	return listener;
 }
 
-/* The kernel makes our end of a connection in the client's network namespace. 0 if it does not say.
+/*
+ * The kernel makes our end of a connection in the client's network namespace. 0 if it does not say.
  */
 static uint64_t network_of(int socket)
 {

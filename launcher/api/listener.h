@@ -1,4 +1,5 @@
-/* The API's socket, and the process that takes its connections. These end the process on failure.
+/*
+ * The API's socket, and the process that takes its connections. These end the process on failure.
  */
 #pragma once
 

@@ -148,8 +148,10 @@ struct api_settings settings_read(json *body)
 		run->request.spec.options.joins = (join_list){ 0 };
 		run->request.spec.network = network_names[NETWORK_NONE];
 	}
-	/* An attachment names its own streams, the next is for Windows, and dockerode repeats its
-	 * query. */
+	/*
+	 * An attachment names its own streams, the next is for Windows, and dockerode repeats its
+	 * query.
+	 */
 	fields_pass_over(config, WORDS("AttachStdin", "AttachStdout", "AttachStderr", "ArgsEscaped",
 				       "name", "platform"));
 	fields_finish(config);

@@ -1,5 +1,7 @@
-/* A create request, as the options of `docker create`. Nothing here asks the broker or changes a
- * file. */
+/*
+ * A create request, as the options of `docker create`. Nothing here asks the broker or changes a
+ * file.
+ */
 #pragma once
 
 #include "launcher/api/fields.h"

@@ -48,8 +48,10 @@ void api_print_logs(const struct container *container, struct log_options option
 static struct answer attachment;
 static int booking = -1;
 
-/* A client starts the container once it has the head, so that comes only when nothing can be
- * missed. */
+/*
+ * A client starts the container once it has the head, so that comes only when nothing can be
+ * missed.
+ */
 static void begin_attachment(void)
 {
 	if (!answer_has_begun())

@@ -20,8 +20,10 @@ static void add_cpu(json *object, const char *key, uint64_t used, int64_t when)
 	json_add_number(cpu, "online_cpus", cpus);
 }
 
-/* Clients work the rate out from two readings. The guest gives the rate, so the earlier is a second
- * back. */
+/*
+ * Clients work the rate out from two readings. The guest gives the rate, so the earlier is a second
+ * back.
+ */
 static json *stats_object(const struct container *container, const struct sandbox_stats *stats)
 {
 	const int64_t now = clock_now(), today = clock_wall();

@@ -8,15 +8,19 @@
 /* After a socket's path: a file that its server locks, and that says what the socket is. */
 #define API_LOCK_SUFFIX ".api-lock"
 
-/* With `is_in_session`, it is in the directory that goes with the user's last login, if there is
- * one. */
+/*
+ * With `is_in_session`, it is in the directory that goes with the user's last login, if there is
+ * one.
+ */
 const char *api_usual_socket(bool is_in_session);
 /* A symlink to the socket, for as long as it is enabled. */
 const char *api_enabled_link(void);
 /* NULL if it is not enabled. */
 const char *api_enabled_socket(void);
-/* Whether this canonical path is a socket of the API's, or a directory above a usual or the enabled
- * one. */
+/*
+ * Whether this canonical path is a socket of the API's, or a directory above a usual or the enabled
+ * one.
+ */
 bool api_is_at(const char *path);
 /* The file that a login reads, for the variables of Docker's clients. */
 const char *api_login_script(void);

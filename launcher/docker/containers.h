@@ -39,8 +39,10 @@ MUST_USE bool containers_ask(containers *all, struct problem *problem);
 const struct container *container_with_id(containers all, const char *id);
 /* By name, or by any unique start of its id, as in Docker. NULL if there is none. */
 const struct container *container_named(containers all, const char *name);
-/* The same without `kept` for one that runs, since stopping must work while the broker's disk
- * hangs. */
+/*
+ * The same without `kept` for one that runs, since stopping must work while the broker's disk
+ * hangs.
+ */
 const struct container *container_to_end(const char *name);
 const char *container_id_of(const struct sandbox_info *info);
 /* As the broker can find it. It knows names, and ids of 12 digits or more. */

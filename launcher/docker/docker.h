@@ -64,7 +64,8 @@ MUST_USE bool container_remove(const struct container *container, bool force, bo
 void container_prepare(const struct container *container);
 /* And begins it. The outcome says whether it could be run. */
 struct outcome container_start(const struct container *container);
-/* If it is set, a first start is patient, and this is called when it begins to wait for a reader.
+/*
+ * If it is set, a first start is patient, and this is called when it begins to wait for a reader.
  */
 extern void (*container_on_patient_start)(const char *data, size_t size);
 /*
@@ -94,8 +95,10 @@ void events_follow(strings filters, void (*begun)(void), void (*tell)(json *even
 int container_copy(const struct container *container, const char *sandbox, const char *path,
 		   struct request *request);
 
-/* images.c: those on this machine that the profile allows, and the caller's own; a row for each
- * name. */
+/*
+ * images.c: those on this machine that the profile allows, and the caller's own; a row for each
+ * name.
+ */
 listed_images docker_images_list(strings patterns);
 
 /* build.c */

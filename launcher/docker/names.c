@@ -1,5 +1,7 @@
-/* docker rename. A sandbox keeps its name in the record, and the container's next run takes the new
- * one. */
+/*
+ * docker rename. A sandbox keeps its name in the record, and the container's next run takes the new
+ * one.
+ */
 #include "launcher/docker/docker.h"
 #include "launcher/docker/extras.h"
 

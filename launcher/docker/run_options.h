@@ -47,8 +47,10 @@ void docker_run_finish(struct docker_run *run);
  */
 struct outcome container_make(struct docker_run *run, bool is_only_created);
 
-/* Fills in the request, cutting it down to the profile. Notes each cut in `spec.narrowed`.
- * `settings` are the image's, or NULL. */
+/*
+ * Fills in the request, cutting it down to the profile. Notes each cut in `spec.narrowed`.
+ * `settings` are the image's, or NULL.
+ */
 void docker_run_fit(struct docker_run *run, const struct caller *caller,
 		    const struct profile *profile, json *settings);
 /* False if --user names neither the caller nor root. */

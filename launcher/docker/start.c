@@ -34,7 +34,8 @@ int container_book_next_run(const char *id)
 	return booking;
 }
 
-/* An earlier start may not have seen the booking, so the caller looks at the container once more.
+/*
+ * An earlier start may not have seen the booking, so the caller looks at the container once more.
  */
 bool container_await_next_run(const char *id, int booking)
 {

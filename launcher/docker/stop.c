@@ -129,7 +129,8 @@ static void end_visits(const struct container *container)
 			stop(info->id, 0);
 }
 
-/* Where containers go when they end, a script's `rm` finds them gone, and must not fail for that.
+/*
+ * Where containers go when they end, a script's `rm` finds them gone, and must not fail for that.
  */
 static bool containers_stay(void)
 {

@@ -52,7 +52,8 @@ void mount_pin(struct mount *mount, bool may_be_missing)
 	    !text_after(canonical, "/dev/"))
 		die(ERROR_BAD_MOUNT, "%s is no directory, file or socket; mount one of those",
 		    canonical);
-	/* Its server would turn the sandbox away, but the sandbox could put another in its place.
+	/*
+	 * Its server would turn the sandbox away, but the sandbox could put another in its place.
 	 */
 	if (api_is_at(canonical))
 		die(ERROR_MOUNT_FORBIDDEN,

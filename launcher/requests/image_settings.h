@@ -3,7 +3,8 @@
 
 #include "launcher/client/client.h"
 
-/* The Config of the request's image, which is pulled if need be. NULL if the broker will refuse it.
+/*
+ * The Config of the request's image, which is pulled if need be. NULL if the broker will refuse it.
  */
 json *image_settings_of(const struct spec_request *spec, const struct view *view);
 /* Adds those that the request leaves open. */

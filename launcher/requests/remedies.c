@@ -118,7 +118,8 @@ static bool allow_variable(struct trial *trial, const char *name)
 	profile->credentials = COPY(profile->credentials);
 	strings_add(memory, &profile->credentials, name);
 	add_word(trial, "network", &profile->networks, network_names[NETWORK_PROXY]);
-	/* Rules for one host add up, so a bare name would lift the limits of an entry that it has.
+	/*
+	 * Rules for one host add up, so a bare name would lift the limits of an entry that it has.
 	 */
 	if (!egress_names_exactly(egress_rules_read(memory, profile->egress), hosts_of(name)))
 		advise(trial, "egress", false, hosts_of(name));

@@ -16,8 +16,10 @@ bool capabilities_allow_other_users(uint64_t capabilities);
 
 /* Asks for NAME|UID[:GROUP] of the image's. False if the profile will refuse that. */
 bool user_ask_for(struct spec_request *spec, const char *user, const struct profile *profile);
-/* If `spec->identity` is as it was typed after --user, and names such a user. `profile` may be
- * NULL. */
+/*
+ * If `spec->identity` is as it was typed after --user, and names such a user. `profile` may be
+ * NULL.
+ */
 void user_resolve(struct spec_request *spec, const struct profile *profile);
 /* Whether it is root's name or number, or empty. */
 bool user_is_root(const char *user);
