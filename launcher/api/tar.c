@@ -142,13 +142,19 @@ static bool write_member(struct archive *archive, struct arena *arena, struct la
 	return ok;
 }
 
+static la_ssize_t write_out(struct archive *archive, void *fd, const void *data, size_t size)
+{
+	(void)archive;
+	return fd_write_all(*(int *)fd, data, size) < 0 ? -1 : (la_ssize_t)size;
+}
+
 bool tar_from_stream(int stream, const char *top, int fd, struct problem *problem)
 {
 	OWNED_ARCHIVE struct archive *archive = archive_write_new();
 
 	archive_write_set_format_pax_restricted(archive);
 	archive_write_set_bytes_per_block(archive, 0);
-	archive_write_open_fd(archive, fd);
+	archive_write_open(archive, &fd, NULL, write_out, NULL);
 	for (;;) {
 		OWNED_ARENA struct arena arena = { 0 };
 		struct layer_item item;
@@ -160,7 +166,7 @@ bool tar_from_stream(int stream, const char *top, int fd, struct problem *proble
 			return true;
 	}
 	/* Or it would get the blocks that end a whole archive. */
-	archive_write_fail(archive);
+	fd = -1;
 	return problem_fail(problem, ERROR_OUTPUT_FAILED,
 			    "the files did not arrive whole; try again");
 }
