@@ -39,9 +39,9 @@ def set_policy(vm, grants=GRANTS, others=None, host=None, **changes):
 
 
 @contextmanager
-def with_apps(vm):
+def with_apps(vm, **changes):
     """Ana's shell, with Gangway as `docker`. It needs the own engine."""
-    set_policy(vm, **APP)
+    set_policy(vm, **{**APP, **changes})
     try:
         yield lambda script: vm.ok(AS_DOCKER + script, "ana")
     finally:

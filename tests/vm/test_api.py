@@ -9,7 +9,7 @@ def test_slow_the_users_systemd_starts_it_and_its_restart_loses_nothing(vm):
     vm.ok("gangway-engine enable; gangway-engine copy busybox; loginctl enable-linger ana")
     vm.until("test -S /run/user/1000/systemd/private")
     try:
-        with with_apps(vm) as shell:
+        with with_apps(vm, user=["image", "caller"]) as shell:
             def ana(script):
                 return shell(SESSION + script)
 
@@ -18,7 +18,7 @@ def test_slow_the_users_systemd_starts_it_and_its_restart_loses_nothing(vm):
             ana("docker run -d --name web -u $(id -u) -e PGPASSWORD -p 18080:80 -v ~/projects:/p "
                 "busybox httpd -f -h /etc")
             ana("systemctl --user restart gangway-api.service")
-            vm.until("busybox wget -qO- 127.0.0.1:18080/group", "ana")
+            vm.until("busybox wget -qO- 127.0.0.1:18080/hosts", "ana")
             assert ana("docker restart -t 0 web >&2; docker exec web sh -c 'echo $PGPASSWORD'") == (
                 "only-for-this-test\n")
             assert ana("gangway run --user caller busybox stat -c %u /bin") == "0\n"
