@@ -153,9 +153,16 @@ static void cut(struct connection *connection)
 	tcp_reset(connection->client);
 }
 
+/* After a cut, the thread that reads a socket may find what looks like an end. */
+void connection_pass_end(const struct connection *connection, int to)
+{
+	if (!connection->is_cut)
+		tcp_finish(to);
+}
+
 void connection_finish_sending(struct connection *connection)
 {
-	tcp_finish(connection->server);
+	connection_pass_end(connection, connection->server);
 	connection->has_sent_all = true;
 }
 

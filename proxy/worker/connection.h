@@ -48,7 +48,9 @@ void connection_end_request(struct connection *connection);
 enum refusal connection_refuse(struct connection *connection, enum refusal why, const char *host,
 			       const char *credential);
 
-/* For its own thread: tells the host that the client has sent all. */
+/* For its own thread: says "no more" to its client or its server, unless it has been cut. */
+void connection_pass_end(const struct connection *connection, int to);
+/* Tells the host that the client has sent all. */
 void connection_finish_sending(struct connection *connection);
 
 /* For the main thread. */

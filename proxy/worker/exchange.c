@@ -222,6 +222,7 @@ static void pass_end_on(struct exchange *exchange)
 	struct stream *client = exchange->up.from;
 
 	if (!is_done(&exchange->up) || exchange->connection->has_sent_all ||
+	    exchange->connection->is_cut ||
 	    !(exchange->upgraded || (exchange->client_has_ended && client->start == client->end &&
 				     stream_fill(client) == FLOW_ENDED && !client->failed)))
 		return;

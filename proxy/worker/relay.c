@@ -129,7 +129,8 @@ static struct pollfd watch(const struct direction *reading, const struct directi
  * Once one side takes no more, what it had sent is passed on as far as the other side has room, as
  * the kernel would have done. That may be an early refusal. `events` are that side's own.
  */
-static bool is_spent(struct direction *direction, struct direction *other, int events)
+static bool is_spent(const struct connection *connection, struct direction *direction,
+		     struct direction *other, int events)
 {
 	if (!other->is_unwanted && !direction->was_reset && !(events & POLLERR))
 		return false;
@@ -137,7 +138,7 @@ static bool is_spent(struct direction *direction, struct direction *other, int e
 		uint64_t before = *direction->moved;
 
 		if (advance(direction, other, POLLIN, POLLOUT))
-			tcp_finish(direction->to);
+			connection_pass_end(connection, direction->to);
 		moved = *direction->moved != before;
 	}
 	return true;
@@ -186,13 +187,13 @@ void relay(struct connection *connection, const void *first, size_t size)
 			note_placeholder(connection);
 		is_first &= !out.start;
 		if (advance(&in, &out, both[1].revents, both[0].revents))
-			tcp_finish(connection->client);
+			connection_pass_end(connection, connection->client);
 
-		bool host_has_gone = is_spent(&in, &out, both[1].revents);
+		bool host_has_gone = is_spent(connection, &in, &out, both[1].revents);
 
 		if (host_has_gone && !out.ended && (in.was_reset || !in.ended))
 			connection_refuse(connection, NOTE_RESET, NULL, NULL);
-		if (host_has_gone || is_spent(&out, &in, both[0].revents))
+		if (host_has_gone || is_spent(connection, &out, &in, both[0].revents))
 			break;
 	}
 	drop_pipe(&out);

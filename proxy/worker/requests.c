@@ -283,10 +283,10 @@ void requests_serve(struct connection *connection, const void *hello, size_t siz
 	if (!hello || open_tls(session, hello, size)) {
 		for (; outcome.reusable && await_first_byte(session); session->has_served = true)
 			outcome = serve_request(session);
-		if (outcome.answer == ANSWER_WHOLE)
+		if (outcome.answer == ANSWER_WHOLE && !connection->is_cut)
 			stream_say_end(&session->client);
 		/* Otherwise both sides are reset as they are closed. */
-		if (outcome.answer != ANSWER_CUT) {
+		if (outcome.answer != ANSWER_CUT && !connection->is_cut) {
 			connection_finish_sending(connection);
 			linger(&session->client);
 		}
