@@ -14,7 +14,7 @@ enum accounts_frame {
 
 struct names_question {
 	struct caller caller; /* with the names that are known already */
-	struct policy policy; /* the grants and the auditors only */
+	struct policy policy; /* as policy_wire_grants has it */
 	bool all_groups;      /* and not only those that the policy asks about */
 };
 

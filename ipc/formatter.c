@@ -18,6 +18,7 @@ void request_event_wire(struct wire *wire, struct request_event *event)
 	sandbox_wire(wire, &event->sandbox);
 	image_change_wire(wire, &event->change);
 	resource_change_wire(wire, &event->resource);
+	approval_wire(wire, &event->approval);
 	secrets_wire(wire, &event->secrets);
 	wire_strings(wire, &event->listed_names);
 	wire_strings(wire, &event->held_names);

@@ -33,6 +33,7 @@ enum formatter_frame {
 	X(RECORD_PRUNE, "prune")                                                                   \
 	X(RECORD_ALLOCATION, "allocation")                                                         \
 	X(RECORD_GUARD, "guard")                                                                   \
+	X(RECORD_APPROVAL, "approval")                                                             \
 	X(RECORD_RESOURCE, "") /* the event is the word of the resource's kind */
 
 #define RECORD_ENUMERATOR(name, word) name,
@@ -53,6 +54,7 @@ struct request_event {
 	struct sandbox_info sandbox; /* where work is allowed; `container` is set if it is new */
 	struct image_change change;  /* of a save, a tag or an rmi */
 	struct resource_change resource; /* for RECORD_RESOURCE */
+	struct approval approval;	 /* for RECORD_APPROVAL */
 	secrets secrets;		 /* to keep out of the record */
 	strings listed_names;		 /* of the policy's credentials */
 	strings held_names;		 /* of those, the held ones whose values callers give */

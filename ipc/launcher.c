@@ -31,6 +31,22 @@ void ending_wire(struct wire *wire, struct ending *ending)
 	wire_u32(wire, &ending->status);
 }
 
+void approval_change_wire(struct wire *wire, struct approval_change *change)
+{
+	wire_string(wire, &change->sandbox);
+	wire_string(wire, &change->owner);
+	wire_i64(wire, &change->until);
+}
+
+void sandbox_refusals_wire(struct wire *wire, struct sandbox_refusals *refusals)
+{
+	wire_string(wire, &refusals->name);
+	wire_string(wire, &refusals->id);
+	wire_bool(wire, &refusals->is_live);
+	refused_wire(wire, &refusals->refused);
+	WIRE_LIST(wire, refusals->approvals, MAX_APPROVALS, approval_wire);
+}
+
 static void wire_engine(struct wire *wire, struct engine_info *engine)
 {
 	wire_chars(wire, engine->version, sizeof engine->version);

@@ -16,7 +16,12 @@
 
 #include <limits.h>
 
-#define LAUNCHER_VERSION 2
+#define LAUNCHER_VERSION 3
+/*
+ * A guard outlives upgrades, so OP_GUARD, OP_LEASE and their FRAME_LEASE and FRAME_DONE keep this
+ * version, with their numbers and their codecs.
+ */
+#define GUARDS_VERSION 2
 #define MAX_REQUEST_SIZE (4 * MIB)
 
 /* The comment after each frame gives its body. */
@@ -42,7 +47,14 @@ enum launcher_frame {
 	FRAME_EXIT,	   /* struct exit_report */
 	FRAME_RESOURCE,	   /* struct resource */
 	FRAME_OUTPUT,	   /* a text: the tail of one run's output, as in `struct ending` */
+	FRAME_APPROVAL,	   /* struct approval_change */
+	FRAME_REFUSED_OF,  /* struct sandbox_refusals */
 };
+
+static inline uint8_t operation_version(enum operation operation)
+{
+	return operation == OP_GUARD || operation == OP_LEASE ? GUARDS_VERSION : LAUNCHER_VERSION;
+}
 
 #define LAUNCHER_READ(frame, type, codec, value)                                                   \
 	FRAME_READ(frame, LAUNCHER_VERSION, type, codec, value)
@@ -82,6 +94,20 @@ struct ending {
 	uint32_t status;	 /* of that container */
 };
 
+/* What OP_APPROVE has done. */
+struct approval_change {
+	const char *sandbox, *owner; /* by name */
+	int64_t until;		     /* on the wall clock; 0 if it is revoked */
+};
+
+struct sandbox_refusals {
+	const char *name, *id;
+	bool is_live;
+	refused_list refused;
+	approval_list approvals; /* that are in force */
+};
+typedef LIST(struct sandbox_refusals) refusals_list;
+
 struct broker_status {
 	char version[32], policy_path[PATH_MAX], log_dir[PATH_MAX], state_dir[PATH_MAX];
 	struct engine_info engine;
@@ -110,6 +136,8 @@ struct trace {
 void view_wire(struct wire *wire, struct view *view);
 void sandbox_change_wire(struct wire *wire, struct sandbox_change *change);
 void ending_wire(struct wire *wire, struct ending *ending);
+void approval_change_wire(struct wire *wire, struct approval_change *change);
+void sandbox_refusals_wire(struct wire *wire, struct sandbox_refusals *refusals);
 void status_wire(struct wire *wire, struct broker_status *status);
 void listed_images_wire(struct wire *wire, listed_images *images);
 void own_list_wire(struct wire *wire, struct own_list *list);

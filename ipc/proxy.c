@@ -47,6 +47,10 @@ void proxy_wire_config(struct wire *wire, struct proxy_config *config)
 		wire_u32(wire, &config->address);
 	else
 		config->address = LOOPBACK_PROXY_ADDRESS;
+	if (wire->writing || wire->at < wire->size) {
+		wire_strings(wire, &config->on_request);
+		wire_string(wire, &config->advice);
+	}
 }
 
 void proxy_wire_listener(struct wire *wire, struct listener *listener)

@@ -54,6 +54,8 @@ struct proxy_config {
 			   it has not */
 	held_values values; /* added to those that the worker has */
 	uint32_t address;   /* of the resolver. Every listener is in its /16 */
+	strings on_request; /* patterns. The worker tells a client how such a host can be allowed */
+	const char *advice; /* as in `struct refused` */
 };
 
 enum event_kind {

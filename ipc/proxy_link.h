@@ -13,11 +13,13 @@
 enum link_frame {
 	/* From the broker, each with a `struct link_config`. */
 	LINK_CONFIG = 1, /* the first has a channel to the guest, if that binds the listeners */
-	/* These three come with a channel, for one answer of the same type. */
+	/* These five come with a channel, for one answer of the same type. */
 	LINK_BEFORE, /* a command begins; back, whether the proxy is ready */
 	LINK_AFTER,  /* a command has ended; back, a refused_list */
 	LINK_END,    /* the sandbox has ended; back, all refusals, once its records are written */
 
+	LINK_REFUSALS, /* back, all refusals so far */
+	LINK_VALUE, /* back, the value of `wanted` or an empty text, for a child of the sandbox */
 	/* From the link. The broker answers with the two sockets of PROXY_ATTACH, or with none. */
 	LINK_ATTACH,
 	/*
@@ -39,6 +41,9 @@ enum link_frame {
 
 struct link_config {
 	strings egress;
+	strings on_request;	 /* the patterns of hosts that can be allowed */
+	const char *advice;	 /* as in `struct refused` */
+	approval_list approvals; /* in force; the link lets each lapse */
 	held_list held;		 /* the profile's */
 	strings credentials;	 /* the names that the sandbox has been given */
 	held_values values;	 /* that come with this command, from its caller */
@@ -51,8 +56,9 @@ struct link_config {
 	bool on_record;	 /* otherwise it is a spare, which no later broker will know of */
 
 	/* For LINK_AFTER. */
-	int64_t since; /* when the command began */
-	bool is_last;  /* it is that of a `run`, whose sandbox ends with it */
+	int64_t since;	    /* when the command began */
+	bool is_last;	    /* it is that of a `run`, whose sandbox ends with it */
+	struct pair wanted; /* for LINK_VALUE: a name and a placeholder */
 };
 
 /* A file for the sandbox's directory. */
@@ -64,6 +70,9 @@ struct link_file {
 static inline void link_config_wire(struct wire *wire, struct link_config *config)
 {
 	wire_strings(wire, &config->egress);
+	wire_strings(wire, &config->on_request);
+	wire_string(wire, &config->advice);
+	WIRE_LIST(wire, config->approvals, MAX_APPROVALS, approval_wire);
 	policy_wire_held(wire, &config->held);
 	wire_strings(wire, &config->credentials);
 	proxy_wire_values(wire, &config->values);
@@ -75,6 +84,7 @@ static inline void link_config_wire(struct wire *wire, struct link_config *confi
 	wire_bool(wire, &config->on_record);
 	wire_i64(wire, &config->since);
 	wire_bool(wire, &config->is_last);
+	wire_pair(wire, &config->wanted);
 }
 
 static inline void link_file_wire(struct wire *wire, struct link_file *file)

@@ -23,6 +23,8 @@ static const char help[] =
 	"  forward    bring a sandbox's ports to this machine\n"
 	"  cp         copy files into or out of a sandbox\n"
 	"  stats      show what sandboxes use\n"
+	"  refusals   list the hosts that they were refused\n"
+	"  allow      let one reach such a host for a time; revoke takes that back\n"
 	"  save       keep a root sandbox as an image of your own\n"
 	"  build      make such an image from a Dockerfile\n"
 	"  images     list them; rmi removes one\n"
@@ -76,6 +78,9 @@ int main(int argc, char **argv)
 		{ "forward", forward_main },
 		{ "cp", cp_main },
 		{ "stats", stats_main },
+		{ "refusals", refusals_main },
+		{ "allow", allow_main },
+		{ "revoke", revoke_main },
 		{ "save", save_main },
 		{ "build", build_main },
 		{ "images", images_main },

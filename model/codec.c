@@ -86,6 +86,8 @@ static void wire_options(struct wire *wire, struct spec_options *options)
 	wire_if_given(wire, &options->kept);
 	wire_below(wire, &options->kept_use, KEPT_USES);
 	supervision_wire(wire, &options->supervision);
+	wire_bool(wire, &options->docker_socket);
+	wire_if_given(wire, &options->parent);
 }
 
 /* The members that `struct spec_request` and `struct spec` both have. */
@@ -162,6 +164,7 @@ void sandbox_wire(struct wire *wire, struct sandbox_info *info)
 	wire_string(wire, &info->guard);
 	wire_if_given(wire, &info->gateway);
 	main_state_wire(wire, &info->main_state);
+	WIRE_LIST(wire, info->approvals, MAX_APPROVALS, approval_wire);
 	wire_bool(wire, &info->has_own_placeholders);
 	wire_string(wire, &info->image_user);
 	wire_string(wire, &info->container);
@@ -191,6 +194,7 @@ void resource_wire(struct wire *wire, struct resource *resource)
 	wire_string(wire, &resource->id);
 	wire_pairs(wire, &resource->labels);
 	wire_i64(wire, &resource->created);
+	wire_if_given(wire, &resource->parent);
 	wire_bool(wire, &resource->volume.is_anonymous);
 	wire_u32(wire, &resource->network.subnet);
 	wire_bool(wire, &resource->network.is_internal);
@@ -312,6 +316,15 @@ static void wire_create(struct wire *wire, struct create_request *create)
 	wire_bool(wire, &create->is_internal);
 }
 
+static void wire_approval(struct wire *wire, struct approval_request *approval)
+{
+	wire_u32(wire, &approval->owner);
+	wire_string(wire, &approval->sandbox);
+	wire_string(wire, &approval->host);
+	wire_u64(wire, &approval->duration);
+	wire_bool(wire, &approval->revokes);
+}
+
 void message_wire(struct wire *wire, struct message *message)
 {
 	wire_below(wire, &message->operation, OP_COUNT);
@@ -387,10 +400,14 @@ void message_wire(struct wire *wire, struct message *message)
 		wire_string(wire, &message->join.sandbox);
 		wire_join(wire, &message->join.join);
 		break;
+	case OP_APPROVE:
+		wire_approval(wire, &message->approval);
+		break;
 	case OP_WATCH:
 	case OP_STATUS:
 	case OP_IMAGES:
 	case OP_ALLOCATIONS:
+	case OP_REFUSALS:
 	case OP_COUNT:
 		break;
 	}

@@ -28,6 +28,8 @@
 	X(ERROR_VOLUMES_NOT_ALLOWED, "volumes-not-allowed")                                        \
 	X(ERROR_NETWORKS_NOT_ALLOWED, "networks-not-allowed")                                      \
 	X(ERROR_STOPPED_NOT_ALLOWED, "stopped-not-allowed")                                        \
+	X(ERROR_HOST_NOT_ALLOWED, "host-not-allowed")                                              \
+	X(ERROR_DOCKER_NOT_ALLOWED, "docker-not-allowed")                                          \
 	X(ERROR_DEVICE_NOT_ALLOWED, "device-not-allowed")                                          \
 	X(ERROR_NO_ALLOCATION, "no-allocation")                                                    \
 	X(ERROR_ROOT_NOT_WRITABLE, "root-not-writable")                                            \
@@ -59,6 +61,7 @@
 	X(ERROR_CREDENTIAL_MISSING, "credential-missing")                                          \
 	X(ERROR_NO_SUCH_VOLUME, "no-such-volume")                                                  \
 	X(ERROR_NO_SUCH_NETWORK, "no-such-network")                                                \
+	X(ERROR_NO_SUCH_APPROVAL, "no-such-approval")                                              \
 	X(ERROR_IMAGE_MISSING, "image-missing")                                                    \
 	X(ERROR_MOUNT_MISSING, "mount-missing")                                                    \
 	X(ERROR_MOUNT_UNREACHABLE, "mount-unreachable")                                            \

@@ -8,6 +8,11 @@
 const char *const refusal_words[] = { REFUSALS(REFUSAL_WORD) NULL };
 static const char *const explanations[] = { REFUSALS(REFUSAL_WHY) };
 
+const char *refusal_explanation(enum refusal why)
+{
+	return explanations[why];
+}
+
 const char *refused_text(struct arena *arena, const struct refused *refused)
 {
 	const char *port = refused->port ? arena_format(arena, ":%u", refused->port) : "";
@@ -22,6 +27,10 @@ const char *refused_text(struct arena *arena, const struct refused *refused)
 		: refused->port ? arena_format(arena, "refused on port %u: ", refused->port)
 				: "";
 
+	if (refused->advice)
+		return arena_format(arena, "%sthat host is allowed only on request; %s %s [%s]",
+				    subject, refused->advice, refused->host,
+				    refusal_words[refused->why]);
 	return arena_format(
 		arena, "%s%s [%s]", subject,
 		is_this_machine ? "that name exists only on the network bridge; mount a socket of "
@@ -35,6 +44,8 @@ static void wire_refused(struct wire *wire, struct refused *refused)
 	wire_word(wire, &refused->why, refusal_words);
 	wire_string(wire, &refused->host);
 	wire_u32(wire, &refused->port);
+	wire_if_given(wire, &refused->advice);
+	wire_i64(wire, &refused->when);
 }
 
 void refused_wire(struct wire *wire, refused_list *list)

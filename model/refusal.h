@@ -102,9 +102,14 @@ struct refused {
 	enum refusal why;
 	const char *host; /* empty if none is known */
 	uint32_t port;	  /* 0 if the name itself was refused */
+	/* For a host that can be allowed on request: how, up to the host's name. Otherwise NULL. */
+	const char *advice;
+	int64_t when; /* last, on the wall clock */
 };
 typedef LIST(struct refused) refused_list;
 
+/* What happened, and what to do about it. */
+const char *refusal_explanation(enum refusal why);
 /* One line that ends with the code. */
 const char *refused_text(struct arena *arena, const struct refused *refused);
 /* The body of the launcher's FRAME_REFUSALS. */

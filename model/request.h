@@ -40,6 +40,8 @@ enum operation {
 	OP_JOIN,	/* join */
 	OP_LEAVE,	/* join */
 	OP_OUTPUT,	/* view: what the runs of the kept container with that ID wrote */
+	OP_APPROVE,	/* approval */
+	OP_REFUSALS,	/* none: what the proxy has refused the caller's sandboxes */
 	OP_COUNT
 };
 
@@ -157,6 +159,13 @@ struct join_request {
 	struct join join;
 };
 
+struct approval_request {
+	uint32_t owner; /* or NO_UID, for whoever has a sandbox of that name */
+	const char *sandbox, *host;
+	uint64_t duration; /* 0 for the longest */
+	bool revokes;
+};
+
 struct message {
 	enum operation operation;
 	union {
@@ -177,6 +186,7 @@ struct message {
 		struct create_request create;
 		struct remove_request remove;
 		struct join_request join;
+		struct approval_request approval;
 	};
 };
 

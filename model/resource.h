@@ -31,7 +31,8 @@ struct resource {
 	const char *id; /* 64 hex digits */
 	pairs labels;
 	int64_t created;
-	bool is_doomed; /* its removal has begun, and whoever comes next finishes that */
+	const char *parent; /* the ID of the sandbox that made it, and that it goes with; or NULL */
+	bool is_doomed;	    /* its removal has begun, and whoever comes next finishes that */
 
 	struct {
 		bool is_anonymous;

@@ -181,3 +181,11 @@ bool name_fits_sandbox(const char *name)
 	return text_made_of(name, LETTERS DIGITS "_.-") && !strchr("_.-", name[0]) &&
 	       strlen(name) <= MAX_NAME_LENGTH;
 }
+
+const char *name_within_parent(const char *parent, const char *name)
+{
+	return parent && strlen(name) > SHORT_ID_LENGTH && name[SHORT_ID_LENGTH] == '-' &&
+			       strncmp(name, parent, SHORT_ID_LENGTH) == 0
+		       ? name + SHORT_ID_LENGTH + 1
+		       : name;
+}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/approval.h"
 #include "model/limits.h"
 #include "model/supervision.h"
 
@@ -170,6 +171,8 @@ struct spec_options {
 	strings wanted_tmpfs; /* paths that get a tmpfs even where it hides the image's files */
 	bool is_build_step;   /* it gets no tmpfs, so that all of its files are saved */
 	bool unguarded;	      /* its guard leaves checkouts alone */
+	bool docker_socket;   /* it may start sandboxes of its own, its children */
+	const char *parent;   /* of a child: that sandbox's ID. Only the broker sets it */
 };
 
 /* Whether it takes a share of the machine: a device, or part of an allocation. */
@@ -220,6 +223,11 @@ struct spec {
 struct spec_request spec_as_request(const struct spec *spec);
 
 bool name_fits_sandbox(const char *name);
+/*
+ * The names of a parent's children, volumes and networks begin with its short ID and a dash, which
+ * keeps them apart from the owner's others. This is the name without that. `parent` may be NULL.
+ */
+const char *name_within_parent(const char *parent, const char *name);
 
 struct group_name {
 	uint32_t gid;
@@ -253,6 +261,7 @@ struct sandbox_info {
 	const char *guard;   /* the address of its guard process, or empty */
 	const char *gateway; /* on `bridge`, if we write its /etc/hosts; otherwise NULL */
 	struct main_state main_state;
+	approval_list approvals;   /* some may have lapsed */
 	bool has_own_placeholders; /* release 0.1.0 started it; see placeholder_make */
 
 	const char

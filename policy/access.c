@@ -63,6 +63,7 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 	case OP_TAG:
 	case OP_CREATE:
 	case OP_JOIN:
+	case OP_APPROVE:
 	/* These are answered only with what is the caller's own, or anyone's to know. */
 	case OP_VIEW:
 	case OP_WATCH:
@@ -74,6 +75,7 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 	case OP_LEASE:
 	case OP_LEAVE:
 	case OP_OUTPUT:
+	case OP_REFUSALS:
 		return true;
 	case OP_COUNT:
 		break;

@@ -47,13 +47,22 @@ static void wire_retention(struct wire *wire, struct retention *retention)
 	wire_u64(wire, &retention->keep);
 }
 
+static void wire_on_request(struct wire *wire, struct on_request *on_request)
+{
+	wire_strings(wire, &on_request->hosts);
+	wire_strings(wire, &on_request->listed);
+	wire_string(wire, &on_request->approvers);
+	wire_u64(wire, &on_request->longest);
+}
+
 /* A member's type chooses its codec, so one of a new type does not compile. */
 /* clang-format off */
 #define WIRE_KEY(member, ...) \
 	_Generic(profile->member, const char *: wire_string, strings: wire_strings, \
 		 bool: wire_bool, uint32_t: wire_u32, uint64_t: wire_u64, tmpfs_list: wire_tmpfs_list, \
 		 pairs: wire_pairs, mount_rules: wire_mount_rules, held_list: policy_wire_held, \
-		 struct storage_quota: wire_quota, struct retention: wire_retention)(wire, &profile->member);
+		 struct storage_quota: wire_quota, struct retention: wire_retention, \
+		 struct on_request: wire_on_request)(wire, &profile->member);
 /* clang-format on */
 
 static void wire_profile(struct wire *wire, struct profile *profile)
@@ -77,6 +86,7 @@ void policy_wire_grants(struct wire *wire, struct policy *policy)
 {
 	WIRE_LIST(wire, policy->grants, WIRE_MANY, wire_grant);
 	wire_string(wire, &policy->auditors);
+	wire_strings(wire, &policy->approvers);
 }
 
 void policy_wire(struct wire *wire, struct policy *policy)

@@ -5,6 +5,6 @@
 #include "policy/policy.h"
 
 void policy_wire(struct wire *wire, struct policy *policy);
-/* Only the grants and the auditors' group. */
+/* Only the grants, and the groups of the auditors and the approvers. */
 void policy_wire_grants(struct wire *wire, struct policy *policy);
 void policy_wire_held(struct wire *wire, held_list *list);

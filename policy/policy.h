@@ -27,6 +27,14 @@ struct retention {
 	uint64_t keep; /* how long one may stay stopped; 0 for ever */
 };
 
+/* The hosts that can be allowed for one sandbox and a time. With no pattern, none can. */
+struct on_request {
+	strings hosts;	       /* patterns */
+	strings listed;	       /* those of the profile's `egress`, whose own rules stand */
+	const char *approvers; /* a group, or empty for the sandbox's owner */
+	uint64_t longest;
+};
+
 /* What becomes of a variable that a profile does not list. */
 enum unlisted { UNLISTED_DENY, UNLISTED_DROP, UNLISTED_RECORD };
 
@@ -34,7 +42,7 @@ enum unlisted { UNLISTED_DENY, UNLISTED_DROP, UNLISTED_RECORD };
 struct profile {
 	const char *name, *workspace_root;
 	strings images, identities, networks;
-	bool pull, read_only_root, ports, needs_allocation;
+	bool pull, read_only_root, ports, needs_allocation, docker_socket;
 	enum unlisted unlisted;
 	uint64_t capabilities;
 	uint64_t limits[LIMIT_COUNT];
@@ -44,6 +52,7 @@ struct profile {
 	mount_rules mounts;
 	strings credential_files, sockets, devices;
 	strings egress; /* in the form that egress/rule.h reads */
+	struct on_request on_request;
 	held_list held;
 	struct storage_quota own_images, volumes;
 	struct retention stopped;
@@ -64,6 +73,7 @@ struct policy {
 	LIST(struct grant) grants;
 	struct usage host;
 	const char *auditors;
+	strings approvers;	   /* the groups that any profile's `on_request` names */
 	strings exclusive_devices; /* patterns */
 	strings reserved; /* what no policy can let be mounted; the broker adds its own paths */
 };

@@ -14,6 +14,7 @@ enum key_type {
 	KEY_WORD,	  /* an enum: its place in `words`, of which only the last allows more */
 	KEY_BOOL,	  /* bool */
 	KEY_PERMIT,	  /* bool, where true allows more */
+	KEY_OFFER,	  /* bool, where true allows more, and false is not shown */
 	KEY_DEMAND,	  /* bool, where true allows less, and false is not shown */
 	KEY_CAPABILITIES, /* uint64_t, a mask */
 	KEY_LIMIT,	  /* uint64_t */
@@ -25,6 +26,7 @@ enum key_type {
 	KEY_QUOTA,	  /* struct storage_quota */
 	KEY_COUNT,	  /* uint64_t, up to `most` */
 	KEY_RETENTION,	  /* struct retention */
+	KEY_ON_REQUEST,	  /* struct on_request */
 };
 
 /* What a text must look like. Only gangway-config has the checks. */

@@ -19,6 +19,8 @@
 	X(identities, "", "user", KEY_TEXTS, FORM_ANY, "running as", identity_names)               \
 	X(networks, "", "network", KEY_TEXTS, FORM_ANY, "the network", network_names)              \
 	X(egress, "", "egress", KEY_EGRESS, FORM_ANY, "reaching")                                  \
+	X(on_request, "", "on_request", KEY_ON_REQUEST, FORM_ANY, "reaching")                      \
+	X(docker_socket, "", "docker_socket", KEY_OFFER, FORM_ANY, "--docker")                     \
 	X(ports, "", "ports", KEY_PERMIT, FORM_ANY, "ports and links")                             \
 	X(capabilities, "", "capabilities", KEY_CAPABILITIES, FORM_CAPABILITY, "the capability")   \
 	X(read_only_root, "", "read_only_root", KEY_BOOL, FORM_ANY, "a writable root file system") \

@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <sodium/core.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 static keyring keys;
 
@@ -44,6 +45,7 @@ void formatter_serve(const char *state_dir)
 	secrets_use_key(key);
 	close(state);
 	json_prepare();
+	tzset(); /* gmtime_r would read the zone file later, under the filter */
 	prctl(PR_SET_NAME, "gangway-format", 0, 0, 0);
 	drop_to_nobody();
 	if (filter_formatter() < 0)

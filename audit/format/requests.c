@@ -11,6 +11,7 @@
 #include "policy/spec_json.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 #define ARGV_ROOM (8 * KIB - 32) /* and the mark of a cut */
 #define TEXT_ROOM KIB
@@ -357,6 +358,12 @@ static struct request as_work(const struct message *message, struct arena *arena
 		work.name = message->guard.sandbox;
 	if (message->operation == OP_JOIN || message->operation == OP_LEAVE)
 		work.name = message->join.sandbox;
+	if (message->operation == OP_APPROVE) {
+		work.name = message->approval.sandbox;
+		strings_add(arena, &work.command.argv,
+			    message->approval.revokes ? "revoke" : "allow");
+		strings_add(arena, &work.command.argv, message->approval.host);
+	}
 	if (message->operation == OP_ALLOCATE) {
 		strings_add(arena, &work.command.argv, message->allocation.action);
 		strings_add(arena, &work.command.argv, message->allocation.allocation.id);
@@ -463,6 +470,27 @@ static void add_new_image(struct draft *draft, const struct request_event *event
 	json_add_number(record, "size", change->size);
 }
 
+static void add_approval(struct draft *draft, const struct request_event *event)
+{
+	const struct sandbox_info *sandbox = &event->sandbox;
+	const struct approval *approval = &event->approval;
+	char until[32];
+	struct tm utc;
+
+	json_add_text(draft->record, "action", approval->until ? "allowed" : "revoked");
+	draft_add(draft, "host", approval->host, TEXT_ROOM);
+	json_add_text(draft->record, "profile", sandbox->spec.profile);
+	json_add_text(draft->record, "sandbox", sandbox->name);
+	add_sandbox_id(draft, sandbox);
+	json_add_number(draft->record, "owner", sandbox->owner.uid);
+	json_add_text(draft->record, "owner_name", sandbox->owner.name);
+	if (approval->until && gmtime_r(&(time_t){ approval->until / SECOND }, &utc) &&
+	    strftime(until, sizeof until, "%Y-%m-%dT%H:%M:%S", &utc))
+		json_add_text(draft->record, "until",
+			      arena_format(draft->arena, "%s.%03d000Z", until,
+					   (int)(approval->until % SECOND)));
+}
+
 /* Returns the traces, if the request asks for any. */
 static pairs add_allowed(struct draft *draft, const struct request_event *event, keyring keys)
 {
@@ -502,6 +530,9 @@ static pairs add_allowed(struct draft *draft, const struct request_event *event,
 		break;
 	case RECORD_GUARD:
 		add_guard(draft, event);
+		break;
+	case RECORD_APPROVAL:
+		add_approval(draft, event);
 		break;
 	case RECORD_RESOURCE:
 		format_add_resource(draft->record, &event->resource);

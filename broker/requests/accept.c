@@ -70,6 +70,8 @@ static const struct {
 	[OP_JOIN] = { RECORD_RESOURCE, request_join },
 	[OP_LEAVE] = { RECORD_RESOURCE, request_leave },
 	[OP_OUTPUT] = { RECORD_NONE, request_output },
+	[OP_APPROVE] = { RECORD_APPROVAL, request_approve },
+	[OP_REFUSALS] = { RECORD_NONE, request_refusals },
 };
 
 static bool unreadable(struct problem *problem, int error)
@@ -86,6 +88,13 @@ static bool unreadable(struct problem *problem, int error)
 			    "this broker");
 }
 
+static bool of_another_release(struct problem *problem)
+{
+	return problem_fail(problem, ERROR_BAD_VERSION,
+			    "the request is of another release than the broker; start the program "
+			    "again, or ask the administrator to restart gangwayd after an upgrade");
+}
+
 /* Each step's memory is charged before it is taken. */
 static bool read_request(struct call *call)
 {
@@ -97,18 +106,22 @@ static bool read_request(struct call *call)
 
 	if (r < 0)
 		return unreadable(&call->problem, r);
-	if (frame.version != LAUNCHER_VERSION)
-		return problem_fail(
-			&call->problem, ERROR_BAD_VERSION,
-			"the request is of another release than the broker; start the program "
-			"again, or ask the administrator to restart gangwayd after an upgrade");
+	if (frame.version != LAUNCHER_VERSION && frame.version != GUARDS_VERSION)
+		return of_another_release(&call->problem);
 	if (!call_charge(call, frame.size))
 		return false;
 	if ((r = frame_receive_body(call->fd, &call->arena, deadline, &frame)) < 0)
 		return unreadable(&call->problem, r);
 	if (!call_charge(call, DECODING_FACTOR * frame.size))
 		return false;
-	if (!LAUNCHER_READ(&frame, FRAME_REQUEST, message_wire, &call->message))
+
+	const bool is_read =
+		FRAME_READ(&frame, frame.version, FRAME_REQUEST, message_wire, &call->message);
+
+	if (frame.version !=
+	    (is_read ? operation_version(call->message.operation) : LAUNCHER_VERSION))
+		return of_another_release(&call->problem);
+	if (!is_read)
 		return unreadable(&call->problem, -EBADMSG);
 	call->request_size = frame.size;
 	return call_charge(call, 0);
@@ -211,7 +224,8 @@ static void serve(struct call *call)
 {
 	call->policy = policy_hold();
 	if (handle(call))
-		frame_send(call->fd, LAUNCHER_VERSION, FRAME_DONE, NULL, NULL, REPLY_DEADLINE);
+		frame_send(call->fd, operation_version(call->message.operation), FRAME_DONE, NULL,
+			   NULL, REPLY_DEADLINE);
 	else
 		FRAME_SEND(call->fd, LAUNCHER_VERSION, FRAME_PROBLEM, problem_wire, &call->problem,
 			   REPLY_DEADLINE);

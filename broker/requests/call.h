@@ -21,6 +21,7 @@ struct call {
 	uint64_t seq;			 /* of its record */
 	struct image_change change;	 /* for that record, from gangway-images */
 	struct resource_change resource; /* for that record, too */
+	struct approval approval;	 /* and so is this */
 	struct problem problem;
 	bool only_to_stop, malformed, sent_descriptors;
 	bool needs_no_denial; /* it is on record, or its failure is an ordinary answer */
@@ -33,7 +34,7 @@ call_handler request_view, request_ending, request_list, request_watch, request_
 call_handler request_image, request_images, request_own_images, request_save, request_tag,
 	request_rmi;
 call_handler request_trace, request_prune, request_allocate, request_allocations;
-call_handler request_guard, request_lease;
+call_handler request_guard, request_lease, request_approve, request_refusals;
 call_handler request_resources, request_create, request_remove, request_output, request_join,
 	request_leave;
 

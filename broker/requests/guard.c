@@ -45,7 +45,7 @@ bool request_lease(struct call *call)
 		return problem_fail(&call->problem, ERROR_NO_SUCH_SANDBOX,
 				    "you have no such sandbox that lacks its guard");
 	eventfd_write(call->sandbox->wake, 1);
-	call->sent_descriptors = frame_send(call->fd, LAUNCHER_VERSION, FRAME_LEASE, NULL,
+	call->sent_descriptors = frame_send(call->fd, GUARDS_VERSION, FRAME_LEASE, NULL,
 					    &(struct fds){ { lease }, 1 }, REPLY_DEADLINE) == 0;
 	return true;
 }

@@ -2,6 +2,7 @@
 #include "broker/requests/call.h"
 #include "broker/sandbox/changes.h"
 #include "broker/sandbox/proxy_link.h"
+#include "policy/approvals.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -24,6 +25,8 @@ static bool send_each(struct call *call, struct list_request request, sandbox_se
 				  (request.spares ? SANDBOX_SPARE : SANDBOX_READY)) {
 			info.container = (*sandbox)->process.container;
 			info.lost = proxy_link_lost_names(*sandbox, &call->arena);
+			info.approvals = policy_approvals_in_force(
+				&call->arena, &call->policy->policy, &info, clock_wall());
 			if (info.owner.uid != call->caller.uid)
 				info.guard = "";
 			ok = send(call, &info);

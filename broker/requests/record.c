@@ -82,6 +82,7 @@ static bool format(struct call *call, struct arena *arena, struct request_event 
 	event->user = call->caller.name;
 	event->pid = (uint32_t)call->pid;
 	event->change = call->change;
+	event->approval = call->approval;
 	if (event->kind == RECORD_RESOURCE)
 		event->resource = call->resource;
 	if (call->sandbox)

@@ -60,7 +60,8 @@ void endings_add(const struct sandbox *sandbox, refused_list refused)
 			       refused };
 
 	/* A `run` that went as it should. Nobody asks for one of those unless they named it. */
-	if (end->cause == END_FINISHED && text_after(sandbox->info.id, sandbox->info.name))
+	if (end->cause == END_FINISHED && text_after(sandbox->info.id, sandbox->info.name) &&
+	    !refused.n)
 		return;
 
 	HOLD(&mutex);
@@ -68,7 +69,7 @@ void endings_add(const struct sandbox *sandbox, refused_list refused)
 
 	forget_output(entry);
 	*entry = (struct entry){ ++serial, uid, clock_now() };
-	if (*kept.output_tail || (sandbox->is_kept_run && refused.n))
+	if (*kept.output_tail || refused.n)
 		entry->output = WIRE_ENCODE(&entry->arena, ending_wire, &kept);
 	snprintf(entry->name, sizeof entry->name, "%s", sandbox->info.name);
 	snprintf(entry->id, sizeof entry->id, "%s", sandbox->short_id);
@@ -86,6 +87,30 @@ static const char *ago_in_words(struct arena *arena, int64_t ago)
 	return arena_format(arena, "%" PRId64 "h", ago / HOUR);
 }
 
+static struct ending copy_of(struct arena *arena, const struct entry *entry)
+{
+	struct wire copy = wire_reader(
+		arena, arena_copy(arena, entry->output.data, entry->output.at), entry->output.at);
+	struct ending ending = { 0 };
+
+	ending_wire(&copy, &ending);
+	return ending;
+}
+
+refusals_list endings_refusals(struct arena *arena, uint32_t uid)
+{
+	refusals_list all = { 0 };
+
+	HOLD(&mutex);
+	for (const struct entry *entry = entries; entry < entries + ARRAY_LEN(entries); entry++)
+		if (entry->output.at && entry->uid == uid)
+			*PUSH(arena, all) = (struct sandbox_refusals){
+				arena_string(arena, entry->name), arena_string(arena, entry->id),
+				.refused = copy_of(arena, entry).refused
+			};
+	return all;
+}
+
 struct ending endings_find(struct arena *arena, uint32_t uid, const char *name)
 {
 	struct ending ending = { "", "" };
@@ -98,13 +123,8 @@ struct ending endings_find(struct arena *arena, uint32_t uid, const char *name)
 			last = entry;
 	if (!last)
 		return ending;
-	if (last->output.at) {
-		struct wire copy =
-			wire_reader(arena, arena_copy(arena, last->output.data, last->output.at),
-				    last->output.at);
-
-		ending_wire(&copy, &ending);
-	}
+	if (last->output.at)
+		ending = copy_of(arena, last);
 	ending.why = arena_format(arena, "it ended %s ago (%s)",
 				  ago_in_words(arena, clock_now() - last->when), last->why);
 	return ending;

@@ -8,5 +8,7 @@
 void endings_add(const struct sandbox *sandbox, refused_list refused);
 /* By name or id, and only ever within one uid. */
 struct ending endings_find(struct arena *arena, uint32_t uid, const char *name);
+/* Of those that were refused anything, while their output would be kept. */
+refusals_list endings_refusals(struct arena *arena, uint32_t uid);
 /* Forgets jobs' output after a time. */
 void endings_expire(void);

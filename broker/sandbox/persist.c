@@ -5,6 +5,7 @@
 #include "broker/state/run_files.h"
 #include "broker/state/states.h"
 #include "common/threads.h"
+#include "policy/approvals.h"
 
 #include <stdlib.h>
 
@@ -57,6 +58,31 @@ bool persist_remember_credentials(struct sandbox *sandbox, variables judged,
 	if (live && !states_write(sandbox->short_id, &file, problem))
 		return false;
 	sandbox_remember_credentials(sandbox, judged);
+	return true;
+}
+
+bool persist_approval(struct sandbox *sandbox, const struct policy *policy,
+		      struct approval approval, struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct state_file file = { .complete = true };
+
+	HOLD(&sandbox->persisting);
+
+	const bool live = snapshot(sandbox, &arena, &file);
+	const approval_list before =
+		policy_approvals_in_force(&arena, policy, &file.info, clock_wall());
+	approval_list *after = &file.info.approvals;
+
+	*after = (approval_list){ 0 };
+	if (approval.until)
+		*PUSH(&arena, *after) = approval;
+	EACH(other, before)
+		if (!streq(other->host, approval.host) && after->n < MAX_APPROVALS)
+			*PUSH(&arena, *after) = *other;
+	if (live && !states_write(sandbox->short_id, &file, problem))
+		return false;
+	sandbox_set_approvals(sandbox, *after);
 	return true;
 }
 

@@ -7,12 +7,14 @@
 
 #include "broker/host/host.h"
 #include "broker/host/keys.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/table.h"
 #include "broker/state/policy_in_force.h"
 #include "common/prompt.h"
 #include "common/threads.h"
 #include "model/engine.h"
+#include "policy/approvals.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -33,6 +35,35 @@ static struct held_value describe(struct arena *arena, const struct sandbox_info
 				    keys_fingerprint(arena, value), *held->file != 0 };
 }
 
+static const char *how_to_ask(struct arena *arena, const struct sandbox_info *sandbox,
+			      const char *approvers)
+{
+	return *approvers
+		       ? arena_format(arena,
+				      "a member of the group %s can run this on the host: gangway "
+				      "allow %.12s",
+				      approvers, sandbox->id)
+		       : arena_format(
+				 arena,
+				 "the sandbox's owner can run this on the host: gangway allow %s",
+				 sandbox->name);
+}
+
+/* A child has its parent's. */
+static void add_approvals(struct arena *arena, struct sandbox *sandbox, const struct policy *policy,
+			  const struct on_request *on_request, struct link_config *config)
+{
+	struct sandbox *parent = children_find_parent(sandbox);
+	struct sandbox_info info;
+
+	sandbox_describe(parent ? parent : sandbox, &info);
+	info = sandbox_copy_info(arena, &info);
+	sandbox_release(parent);
+	config->on_request = on_request->hosts;
+	config->advice = how_to_ask(arena, &info, on_request->approvers);
+	config->approvals = policy_approvals_in_force(arena, policy, &info, clock_wall());
+}
+
 /* Under the link's lock. A link that does not take a message is ended, and another started. */
 static void configure(struct sandbox *sandbox, uint8_t type, struct link_config config, int channel)
 {
@@ -48,6 +79,8 @@ static void configure(struct sandbox *sandbox, uint8_t type, struct link_config 
 		config.egress = profile->egress;
 		config.held = profile->held;
 	}
+	if (profile && profile->on_request.hosts.n)
+		add_approvals(&arena, sandbox, &now->policy, &profile->on_request, &config);
 	config.credentials = info.credentials;
 	config.guest_version = sandbox->guest.version;
 	config.created = info.created;
@@ -173,6 +206,33 @@ void proxy_links_hand_over(void)
 	}
 }
 
+void proxy_links_follow_approvals(struct sandbox *sandbox)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const sandbox_list children = children_list(&arena, sandbox);
+
+	ask(sandbox, LINK_BEFORE, (struct link_config){ 0 }, &arena, &(struct frame){ 0 });
+	EACH(child, children) {
+		/* One that is still starting gets them with its first command. */
+		if (sandbox_await(*child, SANDBOX_READY, 0) == SANDBOX_READY)
+			ask(*child, LINK_BEFORE, (struct link_config){ 0 }, &arena,
+			    &(struct frame){ 0 });
+		sandbox_release(*child);
+	}
+}
+
+const char *proxy_link_value(struct sandbox *sandbox, struct arena *arena, struct pair placeholder)
+{
+	const char *value = NULL;
+	struct frame answer;
+
+	return ask(sandbox, LINK_VALUE, (struct link_config){ .wanted = placeholder }, arena,
+		   &answer) && FRAME_READ(&answer, HELPER_VERSION, LINK_VALUE, wire_if_given,
+					  &value)
+		       ? value
+		       : NULL;
+}
+
 strings proxy_link_lost_names(struct sandbox *sandbox, struct arena *arena)
 {
 	strings names = { 0 };
@@ -201,6 +261,15 @@ refused_list proxy_link_after(struct sandbox *sandbox, int64_t since, bool is_la
 		 arena, &answer))
 		return (refused_list){ 0 };
 	return refusals_in(&answer, LINK_AFTER);
+}
+
+refused_list proxy_link_refusals(struct sandbox *sandbox, struct arena *arena)
+{
+	struct frame answer;
+
+	return ask(sandbox, LINK_REFUSALS, (struct link_config){ 0 }, arena, &answer)
+		       ? refusals_in(&answer, LINK_REFUSALS)
+		       : (refused_list){ 0 };
 }
 
 refused_list proxy_link_end(struct sandbox *sandbox, struct arena *arena)

@@ -26,6 +26,12 @@ MUST_USE bool proxy_link_before(struct sandbox *sandbox, struct arena *arena, va
 /* What was refused since then, for the launcher. */
 refused_list proxy_link_after(struct sandbox *sandbox, int64_t since, bool is_last,
 			      struct arena *arena);
+/* All that it remembers. Unlike the above, this does not count as telling anyone. */
+refused_list proxy_link_refusals(struct sandbox *sandbox, struct arena *arena);
+/* Waits until the proxy has the sandbox's approvals as they are now, for its children too. */
+void proxy_links_follow_approvals(struct sandbox *sandbox);
+/* The value that a caller has given it, and that this is the placeholder of; or NULL. */
+const char *proxy_link_value(struct sandbox *sandbox, struct arena *arena, struct pair placeholder);
 /* The held credentials whose values are gone. */
 strings proxy_link_lost_names(struct sandbox *sandbox, struct arena *arena);
 

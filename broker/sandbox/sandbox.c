@@ -143,7 +143,6 @@ void sandbox_set_membership(struct sandbox *sandbox, const char *membership)
 		sandbox->info.membership = arena_string(&sandbox->arena, membership);
 }
 
-/* The old list stays as it is, for whoever has a shallow copy. */
 /* Another thread may still read the earlier list, so that stays. */
 void sandbox_set_joins(struct sandbox *sandbox, join_list joins)
 {
@@ -164,6 +163,35 @@ void sandbox_set_joins(struct sandbox *sandbox, join_list joins)
 	}
 	sandbox->info.spec.options.joins = copy;
 	sandbox->joins_size += arena->size - before;
+}
+
+/* Another thread may still read the earlier list, so that stays. */
+static void set_approvals(struct sandbox *sandbox, approval_list approvals, const char *but)
+{
+	struct arena *arena = &sandbox->arena;
+	const size_t before = arena->size;
+	approval_list copy = { 0 };
+
+	EACH(approval, approvals)
+		if (!streq(approval->host, but))
+			*PUSH(arena, copy) =
+				(struct approval){ arena_string(arena, approval->host),
+						   approval->since, approval->until,
+						   arena_string(arena, approval->approvers) };
+	sandbox->info.approvals = copy;
+	sandbox->approvals_size += arena->size - before;
+}
+
+void sandbox_set_approvals(struct sandbox *sandbox, approval_list approvals)
+{
+	HOLD(&table_lock);
+	set_approvals(sandbox, approvals, "");
+}
+
+void sandbox_drop_approval(struct sandbox *sandbox, const char *host)
+{
+	HOLD(&table_lock);
+	set_approvals(sandbox, sandbox->info.approvals, host);
 }
 
 void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state)

@@ -77,6 +77,10 @@ void sandbox_resume(struct sandbox *sandbox, uint32_t jobs, int64_t idle);
 void sandbox_set_membership(struct sandbox *sandbox, const char *membership);
 /* For its launch, or under the lock of its owner's holdings. It takes a copy. */
 void sandbox_set_joins(struct sandbox *sandbox, join_list joins);
+/* Under `persisting`. It takes a copy. */
+void sandbox_set_approvals(struct sandbox *sandbox, approval_list approvals);
+/* For any thread, at once. */
+void sandbox_drop_approval(struct sandbox *sandbox, const char *host);
 void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state);
 /* Credentials that an earlier run may have left in its files. */
 void sandbox_add_entered(struct sandbox *sandbox, strings names);

@@ -5,7 +5,7 @@
  */
 #include "broker/state/state_file.h"
 
-#define STATE_VERSION 4
+#define STATE_VERSION 5
 
 static void wire_group(struct wire *wire, struct group_name *group)
 {
@@ -146,7 +146,7 @@ void state_file_wire(struct wire *wire, struct state_file *file)
 	uint32_t version = STATE_VERSION;
 
 	wire_u32(wire, &version);
-	wire->failed |= version != 1 && version != 3 && version != STATE_VERSION;
+	wire->failed |= version != 1 && (version < 3 || version > STATE_VERSION);
 	wire_info(wire, &file->info);
 	wire_chars(wire, file->process.container, sizeof file->process.container);
 	wire_u32(wire, &file->process.init_pid);
@@ -180,4 +180,9 @@ void state_file_wire(struct wire *wire, struct state_file *file)
 	wire_bool(wire, &file->info.has_own_placeholders);
 	wire_if_given(wire, &file->info.gateway);
 	wire_options(wire, &file->info.spec);
+	if (version == 4)
+		return;
+	wire_bool(wire, &file->info.spec.options.docker_socket);
+	wire_if_given(wire, &file->info.spec.options.parent);
+	WIRE_LIST(wire, file->info.approvals, MAX_APPROVALS, approval_wire);
 }

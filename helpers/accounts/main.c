@@ -142,9 +142,11 @@ static bool answer_names(int channel, struct arena *arena, struct names_question
 	    !find_grant(&search, &question->policy, &problem))
 		return SERVE_REFUSE(channel, &problem);
 
-	/* If this look-up fails, the caller is no auditor, which is the narrower answer. */
+	/* If these look-ups fail, the caller is no auditor or approver: the narrower answer. */
 	if (*question->policy.auditors)
 		(void)note_group(&search, question->policy.auditors);
+	EACH(group, question->policy.approvers)
+		(void)note_group(&search, *group);
 	if (question->all_groups)
 		name_groups_until(&search, clock_after(TIME_FOR_ALL_NAMES));
 	return SERVE_ANSWER(channel, ACCOUNTS_NAMES, caller_wire, &question->caller);

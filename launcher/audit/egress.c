@@ -22,8 +22,8 @@ static const struct pair gaps[] = {
 
 struct reach reach_new(const struct filter *filter, size_t most_rows)
 {
-	struct reach reach = { filter, json_object_new_object(), json_object_new_object(),
-			       most_rows };
+	struct reach reach = { filter, json_object_new_object(), json_object_new_array(),
+			       json_object_new_object(), most_rows };
 
 	for (size_t i = 0; i < ARRAY_LEN(gaps); i++)
 		map_count(reach.not_covered, gaps[i].name, 0);
@@ -98,6 +98,34 @@ static void add_traffic(json *entry, const struct record *record)
 	}
 }
 
+static void add_approval(struct reach *reach, const struct record *record)
+{
+	static const char *const keys[] = { "time",	  "action",	"host", "sandbox",
+					    "sandbox_id", "owner_name", "user", "until" };
+
+	if (json_length(reach->approvals) >= reach->most_rows) {
+		map_count(reach->not_covered, "approvals", 1);
+		return;
+	}
+
+	json *entry = json_add_object(reach->approvals, NULL);
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+		json_add_text(entry, keys[i], record_text_of(record, keys[i]));
+	json_add_text(entry, "machine", record->machine->name);
+}
+
+/* It is its approver's record, and concerns the sandbox's owner as much. */
+static bool approval_passes(const struct filter *filter, const struct record *record)
+{
+	struct filter anyones = *filter;
+
+	anyones.user = NULL;
+	return filter_passes(filter, record) ||
+	       (streq(text_or_empty(filter->user), record_text_of(record, "owner_name")) &&
+		filter_passes(&anyones, record));
+}
+
 void reach_add(struct reach *reach, const struct record *record)
 {
 	/*
@@ -110,6 +138,8 @@ void reach_add(struct reach *reach, const struct record *record)
 	if (record->members[R_HOST].size) {
 		if (filter_passes(reach->filter, record))
 			add_traffic(entry_for(reach, record), record);
+	} else if (record_is_approval(record) && approval_passes(reach->filter, record)) {
+		add_approval(reach, record);
 	} else if (RECORD_IS(record, R_NETWORK, "bridge") && filter_passes(&wider, record)) {
 		map_count(reach->not_covered, "bridge_sandboxes", 1);
 	} else if (RECORD_IS(record, R_EVENT, "suppressed") && filter_passes(&wider, record)) {
@@ -161,6 +191,9 @@ json *reach_result(struct reach *reach)
 		EACH(user, users)
 			add_row(rows, *host, *user, map_entry(by_user, *user));
 	}
+	if (json_length(reach->approvals))
+		json_add(result, "approvals", json_object_get(reach->approvals));
+	json_object_put(reach->approvals);
 	json_add(result, "not_covered", reach->not_covered);
 	json_object_put(reach->entries);
 	return result;
@@ -176,7 +209,24 @@ strings reach_gaps(json *result)
 			strings_add(memory, &lines,
 				    format("NOT COVERED: %" PRId64 " %s",
 					   json_member_number(found, gaps[i].name), gaps[i].value));
+	if (json_member_number(found, "approvals"))
+		strings_add(memory, &lines,
+			    format("NOT COVERED: %" PRId64 " later approval(s); narrow the search",
+				   json_member_number(found, "approvals")));
 	return lines;
+}
+
+static const char *approval_line(json *approval)
+{
+	const char *until = json_member_text(approval, "until");
+
+	return format("ON REQUEST: %s %s %s %s for %s's sandbox %s (%s)%s%s",
+		      short_time(memory, json_member_text(approval, "time")),
+		      json_member_text(approval, "user"), json_member_text(approval, "action"),
+		      json_member_text(approval, "host"), json_member_text(approval, "owner_name"),
+		      json_member_text(approval, "sandbox"),
+		      json_member_text(approval, "sandbox_id"), *until ? ", until " : "",
+		      short_time(memory, until));
 }
 
 static const char *list_in(json *row, const char *key)
@@ -293,7 +343,12 @@ int audit_egress_main(struct args *args)
 
 	OWNED_JSON json *result = reach_result(&reach);
 	json *rows = json_object_object_get(result, "hosts");
-	const strings lines = reach_gaps(result);
+	json *approvals = json_member(result, "approvals", json_type_array);
+	strings lines = reach_gaps(result);
+
+	for (size_t i = 0; i < json_length(approvals); i++)
+		strings_add(memory, &lines,
+			    printable(approval_line(json_object_array_get_idx(approvals, i))));
 
 	if (json_output) {
 		json_print(json_object_get(result));

@@ -137,7 +137,10 @@ bool filter_passes(const struct filter *filter, const struct record *record)
 	       (!filter->allocation || RECORD_IS(record, R_ALLOCATION, filter->allocation)) &&
 	       (!filter->device || names_device(record, filter->device)) &&
 	       (!filter->profile || RECORD_IS(record, R_PROFILE, filter->profile)) &&
-	       (!filter->host || strcasecmp(RECORD_TEXT(record, R_HOST), filter->host) == 0) &&
+	       (!filter->host ||
+		strcasecmp(RECORD_IS(record, R_EVENT, "approval") ? record_text_of(record, "host")
+								  : RECORD_TEXT(record, R_HOST),
+			   filter->host) == 0) &&
 	       (!filter->variable || names_variable(record, filter->variable)) &&
 	       (!filter->since || strcmp(RECORD_TEXT(record, R_TIME), filter->since) >= 0) &&
 	       (!filter->until || strcmp(RECORD_TEXT(record, R_TIME), filter->until) < 0) &&

@@ -146,6 +146,10 @@ static void add_setting_notes(const struct record *record, strings *notes)
 
 	if (RECORD_HAS(record, R_BUILTIN))
 		strings_add(arena, notes, "builtin");
+	if (RECORD_HAS(record, R_PARENT))
+		strings_add(arena, notes,
+			    arena_format(arena, "asked for by sandbox %.12s",
+					 RECORD_TEXT(record, R_PARENT)));
 	if (RECORD_HAS(record, R_UNGUARDED))
 		strings_add(arena, notes, "UNGUARDED");
 	if (RECORD_HAS(record, R_GUARD_STOPPED_SHORT))
@@ -383,8 +387,25 @@ static bool record_is_about_an_image(const struct record *record)
 	       RECORD_IS(record, R_EVENT, "rmi");
 }
 
+bool record_is_approval(const struct record *record)
+{
+	return RECORD_IS(record, R_EVENT, "approval") && RECORD_IS(record, R_DECISION, "allow");
+}
+
+static const char *approval_words(const struct record *record)
+{
+	const char *until = record_text_of(record, "until");
+
+	return arena_format(record->arena, "%s %s for %s's sandbox%s%s",
+			    record_text_of(record, "action"), record_text_of(record, "host"),
+			    record_text_of(record, "owner_name"), *until ? ", until " : "",
+			    short_time(record->arena, until));
+}
+
 const char *record_message(const struct record *record)
 {
+	if (record_is_approval(record))
+		return approval_words(record);
 	if (RECORD_HAS(record, R_HOST))
 		return traffic_words(record);
 	if (RECORD_IS(record, R_EVENT, "prune") && RECORD_IS(record, R_DECISION, "allow"))

@@ -39,3 +39,5 @@ strings record_exposed(const struct record *record);
 strings record_image_credentials(const struct record *record);
 /* A volume, a network or a kept container. Its `name` is then no credential's. */
 bool record_is_about_a_resource(const struct record *record);
+/* One that allowed or revoked a host, and was not denied. */
+bool record_is_approval(const struct record *record);

@@ -75,6 +75,10 @@ MUST_USE bool client_join(const struct client *client, enum operation operation,
 MUST_USE bool client_output(const struct client *client, const char *id, strings *tails,
 			    struct problem *problem);
 
+MUST_USE bool client_approve(const struct client *client, struct approval_request request,
+			     struct approval_change *change, struct problem *problem);
+MUST_USE bool client_refusals(const struct client *client, refusals_list *list,
+			      struct problem *problem);
 MUST_USE bool client_trace(const struct client *client, const char *value, struct trace *trace,
 			   struct problem *problem);
 MUST_USE bool client_prune(const struct client *client, struct prune_request request,

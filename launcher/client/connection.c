@@ -43,7 +43,7 @@ int client_send(const struct client *client, struct message *message, struct pro
 		return -1;
 	}
 	/* If this fails, the reply says why: a broker may refuse before it has read everything. */
-	frame_send(connection, LAUNCHER_VERSION, FRAME_REQUEST, &body, NULL,
+	frame_send(connection, operation_version(message->operation), FRAME_REQUEST, &body, NULL,
 		   clock_after(SEND_TIMEOUT));
 	return connection;
 }
@@ -75,6 +75,9 @@ bool client_next(const struct client *client, int connection, int64_t timeout, s
 			"way; check what was done, and try again once it is back");
 	if (r < 0)
 		return client_garbled(problem);
+	if (frame_is(frame, GUARDS_VERSION, FRAME_DONE) ||
+	    frame_is(frame, GUARDS_VERSION, FRAME_LEASE))
+		return true;
 	if (frame->type != FRAME_PROBLEM)
 		return frame->version == LAUNCHER_VERSION || client_garbled(problem);
 	if (frame->version < LAUNCHER_VERSION)

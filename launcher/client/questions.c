@@ -242,6 +242,33 @@ bool client_output(const struct client *client, const char *id, strings *tails,
 	return false;
 }
 
+bool client_approve(const struct client *client, struct approval_request request,
+		    struct approval_change *change, struct problem *problem)
+{
+	struct frame frame;
+
+	*change = (struct approval_change){ 0 };
+	return ask(client, (struct message){ OP_APPROVE, .approval = request }, SLOW, &frame,
+		   problem) &&
+	       READ(&frame, FRAME_APPROVAL, approval_change_wire, change, problem);
+}
+
+bool client_refusals(const struct client *client, refusals_list *list, struct problem *problem)
+{
+	OWNED_FD int connection = client_send(client, &(struct message){ OP_REFUSALS }, problem);
+	struct frame frame;
+
+	*list = (refusals_list){ 0 };
+	while (connection >= 0 && client_next(client, connection, SLOW, &frame, problem)) {
+		if (frame.type == FRAME_DONE)
+			return true;
+		if (!READ(&frame, FRAME_REFUSED_OF, sandbox_refusals_wire,
+			  PUSH(client->arena, *list), problem))
+			return false;
+	}
+	return false;
+}
+
 bool client_trace(const struct client *client, const char *value, struct trace *trace,
 		  struct problem *problem)
 {

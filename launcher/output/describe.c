@@ -23,8 +23,15 @@ strings sandbox_reach(const struct spec *spec)
 	const strings links = link_texts(spec->options.links);
 	strings all = { 0 };
 
+	if (spec->options.parent)
+		strings_add(memory, &all, format("child of %.12s", spec->options.parent));
+	if (spec->options.docker_socket)
+		strings_add(memory, &all, "docker");
+	/* A child's are on its parent's loopback, and not on this machine's. */
 	EACH(route, ports)
-		strings_add(memory, &all, format("%s->%u", route_address(route), route->port));
+		strings_add(memory, &all,
+			    format("%s%s->%u", spec->options.parent ? "its " : "",
+				   route_address(route), route->port));
 	EACH(link, links)
 		strings_add(memory, &all, format("link %s", *link));
 	EACH(join, spec->options.joins)
@@ -74,6 +81,21 @@ json *sandbox_json(const struct sandbox_info *info)
 	json_add_spec(object, &info->spec);
 	json_add_reach(object, &info->spec);
 	json_add_bool(object, "disk_enforced", info->disk_enforced);
+	if (info->spec.options.parent)
+		json_add_text(object, "parent", info->spec.options.parent);
+	if (info->spec.options.docker_socket)
+		json_add_bool(object, "docker_socket", true);
+
+	json *approvals = info->approvals.n ? json_add_array(object, "approvals") : NULL;
+
+	EACH(approval, info->approvals) {
+		json *entry = json_add_object(approvals, NULL);
+
+		json_add_text(entry, "host", approval->host);
+		json_add_thousandths(
+			entry, "left",
+			(uint64_t)(approval->until - number_min(approval->until, clock_wall())));
+	}
 	return object;
 }
 

@@ -72,6 +72,7 @@ static void add_facts(struct facts *facts, const struct profile *profile,
 				      key->form == FORM_IMAGE ? pattern_in_full(*value) : *value));
 		break;
 	case KEY_CHOICE: /* the second word is the wider one */
+	case KEY_OFFER:
 	case KEY_PERMIT:
 		add_if(&facts->open, *(const bool *)member, key->allows);
 		break;
@@ -105,6 +106,11 @@ static void add_facts(struct facts *facts, const struct profile *profile,
 		break;
 	case KEY_EGRESS:
 		add_each(&facts->open, key->allows, egress_facts(*(const strings *)member));
+		break;
+	case KEY_ON_REQUEST:
+		add_each(&facts->open,
+			 format("if %s allows it, %s", show_approvers(member), key->allows),
+			 ((const struct on_request *)member)->hosts);
 		break;
 	case KEY_HELD:
 		add_each(&facts->open, key->allows, egress_held_facts(*(const held_list *)member));
@@ -203,6 +209,12 @@ static void compare_key(struct policy_changes *out, const char *subject,
 			compare_bound(out, subject, "keeping a stopped container", LIMIT_LIFETIME,
 				      was->keep, is->keep);
 		}
+	} else if (key->type == KEY_ON_REQUEST) {
+		const struct on_request *was = old, *is = new;
+
+		if (was->hosts.n && is->hosts.n)
+			compare_bound(out, subject, "a host on request", LIMIT_LIFETIME,
+				      was->longest, is->longest);
 	} else if (key->type == KEY_COUNT && key->allows) {
 		if (*(const uint64_t *)old && *(const uint64_t *)new)
 			compare_bound(out, subject, key->allows, LIMIT_PIDS, *(const uint64_t *)old,

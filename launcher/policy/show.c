@@ -45,6 +45,20 @@ static void add_retention_words(strings *values, const struct retention *retenti
 					   : "until removed"));
 }
 
+const char *show_approvers(const struct on_request *on_request)
+{
+	return *on_request->approvers ? format("the group %s", on_request->approvers) : "the owner";
+}
+
+static void add_on_request_words(strings *values, const struct on_request *on_request)
+{
+	if (on_request->hosts.n)
+		strings_add(memory, values,
+			    format("%s: allowed by %s, for up to %s",
+				   table_joined(on_request->hosts), show_approvers(on_request),
+				   limit_format(memory, LIMIT_LIFETIME, on_request->longest)));
+}
+
 strings show_values(const struct profile *profile, const struct profile_key *key)
 {
 	const void *member = profile_member(profile, key);
@@ -71,6 +85,10 @@ strings show_values(const struct profile *profile, const struct profile_key *key
 		if (!*(const bool *)member)
 			strings_add(memory, &values, "false");
 		break;
+	case KEY_ON_REQUEST:
+		add_on_request_words(&values, member);
+		break;
+	case KEY_OFFER:
 	case KEY_DEMAND:
 		if (*(const bool *)member)
 			strings_add(memory, &values, "true");
@@ -192,6 +210,21 @@ static void add_retention(json *object, const char *name, const struct retention
 		json_add_thousandths(added, "keep", retention->keep);
 }
 
+static void add_on_request(json *object, const char *name, const struct on_request *on_request)
+{
+	if (!on_request->hosts.n)
+		return;
+
+	json *added = json_add_object(object, name);
+
+	json_add_texts(added, "hosts", on_request->hosts);
+	if (*on_request->approvers)
+		json_add_text(json_add_object(added, "approvers"), "group", on_request->approvers);
+	else
+		json_add_text(added, "approvers", "owner");
+	json_add_thousandths(added, "for", on_request->longest);
+}
+
 static void add_key(json *object, const struct profile_key *key, const void *member)
 {
 	switch (key->type) {
@@ -215,6 +248,10 @@ static void add_key(json *object, const struct profile_key *key, const void *mem
 		if (!*(const bool *)member)
 			json_add_bool(object, key->name, false);
 		break;
+	case KEY_ON_REQUEST:
+		add_on_request(object, key->name, member);
+		break;
+	case KEY_OFFER:
 	case KEY_DEMAND:
 		if (*(const bool *)member)
 			json_add_bool(object, key->name, true);

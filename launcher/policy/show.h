@@ -14,3 +14,4 @@ void show_profile_json(json *object, const struct profile *profile);
 
 /* Its users and groups. */
 const char *grant_subjects(const struct grant *grant);
+const char *show_approvers(const struct on_request *on_request);

@@ -280,6 +280,12 @@ strings policy_warnings(const struct policy *policy)
 	EACH(profile, policy->profiles) {
 		warn_of_profile(profile, &warnings);
 		warn_of_egress(profile, &warnings);
+		if (profile->on_request.hosts.n &&
+		    !strings_have(profile->networks, network_names[NETWORK_PROXY]))
+			strings_add(memory, &warnings,
+				    format("profile '%s': on_request holds only on the network "
+					   "'proxy'; add that under network",
+					   profile->name));
 		warn_of_tiny_size(format("profile '%s'", profile->name), LIMIT_MEMORY,
 				  profile->limits[LIMIT_MEMORY], &warnings);
 		warn_of_tiny_size(format("profile '%s'", profile->name), LIMIT_DISK,
@@ -308,6 +314,12 @@ strings policy_warnings(const struct policy *policy)
 						   "machine; check the spelling",
 						   grant->line, *group));
 	}
+	EACH(group, policy->approvers)
+		if (!text_made_of(*group, DIGITS) && !getgrnam(*group))
+			strings_add(memory, &warnings,
+				    format("on_request: there is no group '%s' on this machine; "
+					   "check the spelling",
+					   *group));
 	if (*policy->auditors && !text_made_of(policy->auditors, DIGITS) &&
 	    !getgrnam(policy->auditors))
 		strings_add(memory, &warnings,

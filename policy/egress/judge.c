@@ -53,6 +53,19 @@ enum refusal egress_judge_host(egress_rules rules, const char *host, uint32_t po
 	return pattern ? REFUSAL_PORT : REFUSAL_HOST;
 }
 
+bool egress_is_on_request(strings patterns, const char *host)
+{
+	char usual[MAX_HOST_LENGTH + 1];
+
+	if (!egress_host_normalise(host, strlen(host), usual) || !strchr(usual, '.') ||
+	    text_ends_with(usual, ".internal"))
+		return false;
+	EACH(pattern, patterns)
+		if (closeness(*pattern, usual))
+			return true;
+	return false;
+}
+
 bool egress_names_exactly(egress_rules rules, const char *host)
 {
 	const char *pattern = deciding_pattern(rules, host);

@@ -10,6 +10,11 @@
 
 /* Hosts are normalised. A port of 0 asks about the name alone. */
 enum refusal egress_judge_host(egress_rules rules, const char *host, uint32_t port);
+/*
+ * Whether a sandbox that is refused this name should be told to ask for it. One with no dot, or
+ * under .internal, is a neighbour's or the machine's, and no approval would help.
+ */
+bool egress_is_on_request(strings patterns, const char *host);
 bool egress_names_exactly(egress_rules rules, const char *host);
 /* Whether what is allowed there depends on the request, so that TLS has to be opened. */
 bool egress_needs_requests(egress_rules rules, const char *host, uint32_t port);

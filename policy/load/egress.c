@@ -31,7 +31,7 @@ static bool name_valid(const char *text)
 	return egress_host_normalise(text, strlen(text), host);
 }
 
-static bool pattern_valid(const char *text)
+bool egress_pattern_valid(const char *text)
 {
 	return streq(text, "*") || name_valid(text_after(text, "*.") ? text + 2 : text);
 }
@@ -135,7 +135,7 @@ static bool read_one(const struct yaml_source *source, const struct node *node,
 			    "encoded as in a URL"
 
 static const struct field rule_fields[] = {
-	{ "host", read_one, AT(hosts), .required = true, .valid = pattern_valid,
+	{ "host", read_one, AT(hosts), .required = true, .valid = egress_pattern_valid,
 	  .expected = "a name in ASCII such as example.org, \"*.example.org\" or \"*\", and no "
 		      "address, scheme, port or path" },
 	{ "ports", read_list, AT(ports), .valid = port_valid,

@@ -10,3 +10,4 @@ field_reader egress_read_held; /* held_list */
 /* What only the whole profile shows. `node` is the profile's. */
 MUST_USE bool egress_check(const struct yaml_source *source, const struct node *node,
 			   const struct profile *profile);
+bool egress_pattern_valid(const char *text);

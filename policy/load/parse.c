@@ -154,5 +154,10 @@ bool policy_parse(struct arena *arena, const char *name, const char *text, size_
 	if (root && root->type == NODE_NULL)
 		return yaml_fail(&source, root,
 				 "the policy is empty; start with 'version: 1' and 'grants: []'");
-	return root && schema_map(&source, root, &map, policy);
+	if (!root || !schema_map(&source, root, &map, policy))
+		return false;
+	EACH(profile, policy->profiles)
+		if (*profile->on_request.approvers)
+			strings_add_once(arena, &policy->approvers, profile->on_request.approvers);
+	return true;
 }

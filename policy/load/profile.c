@@ -7,6 +7,7 @@
 #include "model/allocation.h"
 #include "policy/image.h"
 #include "policy/load/egress.h"
+#include "policy/load/on_request.h"
 #include "policy/names.h"
 #include "policy/path_pattern.h"
 #include "policy/profile_keys.h"
@@ -235,6 +236,7 @@ static field_reader *reader_for(const struct profile_key *key)
 		return schema_word;
 	case KEY_BOOL:
 	case KEY_PERMIT:
+	case KEY_OFFER:
 	case KEY_DEMAND:
 		return schema_bool;
 	case KEY_CAPABILITIES:
@@ -256,6 +258,8 @@ static field_reader *reader_for(const struct profile_key *key)
 		return egress_read;
 	case KEY_HELD:
 		return egress_read_held;
+	case KEY_ON_REQUEST:
+		return on_request_read;
 	}
 	return NULL;
 }
@@ -304,6 +308,7 @@ static struct profile default_profile(struct arena *arena, const char *name)
 	struct profile profile = {
 		.name = name,
 		.ports = true,
+		.on_request.approvers = "",
 		.workspace_root = "{home}/.local/share/gangway/sandboxes",
 		.capabilities = capability_bit("DAC_OVERRIDE") | capability_bit("CHOWN") |
 				capability_bit("FOWNER"),
@@ -336,6 +341,7 @@ bool profile_read(const struct yaml_source *source, const struct entry *entry,
 	if (!schema_map(source, entry->value, &map, profile) ||
 	    !egress_check(source, entry->value, profile))
 		return false;
+	on_request_note_listed(source->arena, profile);
 	return (profile->identities.n && profile->networks.n) ||
 	       yaml_fail(source, entry->value,
 			 "'user' and 'network' cannot be empty; leave them out for the defaults");

@@ -21,6 +21,10 @@ extern int pair_sockets[ROLE_COUNT]; /* -1 while there are none */
 
 /* Passes on the config's rules and these values, if anything has changed. */
 void pair_configure(held_values fresh);
+/* When the next approval lapses, after which pair_configure is due. */
+int64_t pair_lapse_due(void);
+/* For LINK_VALUE. */
+const char *pair_value_of(struct pair placeholder);
 /* Takes over the sockets of the broker's LINK_ATTACH. */
 void pair_attach(const struct fds *sockets);
 bool pair_is_attached(void);
@@ -81,3 +85,4 @@ int64_t outbox_due(void);
 void refusals_add(enum refusal why, const char *host, uint32_t port);
 /* The refusals since that time, and any that nobody has been told of. */
 refused_list refusals_take(struct arena *arena, int64_t since);
+refused_list refusals_all(struct arena *arena);

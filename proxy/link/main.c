@@ -86,6 +86,26 @@ static void add_question(enum link_frame type, int channel)
 		pair_drain(draining);
 }
 
+/* False if it is none of those that never wait. */
+static bool answer_at_once(struct arena *arena, uint8_t type, int channel)
+{
+	const int64_t deadline = clock_after(REPLY_TIMEOUT);
+
+	if (type == LINK_REFUSALS) {
+		refused_list refused = refusals_all(arena);
+
+		FRAME_SEND(channel, HELPER_VERSION, type, refused_wire, &refused, deadline);
+	} else if (type == LINK_VALUE) {
+		const char *value = pair_value_of(config.wanted);
+
+		FRAME_SEND(channel, HELPER_VERSION, type, wire_string, &value, deadline);
+	} else {
+		return false;
+	}
+	close(channel);
+	return true;
+}
+
 /* When the broker ends, so do we. */
 static void hear_broker(int broker)
 {
@@ -115,7 +135,7 @@ static void hear_broker(int broker)
 	take_config(&arena, &frame);
 	if (frame.fds.n && frame.type == LINK_CONFIG)
 		listeners_guest = frame.fds.v[0];
-	else if (frame.fds.n)
+	else if (frame.fds.n && !answer_at_once(&arena, frame.type, frame.fds.v[0]))
 		add_question(frame.type, frame.fds.v[0]);
 }
 
@@ -210,6 +230,8 @@ static void serve(int broker)
 			if (frame_send(broker, HELPER_VERSION, LINK_ATTACH, NULL, NULL, NEVER) < 0)
 				pair_leave();
 		}
+		if (clock_now() >= pair_lapse_due())
+			pair_configure((held_values){ 0 });
 		pair_hear();
 		if (ending && pair_is_drained())
 			pair_finish();
@@ -223,7 +245,7 @@ static void serve(int broker)
 					    { pair_sockets[ROLE_WORKER], POLLIN } };
 
 		proxy_is_down = false;
-		deadline = number_min(deadline, pair_ready_due());
+		deadline = number_min(deadline, number_min(pair_ready_due(), pair_lapse_due()));
 		poll(watched, ARRAY_LEN(watched),
 		     clock_left(number_min(deadline, number_min(attach_due(), outbox_due()))));
 		if (watched[0].revents)

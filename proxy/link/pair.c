@@ -20,7 +20,7 @@ int pair_sockets[ROLE_COUNT] = { -1, -1 };
 static struct arena sent_arena;
 static struct proxy_config sent;
 static uint32_t serial_served;
-static int64_t ready_due;
+static int64_t ready_due, lapse_due = NEVER;
 static bool finishing, draining;
 
 bool pair_is_attached(void)
@@ -119,6 +119,36 @@ static void send_config(void)
 		pair_give_up();
 }
 
+/* Ports 80 and 443, at public addresses only. */
+static void add_approved_hosts(struct arena *arena, strings *egress)
+{
+	lapse_due = NEVER;
+	EACH(approval, config.approvals) {
+		const int64_t left = approval->until - clock_wall();
+		const struct egress_rule rule = { { &approval->host, 1 },
+						  { (const char *[]){ "80", "443" }, 2 } };
+
+		if (left <= 0)
+			continue;
+		strings_add(arena, egress, egress_rule_line(arena, &rule));
+		lapse_due = number_min(lapse_due, clock_after(left));
+	}
+}
+
+int64_t pair_lapse_due(void)
+{
+	return lapse_due;
+}
+
+const char *pair_value_of(struct pair placeholder)
+{
+	EACH(value, sent.values)
+		if (!value->from_file && streq(value->name, placeholder.name) &&
+		    streq(value->placeholder, placeholder.value))
+			return value->value;
+	return "";
+}
+
 void pair_configure(held_values fresh)
 {
 	OWNED_ARENA struct arena arena = { 0 };
@@ -126,6 +156,10 @@ void pair_configure(held_values fresh)
 
 	EACH(line, config.egress)
 		strings_add(&arena, &next.egress, arena_string(&arena, *line));
+	add_approved_hosts(&arena, &next.egress);
+	EACH(pattern, config.on_request)
+		strings_add(&arena, &next.on_request, arena_string(&arena, *pattern));
+	next.advice = arena_string(&arena, config.advice);
 	EACH(held, config.held) {
 		bool is_given = strings_have(config.credentials, held->name);
 

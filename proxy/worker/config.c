@@ -96,12 +96,23 @@ void config_replace(const struct proxy_config *given)
 		*PUSH(&arena, next.credentials) =
 			(struct credential){ arena_string(&arena, held->name),
 					     held_scope_read(&arena, held->scope) };
+	EACH(pattern, given->on_request)
+		strings_add(&arena, &next.on_request, arena_string(&arena, *pattern));
+	next.advice = arena_string(&arena, text_or_empty(given->advice));
 	keep_known(&arena, &next);
 
 	HOLD(&config_mutex);
 	config = next;
 	arena_free(&current);
 	current = arena;
+}
+
+const char *config_advice(struct arena *arena, enum refusal why, const char *host)
+{
+	HOLD(&config_mutex);
+	return why == REFUSAL_HOST && egress_is_on_request(config.on_request, host)
+		       ? arena_string(arena, config.advice)
+		       : NULL;
 }
 
 bool config_holds_value_for(const char *host)

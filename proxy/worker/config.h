@@ -24,6 +24,8 @@ struct known_value {
 
 struct config {
 	egress_rules egress;
+	strings on_request;
+	const char *advice;
 	LIST(struct credential) credentials;
 	held_values values;
 	LIST(struct known_value) known;
@@ -37,6 +39,9 @@ extern pthread_mutex_t config_mutex;
 extern struct config config;
 
 void config_replace(const struct proxy_config *given);
+
+/* A copy of it, if this refusal is of a host that can be allowed on request; otherwise NULL. */
+const char *config_advice(struct arena *arena, enum refusal why, const char *host);
 
 /* The rest are called under the lock. */
 /* Whether a value goes, or went, to this host. */

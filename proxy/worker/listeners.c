@@ -222,16 +222,18 @@ static void resolve(int fd)
 
 	bool valid = egress_host_normalise(query.name, strlen(query.name), host);
 	bool allowed = valid && !egress_judge_host(config.egress, host, 0);
-	uint32_t address = !allowed || query.type != DNS_TYPE_A ? 0
-			   : address_of(&current, host)		? address_of(&current, host)
-								: shared_address;
+	/* A host on request gets an address too, at which its client is told what to ask for. */
+	bool is_found = allowed || egress_is_on_request(config.on_request, query.name);
+	uint32_t address = !is_found || query.type != DNS_TYPE_A ? 0
+			   : address_of(&current, host)		 ? address_of(&current, host)
+								 : shared_address;
 
 	if (!allowed)
 		report(&query);
 	if (query.type == DNS_TYPE_SRV && !is_only_a_probe(query.name))
 		link_report((struct proxy_event){ .refusal = NOTE_SRV, .host = query.name });
 	sendto(fd, message,
-	       dns_write_answer(message, &query, allowed ? DNS_FOUND : DNS_NO_SUCH_NAME, address),
+	       dns_write_answer(message, &query, is_found ? DNS_FOUND : DNS_NO_SUCH_NAME, address),
 	       MSG_DONTWAIT, (struct sockaddr *)&client, sizeof client);
 }
 

@@ -6,7 +6,9 @@
 #include "proxy/worker/requests.h"
 
 #include "common/tcp.h"
+#include "common/text.h"
 #include "proxy/channel/link.h"
+#include "proxy/worker/config.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/exchange.h"
 #include "proxy/worker/tls.h"
@@ -187,14 +189,20 @@ static const char *status_for(enum refusal refusal)
 	}
 }
 
-static void answer_refusal(struct arena *arena, struct stream *client,
-			   const struct refused *refused)
+/* Many clients show the status line, and not the body. */
+static void answer_refusal(struct arena *arena, struct stream *client, struct refused refused)
 {
-	const char *line = arena_format(arena, "gangway: %s\n", refused_text(arena, refused));
+	refused.advice = config_advice(arena, refused.why, refused.host);
+
+	const char *line = arena_format(arena, "gangway: %s\n", refused_text(arena, &refused));
+	const char *more =
+		refused.advice ? arena_format(arena, " (%s %s)",
+					      text_printable(arena, refused.advice), refused.host)
+			       : "";
 	char *answer = arena_format(arena,
-				    "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: "
+				    "HTTP/1.1 %s%s\r\nContent-Type: text/plain\r\nContent-Length: "
 				    "%zu\r\nConnection: close\r\n\r\n%s",
-				    status_for(refused->why), strlen(line), line);
+				    status_for(refused.why), more, strlen(line), line);
 	const struct wire out = { .data = (uint8_t *)answer, .at = strlen(answer) };
 	int64_t deadline = clock_after(HEAD_TIMEOUT);
 
@@ -234,7 +242,7 @@ static struct outcome serve_request(struct session *session)
 	connection_end_request(connection);
 	if (outcome.refusal && !outcome.answer_begun) {
 		answer_refusal(&arena, &session->client,
-			       &(struct refused){ outcome.refusal, host, connection->port });
+			       (struct refused){ outcome.refusal, host, connection->port });
 		outcome.answer = ANSWER_WHOLE;
 	}
 	return outcome;
@@ -293,4 +301,26 @@ void requests_serve(struct connection *connection, const void *hello, size_t siz
 	}
 	SSL_free(session->client.tls);
 	SSL_free(session->server.tls);
+}
+
+/* The connection has no name, so nothing that the client sends can go anywhere. */
+void requests_refuse(struct connection *connection, const char *host, const void *hello,
+		     size_t size)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct stream *client = arena_alloc(&arena, sizeof *client);
+	struct head request;
+
+	client->fd = connection->client;
+	client->tls = tls_towards_client(client->fd, host, hello, size);
+	if (client->tls && SSL_set_app_data(client->tls, connection) &&
+	    tls_shake_hands(client->tls, client->fd, clock_after(HEAD_TIMEOUT))) {
+		read_request(&arena, client, &request);
+		answer_refusal(&arena, client,
+			       (struct refused){ REFUSAL_HOST, host, connection->port });
+		stream_say_end(client);
+	}
+	connection_finish_sending(connection);
+	linger(client);
+	SSL_free(client->tls);
 }

@@ -8,6 +8,7 @@
 #include "common/threads.h"
 #include "proxy/channel/link.h"
 #include "proxy/parse/hello.h"
+#include "proxy/worker/config.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/relay.h"
 #include "proxy/worker/requests.h"
@@ -45,6 +46,7 @@ static bool await_hello(int client, uint8_t *data, size_t *size, char *host, enu
 static void serve_tls(struct connection *connection)
 {
 	static const uint8_t access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal alert */
+	OWNED_ARENA struct arena arena = { 0 };
 	char host[MAX_HOST_LENGTH + 1] = "";
 	uint8_t hello[HELLO_ROOM];
 	enum refusal refusal;
@@ -60,7 +62,9 @@ static void serve_tls(struct connection *connection)
 		requests_serve(connection, hello, size);
 	else if (!(refusal = dial(connection)))
 		relay(connection, hello, size);
-	if (refusal) {
+	if (config_advice(&arena, refusal, host)) {
+		requests_refuse(connection, host, hello, size);
+	} else if (refusal) {
 		send(connection->client, access_denied, sizeof access_denied, MSG_DONTWAIT);
 		tcp_finish(connection->client);
 	}

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 (VIEW, RUN, START, EXEC, PREPARE, STOP, LIST, WATCH, ENDING, STATUS, IMAGE, PULL, IMAGES,
  OWN_IMAGES, SAVE, TAG, RMI, TRACE, PRUNE, ALLOCATE, ALLOCATIONS, GUARD, LEASE, RESOURCES,
- CREATE, REMOVE, JOIN, LEAVE, OUTPUT) = range(29)
+ CREATE, REMOVE, JOIN, LEAVE, OUTPUT, APPROVE, REFUSALS) = range(31)
 PROBLEM, DONE = 2, 3
 DETACH, SHELL, BUILTIN = 8, 32, 512
 
@@ -54,20 +54,22 @@ def secret(entry):
     return text(path) + text(name) + b"\1" + text(value) + u32(1)
 
 
-def frame(body, kind=1, version=2):
+def frame(body, kind=1, version=3):
     return b"GW" + bytes([version, kind]) + u32(len(body)) + body
 
 
 def message(operation, *fields):
     """A field is a text, a list of texts, a flag, a 32-bit number, or bytes that go as they are."""
     encoders = {str: text, list: items, bool: lambda flag: bytes([flag]), int: u32, bytes: bytes}
-    return frame(u32(operation) + b"".join(encoders[type(field)](field) for field in fields))
+    return frame(u32(operation) + b"".join(encoders[type(field)](field) for field in fields),
+                 version=2 if operation in (GUARD, LEASE) else 3)
 
 
-def options(base="", allocation="", gpus="", devices=(), kept="", kept_use=0):
+def options(base="", allocation="", gpus="", devices=(), kept="", kept_use=0, joins=(),
+            docker_socket=False, parent=""):
     return (b"".join(map(text, (base, "", "", allocation, gpus, "", ""))) + items(devices)
-            + items([]) * 5 + b"\0\0" + items([]) + text(kept) + u32(kept_use)
-            + bytes(56))
+            + items([]) * 5 + b"\0\0" + items(joins, lambda name: text(name) + items([]))
+            + text(kept) + u32(kept_use) + bytes(56) + bytes([docker_socket]) + text(parent))
 
 
 def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), profile="", user="",

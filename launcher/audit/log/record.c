@@ -42,6 +42,7 @@ static const char *const member_keys[R_MEMBERS + 1] = {
 	"joins",
 	"kept",
 	"health_check",
+	"parent",
 };
 
 void record_parse(struct record *record, struct slice line)
@@ -51,6 +52,9 @@ void record_parse(struct record *record, struct slice line)
 			  !RECORD_NUMBER(record, R_SEQ) || !RECORD_HAS(record, R_PREV);
 	if (record->damaged)
 		memset(record->members, 0, sizeof record->members);
+	/* To the readers, a record with a host is one of traffic. */
+	if (RECORD_HAS(record, R_HOST) && RECORD_IS(record, R_EVENT, "approval"))
+		record->members[R_HOST] = (struct slice){ 0 };
 }
 
 const char *record_text_of(const struct record *record, const char *key)

@@ -46,6 +46,7 @@ enum member {
 	R_JOINS,
 	R_KEPT,
 	R_HEALTH_CHECK,
+	R_PARENT,
 	R_MEMBERS
 };
 

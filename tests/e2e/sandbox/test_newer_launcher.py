@@ -39,7 +39,7 @@ def ana(broker, world):
             upstream.settimeout(None)
             return join(launcher, upstream)
         receive(launcher, struct.unpack("<I", receive(launcher, 8)[0][4:])[0])
-        send(launcher, 3, wire.PROBLEM, b"".join(map(wire.text, ("bad-version", "", "too old"))))
+        send(launcher, 4, wire.PROBLEM, b"".join(map(wire.text, ("bad-version", "", "too old"))))
 
     with unix_server(path, take):
         path.chmod(0o666)
