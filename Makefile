@@ -26,9 +26,14 @@ GUEST = $(call sources,guest/*)
 SOURCES = $(SHARED) $(LAUNCHER) $(API) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY)
 LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
 HELPERS = gangway-init gangway-logger gangway-proxy-link $(addprefix gangway-,$(HELPER_NAMES))
+# For --docker, the API's server runs inside a sandbox, whose image may have no library. Where a
+# system lacks one of these as an archive, all else still builds, and --docker is refused.
+STATIC_API_LIBS = microhttpd archive z bz2 lzma zstd acl json-c yaml sodium
+archive_of = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
+STATIC_API := $(if $(strip $(foreach name,$(STATIC_API_LIBS),$(if $(call archive_of,$(name)),,lacks))),,gangway-api-static)
 
 .PHONY: all clean size
-all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS))
+all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS) $(STATIC_API))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -51,8 +56,7 @@ $(BUILD)/static/shared.a: $(SHARED:%.c=$(BUILD)/static/%.o)
 
 $(BUILD)/gangway: $(call objects,$(LAUNCHER)) $(BUILD)/obj/shared.a
 # Loading each of these would add a twentieth to every command's time. Not every system has them static.
-$(BUILD)/gangway: LIBS = $(foreach name,json-c yaml sodium,$(if $(filter /%,$(shell \
-	$(CC) -print-file-name=lib$(name).a)),-l:lib$(name).a,-l$(name)))
+$(BUILD)/gangway: LIBS = $(foreach name,json-c yaml sodium,$(if $(call archive_of,$(name)),-l:lib$(name).a,-l$(name)))
 $(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
 $(BUILD)/gangway-api: $(call objects,$(API)) $(BUILD)/obj/launcher.a $(BUILD)/obj/shared.a
 $(BUILD)/gangway-api: LIBS += -lmicrohttpd -larchive
@@ -69,6 +73,18 @@ $(addprefix $(BUILD)/,gangway gangway-api gangwayd gangway-proxy $(filter-out ga
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a
 	$(LINK) -static-pie $^ -lseccomp -o $@
+
+# It serves no TLS and asks for no account, so whatever would call those aborts, and is left out.
+TLS_SETUP = gnutls_global_init gnutls_global_deinit
+UNUSED_CALLS = $(filter-out $(TLS_SETUP),$(sort $(shell nm -u --quiet $(call archive_of,microhttpd) | grep -o 'gnutls_\w*'))) \
+	getpwuid getpwnam getgrgid getgrnam getgrouplist getpwent setpwent endpwent
+$(BUILD)/gangway-api-static: $(call objects,$(API)) $(BUILD)/obj/launcher.a $(BUILD)/obj/shared.a
+ifdef INSTRUMENT # which cannot be linked statically either
+	env -i PATH="$$PATH" $(MAKE) -s -j$$(nproc) build/$(@F) && cp -f build/$(@F) $@
+else
+	$(LINK) -static-pie -pthread $(UNUSED_CALLS:%=-Wl,--defsym=%=abort) \
+		$(TLS_SETUP:%=-Wl,--defsym=%=connection_skip_tls) $^ $(STATIC_API_LIBS:%=-l%) -o $@
+endif
 
 $(BUILD)/gangway-docker: | $(BUILD)/gangway
 	ln -sf gangway $@

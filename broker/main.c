@@ -6,6 +6,7 @@
 #include "broker/clients/logger.h"
 #include "broker/host/host.h"
 #include "broker/requests/accept.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/recover.h"
 #include "broker/sandbox/roll_call.h"
@@ -99,6 +100,7 @@ int main(int argc, char **argv)
 		errx(1, "cannot start a thread");
 	audit_notice(&(struct notice){ NOTICE_BROKER_START, .subject = host.id }, false);
 	policy_enforce(first, table_wake);
+	children_accept_calls = accept_calls_of_parent;
 	recover_sandboxes();
 
 	if (!thread_start(sweep_forever, NULL) || !thread_start(roll_call_forever, NULL) ||

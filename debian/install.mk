@@ -9,7 +9,7 @@ SERVICES = gangway.service gangway-proxy.service gangway-engine.service
 PROGRAM_FILES = $(foreach name,gangway gangway-api,$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
 	debian/gangway-engine:$(PREFIX)/sbin/gangway-engine \
 	$(foreach name,prolog epilog,slurm/$(name):$(PREFIX)/share/gangway/slurm/$(name)) \
-	$(foreach name,gangwayd gangway-proxy $(HELPERS),$(BUILD)/$(name):$(PRIVATE)/$(name))
+	$(foreach name,gangwayd gangway-proxy $(HELPERS) $(STATIC_API),$(BUILD)/$(name):$(PRIVATE)/$(name))
 DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	$(foreach doc,README.md SECURITY.md CHANGELOG.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc)) \
 	docs/completion/gangway.bash:$(PREFIX)/share/bash-completion/completions/gangway \

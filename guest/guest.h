@@ -169,6 +169,15 @@ bool ports_prepare(struct arena *arena, const struct command *command, struct sp
 bool ports_is_tunnel(strings argv);
 int ports_tunnel_main(strings argv);
 
+/* docker.c. Without --docker, these do nothing. `account` may be NULL. */
+void docker_begin(struct arena *arena, strings *env, const struct account *account);
+/* Readable when docker_start_server is due; or -1. */
+int docker_socket_to_watch(void);
+void docker_start_server(void);
+void docker_reaped(pid_t pid);
+/* Whether this is the tag of the server and all that it starts. */
+bool docker_has_tag(uint64_t tag);
+
 /* delivery.c: once the sandbox's work is over. It ends every process but the tunnels. */
 enum delivery { DELIVERY_UNDER_WAY, DELIVERY_DONE, DELIVERY_FAILED };
 

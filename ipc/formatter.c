@@ -8,6 +8,7 @@ void request_event_wire(struct wire *wire, struct request_event *event)
 	wire_u32(wire, &event->uid);
 	wire_u32(wire, &event->pid);
 	wire_string(wire, &event->user);
+	wire_if_given(wire, &event->parent);
 	problem_wire(wire, &event->problem);
 	message_wire(wire, &event->message);
 	wire_string(wire, &event->profile);

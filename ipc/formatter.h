@@ -44,6 +44,7 @@ struct request_event {
 	const char *policy; /* its hash */
 	uint32_t uid, pid;
 	const char *user;
+	const char *parent;	/* the sandbox that the request came from; or NULL */
 	struct problem problem; /* ERROR_NONE if the request is allowed */
 	/* As far as it was judged. Each variable's value is its fingerprint, or NULL. */
 	struct message message;

@@ -24,6 +24,7 @@
 /* In the state directory. */
 #define SANDBOXES_DIR "sandboxes"
 #define RESOURCES_DIR "resources"
+#define API_DIR "api"	      /* root's, with a copy of GUEST_API_PROGRAM */
 #define STORAGE_DIR "storage" /* root's alone */
 
 struct host {
@@ -35,6 +36,7 @@ struct host {
 	char engine_misfit[64]; /* what the engine is, if its socket's place says that it cannot
 				   work */
 	char guest_program[PATH_MAX]; /* the path that the engine binds into each sandbox */
+	char api_directory[PATH_MAX]; /* and this one into each parent; empty if there is none */
 	char id[17];		      /* tells our containers from another broker's */
 
 	uint32_t uid, gid; /* the broker's own account */

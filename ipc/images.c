@@ -6,6 +6,13 @@ void find_question_wire(struct wire *wire, struct find_question *question)
 	wire_u32(wire, &question->owner);
 	wire_string(wire, &question->name);
 	wire_string(wire, &question->base);
+	wire_if_given(wire, &question->maker);
+}
+
+void makers_question_wire(struct wire *wire, struct makers_question *question)
+{
+	wire_strings(wire, &question->live);
+	wire_i64(wire, &question->asked);
 }
 
 void list_question_wire(struct wire *wire, struct list_question *question)
@@ -13,6 +20,7 @@ void list_question_wire(struct wire *wire, struct list_question *question)
 	wire_u32(wire, &question->request.owner);
 	wire_bool(wire, &question->request.all_users);
 	wire_bool(wire, &question->request.with_cache);
+	wire_if_given(wire, &question->maker);
 	wire_strings(wire, &question->in_use);
 }
 
@@ -21,6 +29,7 @@ void change_question_wire(struct wire *wire, struct change_question *question)
 	wire_u32(wire, &question->owner);
 	message_wire(wire, &question->message);
 	wire_string(wire, &question->profile);
+	wire_if_given(wire, &question->maker);
 	wire_u64(wire, &question->quota.count);
 	wire_u64(wire, &question->quota.size);
 	wire_strings(wire, &question->in_use);

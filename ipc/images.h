@@ -19,23 +19,35 @@ enum images_frame {
 	IMAGES_FINISH,	    /* struct finish_question; back, nothing */
 	IMAGES_LIST_TRASH,  /* back, the layers that the engine is to delete */
 	IMAGES_EMPTY_TRASH, /* the ID of layers that the engine no longer has; back, the rest */
+	IMAGES_END_MAKERS,  /* struct makers_question; back, nothing */
 };
 
 struct find_question {
 	uint32_t owner;
 	const char *name; /* in full */
 	const char *base; /* that the policy has judged, and so must be the true one */
+	const char
+		*maker; /* in each question, as in `struct own_image`: only its images are seen */
+};
+
+/* The images of every other maker go. */
+struct makers_question {
+	strings live;
+	int64_t asked; /* on the wall clock. A later image may be of a maker that is not listed yet
+			*/
 };
 
 struct list_question {
 	struct own_images_request request;
 	strings in_use; /* the IDs of the images of the owner's sandboxes */
+	const char *maker;
 };
 
 struct change_question {
 	uint32_t owner;
 	struct message message; /* OP_SAVE, OP_TAG or OP_RMI */
 	const char *profile;	/* that has allowed a save or a tag */
+	const char *maker;
 	struct storage_quota quota;
 	strings in_use;
 
@@ -67,6 +79,7 @@ struct finish_question {
 };
 
 void find_question_wire(struct wire *wire, struct find_question *question);
+void makers_question_wire(struct wire *wire, struct makers_question *question);
 void list_question_wire(struct wire *wire, struct list_question *question);
 void change_question_wire(struct wire *wire, struct change_question *question);
 void image_change_wire(struct wire *wire, struct image_change *change);

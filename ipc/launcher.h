@@ -18,8 +18,8 @@
 
 #define LAUNCHER_VERSION 3
 /*
- * A guard outlives upgrades, so OP_GUARD, OP_LEASE and their FRAME_LEASE and FRAME_DONE keep this
- * version, with their numbers and their codecs.
+ * A guard outlives upgrades, so OP_GUARD, OP_LEASE and the frames that it gets from the broker keep
+ * this version, with their numbers and their codecs.
  */
 #define GUARDS_VERSION 2
 #define MAX_REQUEST_SIZE (4 * MIB)
@@ -49,6 +49,7 @@ enum launcher_frame {
 	FRAME_OUTPUT,	   /* a text: the tail of one run's output, as in `struct ending` */
 	FRAME_APPROVAL,	   /* struct approval_change */
 	FRAME_REFUSED_OF,  /* struct sandbox_refusals */
+	FRAME_CHILD,	   /* struct child_protection, both ways */
 };
 
 static inline uint8_t operation_version(enum operation operation)

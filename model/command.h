@@ -8,6 +8,14 @@
 #define GUEST_DIR "/.gangway"
 #define GUEST_PROGRAM GUEST_DIR "/init"
 #define GUEST_RUN_DIR GUEST_DIR "/run"
+/* Only with --docker: the broker, as this sandbox may use it, and the directory of the API's
+ * server. */
+#define GUEST_BROKER_NAME "broker.sock"
+#define GUEST_BROKER GUEST_RUN_DIR "/" GUEST_BROKER_NAME
+#define GUEST_API_NAME "api"
+#define GUEST_API_DIR GUEST_RUN_DIR "/" GUEST_API_NAME
+#define GUEST_API_PROGRAM "gangway-api-static"
+#define GUEST_API_WORD "--inside"	    /* with the listening socket as descriptor 3 */
 #define GUEST_DATA_MARKER GUEST_DIR "/data" /* an empty mount from among the engine's data */
 #define GUEST_SOCKET_NAME "guest.sock"
 

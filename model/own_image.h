@@ -9,6 +9,8 @@ struct own_image {
 	const char *layers; /* the ID of the one whose files it has: itself or its parent's */
 	const char *base;   /* the administrator's image that all of it started from */
 	const char *key;    /* by which a build finds it in the cache, or empty */
+	const char
+		*maker; /* the ID of the parent sandbox that alone has it; NULL for the owner's */
 	strings names, credentials;
 	uint64_t size; /* of what it adds */
 	int64_t created, used;

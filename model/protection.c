@@ -31,3 +31,20 @@ void protection_wire(struct wire *wire, struct protection *protection)
 	wire_below(wire, &protection->search, SEARCH_EXTENTS);
 	wire_bool(wire, &protection->watches_all);
 }
+
+static void wire_childs_mount(struct wire *wire, struct mount *mount)
+{
+	wire_string(wire, &mount->source);
+	wire_string(wire, &mount->target);
+	wire_u64(wire, &mount->inode);
+	wire_below(wire, &mount->type, TYPE_COUNT);
+	wire_bool(wire, &mount->read_only);
+}
+
+void protection_wire_child(struct wire *wire, struct child_protection *child)
+{
+	WIRE_LIST(wire, child->mounts, MAX_MOUNTS, wire_childs_mount);
+	WIRE_LIST(wire, child->covers, MAX_COVERS, protection_wire_cover);
+	wire_if_given(wire, &child->refusal);
+	wire_bool(wire, &child->watches_all);
+}

@@ -48,6 +48,20 @@ enum lease_descriptor {
 	LEASE_WRITES,  /* a fanotify group: which files are written through the sandbox's mounts */
 };
 
+/*
+ * A child's mounts lie in its parent's, so the parent's guard looks after them too. For each child,
+ * the broker passes a channel over the lease, with FRAME_CHILD. The guard answers with that, and
+ * then takes the child's FRAME_LEASE on the channel. A guard outlives upgrades, so these never
+ * change.
+ */
+struct child_protection {
+	mount_list mounts;   /* from the broker */
+	cover_list covers;   /* from the guard */
+	const char *refusal; /* from the guard: why it cannot hide a held value there; or NULL */
+	bool watches_all;
+};
+
+void protection_wire_child(struct wire *wire, struct child_protection *child);
 void protection_wire_cover(struct wire *wire, struct cover *cover);
 void protection_wire_secrets(struct wire *wire, variables *secrets);
 void protection_wire(struct wire *wire, struct protection *protection);

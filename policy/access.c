@@ -52,11 +52,14 @@ bool policy_admits(const struct policy *policy, const struct caller *caller,
 			is_root,
 			"only root can prune the log or change allocations; ask the administrator",
 			problem);
-	/* One of the policy_decide functions judges these. */
 	case OP_RUN:
 	case OP_START:
-	case OP_EXEC:
 	case OP_PREPARE:
+		return need(!message->work.spec.options.parent,
+			    "only its parent can start a child; run docker in that sandbox",
+			    problem);
+	/* One of the policy_decide functions judges these. */
+	case OP_EXEC:
 	case OP_IMAGE:
 	case OP_PULL:
 	case OP_SAVE:

@@ -300,7 +300,8 @@ static bool judge_sandbox(const struct judge *judge, const struct spec_request *
  */
 static bool judge_spare(const struct judge *judge, struct spec *spec)
 {
-	bool allowed = judge->profile->spares && !options_need_share(&spec->options);
+	bool allowed = judge->profile->spares && !options_need_share(&spec->options) &&
+		       !spec->options.docker_socket;
 
 	EACH(mount, spec->mounts)
 		allowed &= (mount->kind == MOUNT_BIND || mount->kind == MOUNT_WORKSPACE) &&

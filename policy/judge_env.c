@@ -1,4 +1,5 @@
 /* Which variables may cross, for decide.c. No kind that a request claims lets more cross. */
+#include "model/placeholder.h"
 #include "policy/judge.h"
 #include "policy/names.h"
 
@@ -157,7 +158,8 @@ bool policy_request_carries(const struct profile *profile, const struct request 
 	const char *others[] = { request->name,	      request->spec.workdir, command->workdir,
 				 command->entrypoint, command->job,	     command->user };
 
-	if (strlen(text) < SHORTEST_TYPED_VALUE)
+	/* A sandbox gives its children placeholders, which are no secret. */
+	if (strlen(text) < SHORTEST_TYPED_VALUE || strstr(text, PLACEHOLDER_MARK))
 		return false;
 	EACH(word, command->argv)
 		if (strstr(*word, text))

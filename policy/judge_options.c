@@ -77,11 +77,28 @@ static bool judge_hosts(const struct judge *judge, const struct spec_options *op
 	return true;
 }
 
+/* A kept container's later runs would be other parents, with none of its children. */
+static bool judge_docker_socket(const struct judge *judge, const struct spec_options *options)
+{
+	if (!options->docker_socket)
+		return true;
+	if (!judge->profile->docker_socket)
+		return judge_deny(judge, "docker_socket", ERROR_DOCKER_NOT_ALLOWED,
+				  "profile '%s' gives a sandbox no Docker of its own; leave out "
+				  "--docker, or ask "
+				  "the administrator",
+				  judge->profile->name);
+	return !options->kept || problem_fail(judge->problem, ERROR_BAD_REQUEST,
+					      "a container that stays cannot have a Docker of its "
+					      "own; use 'gangway start'");
+}
+
 bool judge_options(const struct judge *judge, const struct request *request)
 {
 	const struct spec_options *options = &request->spec.options;
 
-	return judge_allocation(judge, options) && judge_devices(judge, options) &&
-	       judge_ports(judge, request) && judge_hosts(judge, options) &&
-	       judge_joins(judge, options->joins) && judge_kept(judge, request);
+	return judge_allocation(judge, options) && judge_docker_socket(judge, options) &&
+	       judge_devices(judge, options) && judge_ports(judge, request) &&
+	       judge_hosts(judge, options) && judge_joins(judge, options->joins) &&
+	       judge_kept(judge, request);
 }

@@ -159,6 +159,8 @@ bool policy_allows_rerun(const struct sandbox_info *last, const struct sandbox_i
 			 struct problem *problem)
 {
 	return (streq(last->spec.profile, next->spec.profile) &&
+		streq(text_or_empty(last->spec.options.parent),
+		      text_or_empty(next->spec.options.parent)) &&
 		last->spec.identity == next->spec.identity && streq(last->image, next->image) &&
 		streq(text_or_empty(last->spec.options.base),
 		      text_or_empty(next->spec.options.base))) ||

@@ -1,6 +1,6 @@
 # demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev \
-	libssl-dev libmnl-dev libmicrohttpd-dev libarchive-dev
+	libssl-dev libmnl-dev libmicrohttpd-dev libarchive-dev libzstd-dev libacl1-dev liblzma-dev libbz2-dev zlib1g-dev
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl \
 	e2fsprogs
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring

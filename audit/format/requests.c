@@ -90,6 +90,8 @@ static void add_options(struct draft *draft, const struct spec_options *options)
 		json_add_texts(draft->record, "joins", joins);
 	if (options->kept)
 		json_add_text(draft->record, "kept", options->kept);
+	if (options->docker_socket)
+		json_add_bool(draft->record, "docker_socket", true);
 	add_list_if_any(draft, "hosts", hosts);
 	add_list_if_any(draft, "ulimits", ulimits);
 	add_list_if_any(draft, "tmpfs", options->wanted_tmpfs);
@@ -575,6 +577,9 @@ struct formatted format_request(struct arena *arena, const struct request_event 
 	json_add_text(record, "user", event->user);
 	json_add_number(record, "pid", event->pid);
 	json_add_text(record, "policy", event->policy);
+	if (event->parent)
+		json_add_text(record, "parent",
+			      arena_format(arena, "%.*s", SHORT_ID_LENGTH, event->parent));
 	if (operation_is_work(event->message.operation) &&
 	    streq(event->message.work.context, "gateway"))
 		json_add_text(record, "context", "gateway");

@@ -97,3 +97,12 @@ void images_empty_trash(const char *layers)
 			  WIRE_ENCODE(&arena, wire_string, &layers), &(struct frame){ 0 },
 			  &(struct problem){ 0 });
 }
+
+bool images_end_makers(struct makers_question question)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+
+	return helper_ask(&images, &arena, IMAGES_END_MAKERS,
+			  WIRE_ENCODE(&arena, makers_question_wire, &question),
+			  &(struct frame){ 0 }, &(struct problem){ 0 });
+}

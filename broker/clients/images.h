@@ -18,3 +18,4 @@ MUST_USE bool images_finish(int channel, struct finish_question question, struct
 strings images_trash(struct arena *arena);
 /* The engine no longer has these. */
 void images_empty_trash(const char *layers);
+MUST_USE bool images_end_makers(struct makers_question question);

@@ -67,6 +67,9 @@ static void add_process(const struct creation *creation)
 	json_add_text(creation->env, NULL, arena_format(creation->arena, "HOME=%s", sandbox->home));
 	json_add_bool(add_bind(creation, host.guest_program, program), "ReadOnly", true);
 	add_own_file(creation, "", GUEST_RUN_DIR);
+	if (sandbox->spec.options.docker_socket && !creation->plan->utility_words.n)
+		json_add_bool(add_bind(creation, host.api_directory, GUEST_API_DIR), "ReadOnly",
+			      true);
 }
 
 /*

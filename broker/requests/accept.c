@@ -11,10 +11,12 @@
 #include "common/prompt.h"
 #include "common/threads.h"
 #include "policy/access.h"
+#include "policy/children.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -29,6 +31,8 @@
 /* Starting a thread for each command would add a tenth to its time, so a few wait in accept. */
 #define IDLE_THREADS 4
 #define SHORTAGE_PAUSE 10
+/* So that a sandbox cannot take all of its owner's connections. */
+#define MOST_CALLS_OF_A_PARENT (MAX_CONNECTIONS_PER_USER / 2)
 
 static atomic_uint accepting;
 
@@ -136,6 +140,10 @@ static bool admit(struct call *call)
 		return problem_fail(problem, ERROR_TOO_LARGE,
 				    "you are in more than %d groups; leave some", MAX_GROUPS);
 
+	/* The process that connected may be any of the sandbox's users. */
+	if (call->parent)
+		call->caller = call->parent_info.owner;
+
 	bool named = accounts_name(&call->arena, &call->caller, &call->policy->policy, problem);
 	/* A directory service that is down may deny all knowledge of a sandbox's owner. */
 	bool nameless_owner = !named && table_usage(call->caller.uid).sandboxes;
@@ -189,6 +197,14 @@ static struct resource_change resource_asked_for(const struct message *message)
 	return (struct resource_change){ 0 };
 }
 
+static bool is_admitted(struct call *call)
+{
+	return call->parent ? policy_admits_from_parent(&call->arena, &call->parent_info,
+							&call->message, &call->problem)
+			    : policy_admits(&call->policy->policy, &call->caller, &call->message,
+					    &call->problem);
+}
+
 static bool handle(struct call *call)
 {
 	const struct message *message = &call->message;
@@ -198,9 +214,11 @@ static bool handle(struct call *call)
 		return false;
 	}
 	call->record_kind = operations[message->operation].record_kind;
+
+	const bool may_go_on = is_admitted(call);
+
 	call->resource = resource_asked_for(message);
-	if (policy_admits(&call->policy->policy, &call->caller, message, &call->problem) &&
-	    operations[message->operation].handle(call))
+	if (may_go_on && operations[message->operation].handle(call))
 		return true;
 	if (call->record_kind && !call->needs_no_denial)
 		record_refusal(call, call->record_kind);
@@ -265,6 +283,13 @@ static bool take(int fd)
 	return relieved;
 }
 
+static void turn_away(int fd)
+{
+	FRAME_SEND(fd, LAUNCHER_VERSION, FRAME_PROBLEM, problem_wire, (struct problem *)&busy,
+		   clock_now());
+	prompt_close_urgently(&fd);
+}
+
 /* Of the threads that have nothing to do, those beyond a few end. */
 static bool is_surplus(void)
 {
@@ -283,9 +308,7 @@ static void *accept_calls(void *unused)
 		if (fd < 0) {
 			poll(NULL, 0, SHORTAGE_PAUSE);
 		} else if (!take(fd)) {
-			FRAME_SEND(fd, LAUNCHER_VERSION, FRAME_PROBLEM, problem_wire,
-				   (struct problem *)&busy, clock_now());
-			prompt_close_urgently(&fd);
+			turn_away(fd);
 		}
 	} while (!is_surplus());
 	return unused;
@@ -294,4 +317,64 @@ static void *accept_calls(void *unused)
 bool accept_start(void)
 {
 	return thread_start(accept_calls, NULL);
+}
+
+static void end_call_of_parent(struct call *call)
+{
+	budget_disconnect(call->counted_uid);
+	call->parent->calls--;
+	sandbox_release(call->parent);
+	free(call);
+}
+
+static void *serve_parent(void *argument)
+{
+	struct call *call = argument;
+
+	sandbox_await(call->parent, SANDBOX_READY, READY_DEADLINE);
+	if (sandbox_describe(call->parent, &call->parent_info) == SANDBOX_READY)
+		serve(call);
+	else
+		prompt_close(&call->fd);
+	end_call_of_parent(call);
+	return NULL;
+}
+
+/* The connections that are kept for stopping stay the owner's. */
+static bool take_from_parent(struct sandbox *parent, int fd)
+{
+	const uint32_t owner = parent->info.owner.uid;
+	const enum admission admission =
+		parent->calls < MOST_CALLS_OF_A_PARENT ? budget_connect(owner) : REFUSED;
+	struct call *call = admission == ADMITTED ? calloc(1, sizeof *call) : NULL;
+
+	if (!call) {
+		if (admission != REFUSED)
+			budget_disconnect(owner);
+		return false;
+	}
+	*call = (struct call){ .fd = fd, .counted_uid = owner, .parent = parent };
+	sandbox_hold(parent);
+	parent->calls++;
+	if (thread_start(serve_parent, call))
+		return true;
+	end_call_of_parent(call);
+	return false;
+}
+
+void *accept_calls_of_parent(void *held)
+{
+	struct sandbox *parent = held;
+
+	while (fd_wait(parent->listener, POLLIN, NEVER), !parent->ending) {
+		int fd = accept4(parent->listener, NULL, NULL, SOCK_CLOEXEC);
+
+		if (fd >= 0 && take_from_parent(parent, fd))
+			continue;
+		if (fd >= 0)
+			turn_away(fd);
+		poll(NULL, 0, SHORTAGE_PAUSE);
+	}
+	sandbox_release(parent);
+	return NULL;
 }

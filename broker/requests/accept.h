@@ -5,3 +5,5 @@
 
 /* Starts a thread that accepts callers. It starts more as they are needed. */
 bool accept_start(void);
+/* For children_accept_calls. */
+void *accept_calls_of_parent(void *held);

@@ -53,7 +53,7 @@ static bool decide_work(struct call *call, const struct policy *policy)
 	if (request->withheld)
 		return without_values(call);
 	/* A running sandbox's own variables are names only. */
-	if (!complete_values(call, decision->command.env) ||
+	if (!call_inherit(call) || !complete_values(call, decision->command.env) ||
 	    (request->operation != OP_EXEC && !complete_values(call, decision->spec.env)))
 		return false;
 	/* For what is still to come: its record, and the copy that goes to the guest. */
@@ -97,7 +97,7 @@ struct ending call_ending(struct call *call, const char *name)
 	/* The end of one that is still being removed is not known yet. */
 	if (call->sandbox)
 		sandbox_await(call->sandbox, SANDBOX_GONE, ENDING_DEADLINE);
-	return endings_find(&call->arena, call->caller.uid, name);
+	return endings_find(&call->arena, call->caller.uid, call_parent_id(call), name);
 }
 
 /* Callers rely on this code meaning that their command did not run. */
@@ -114,7 +114,7 @@ bool call_lacks_sandbox(struct call *call, const char *name, bool only_looks)
 
 bool call_check_link(struct call *call, const char *name)
 {
-	struct sandbox *other = table_find(call->caller.uid, name);
+	struct sandbox *other = call_find_sandbox(call, name);
 	/* A sandbox's profile never changes, so this needs no lock. */
 	bool fits = policy_allows_link(&call->decision.spec, name, other ? &other->info.spec : NULL,
 				       &call->problem);
@@ -136,5 +136,5 @@ bool call_name_guard(struct call *call, const struct sandbox_info *sandbox)
 {
 	const char *address = sandbox->guard;
 
-	return !*address || CALL_REPLY(call, FRAME_GUARD, wire_string, &address);
+	return !*address || call->parent || CALL_REPLY(call, FRAME_GUARD, wire_string, &address);
 }

@@ -12,6 +12,9 @@ struct call {
 	size_t charged;	      /* of their memory */
 	size_t reserved;      /* of that, for what is not in the arena */
 	struct caller caller;
+	/* If it came to a parent's socket: that sandbox, held. `caller` is then its owner. */
+	struct sandbox *parent;
+	struct sandbox_info parent_info;
 	struct message message;
 	size_t request_size;
 	enum record_kind record_kind;
@@ -78,6 +81,24 @@ bool call_name_guard(struct call *call, const struct sandbox_info *sandbox);
 #define READY_DEADLINE clock_after(5 * MINUTE)
 #define ENDING_DEADLINE clock_after(3 * SECOND)
 #define REMOVAL_DEADLINE clock_after(2 * MINUTE)
+
+/* parent.c: what differs for a call from a parent. For any other call, these change nothing. */
+/* The ID of the parent, or NULL. */
+const char *call_parent_id(const struct call *call);
+/* Whether the caller may know of a thing that this parent has made. `parent` may be NULL. */
+bool call_sees(const struct call *call, const char *parent);
+/* As table_find, for the caller's sandboxes. */
+struct sandbox *call_find_sandbox(struct call *call, const char *name);
+/* These give them the names and the paths that the caller knows. */
+struct sandbox_info call_show_sandbox(struct call *call, struct sandbox_info info);
+struct resource call_show_resource(struct call *call, struct resource resource);
+/* The part of the policy that the caller can use. */
+struct policy call_policy(struct call *call, struct arena *arena);
+/* After the decision: a child gets no credential and no time that its parent lacks. */
+MUST_USE bool call_inherit(struct call *call);
+/* Before it: a child gets its parent's guard and covers. `*guard` is left as it is if it needs
+ * none. */
+MUST_USE bool call_inherit_guard(struct call *call, int *guard);
 
 /* image.c: finds the decided image, pulling it if the profile allows. */
 MUST_USE bool call_find_image(struct call *call, bool may_pull, struct image_info *image);

@@ -69,6 +69,8 @@ static bool find_image(struct call *call, bool may_pull, struct image_info *imag
 		kept ? resources_find(holdings.all, RESOURCE_CONTAINER, kept) : NULL;
 	struct problem problem;
 
+	if (found && !call_sees(call, found->parent))
+		found = NULL;
 	if (found && call_find_image_of(call, &found->container.sandbox, image, &problem))
 		return true;
 	if (!found || problem.code == ERROR_IMAGE_MISSING)
@@ -81,15 +83,18 @@ static bool find_image(struct call *call, bool may_pull, struct image_info *imag
 static bool create(struct call *call)
 {
 	bool is_spare = call->message.operation == OP_PREPARE;
+	OWNED_PEER_FD int parents_guard = -1;
 	struct image_info image;
 
-	if (!command_check_flags(call) || !call_decide(call) || !check_links(call) ||
-	    !find_image(call, !is_spare, &image) || !complete_argv(call, &image))
+	if (!command_check_flags(call) || !call_inherit_guard(call, &parents_guard) ||
+	    !call_decide(call) || !check_links(call) || !find_image(call, !is_spare, &image) ||
+	    !complete_argv(call, &image))
 		return false;
 
 	struct launch launch = { .arena = &call->arena,
 				 .caller = &call->caller,
 				 .caller_fd = call->fd,
+				 .guard_fd = call->parent ? parents_guard : call->fd,
 				 .request = &call->message.work,
 				 .decision = &call->decision,
 				 .policy = &call->policy->policy,
@@ -143,6 +148,7 @@ static bool announce(struct call *call)
 	struct sandbox_info info;
 
 	sandbox_describe(call->sandbox, &info);
+	info = call_show_sandbox(call, info);
 	return CALL_REPLY(call, FRAME_SANDBOX, sandbox_wire, &info);
 }
 

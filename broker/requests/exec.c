@@ -75,7 +75,7 @@ bool request_exec(struct call *call)
 	if (!call->message.work.command.argv.n)
 		return problem_fail(&call->problem, ERROR_NO_COMMAND,
 				    "there is no command; give one after the sandbox's name");
-	call->sandbox = table_find(call->caller.uid, call->message.work.name);
+	call->sandbox = call_find_sandbox(call, call->message.work.name);
 	if (call->sandbox)
 		sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE);
 	if (!call->sandbox || (counts && !sandbox_begin_command(call->sandbox)))

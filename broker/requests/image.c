@@ -24,10 +24,10 @@ bool call_find_image(struct call *call, bool may_pull, struct image_info *image)
 	 * The policy has judged the base and not the name, so the engine must not be asked for it.
 	 */
 	if (base)
-		return images_find(
-			&call->arena,
-			(struct find_question){ call->caller.uid, decision->image, base }, image,
-			problem);
+		return images_find(&call->arena,
+				   (struct find_question){ call->caller.uid, decision->image, base,
+							   call_parent_id(call) },
+				   image, problem);
 	if (engine_inspect_image(&call->arena, decision->image, image, problem))
 		return true;
 	/* An engine that cannot work at all is a better reason than a missing image. */
@@ -51,8 +51,9 @@ bool call_find_image_of(struct call *call, const struct sandbox_info *sandbox,
 					hash_digits(sandbox->image_id));
 
 	return base ? images_find(&call->arena,
-				  (struct find_question){ call->caller.uid, name, base }, image,
-				  problem)
+				  (struct find_question){ call->caller.uid, name, base,
+							  sandbox->spec.options.parent },
+				  image, problem)
 		    : engine_inspect_image(&call->arena, sandbox->image_id, image, problem);
 }
 
@@ -77,7 +78,7 @@ static bool is_allowed(const struct policy *own, const char *tag)
 bool request_images(struct call *call)
 {
 	OWNED_ARENA struct arena scratch = { 0 }; /* the caller is not charged for the others */
-	const struct policy own = policy_for_caller(&scratch, &call->policy->policy, &call->caller);
+	const struct policy own = call_policy(call, &scratch);
 	listed_images all = { 0 }, allowed = { 0 };
 
 	if (!engine_list_images(&scratch, &all, &call->problem))

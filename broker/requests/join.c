@@ -29,7 +29,7 @@ static bool find_subject(struct call *call, struct subject *subject)
 	struct holdings *holdings = &subject->holdings;
 	struct sandbox_info info;
 
-	call->sandbox = table_find(call->caller.uid, name);
+	call->sandbox = call_find_sandbox(call, name);
 	if (call->sandbox &&
 	    sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE) != SANDBOX_READY)
 		return call_lacks_sandbox(call, name, false);
@@ -41,7 +41,8 @@ static bool find_subject(struct call *call, struct subject *subject)
 	}
 	subject->container = resources_find(holdings->all, RESOURCE_CONTAINER, name);
 	if (!call->sandbox &&
-	    (!subject->container || holdings_users(holdings, subject->container).n))
+	    (!subject->container || !call_sees(call, subject->container->parent) ||
+	     holdings_users(holdings, subject->container).n))
 		return call_lacks_sandbox(call, name, false);
 	subject->info = sandbox_copy_info(
 		&call->arena, call->sandbox ? &info : &subject->container->container.sandbox);

@@ -21,14 +21,17 @@ static bool send_each(struct call *call, struct list_request request, sandbox_se
 		/* Just after a restart, its guest has yet to dial again. */
 		if (sandbox_describe(*sandbox, &info) == SANDBOX_ADOPTING)
 			sandbox_await(*sandbox, SANDBOX_READY, READY_DEADLINE);
-		if (ok && sandbox_describe(*sandbox, &info) ==
-				  (request.spares ? SANDBOX_SPARE : SANDBOX_READY)) {
+		if (ok &&
+		    sandbox_describe(*sandbox, &info) ==
+			    (request.spares ? SANDBOX_SPARE : SANDBOX_READY) &&
+		    call_sees(call, info.spec.options.parent)) {
 			info.container = (*sandbox)->process.container;
 			info.lost = proxy_link_lost_names(*sandbox, &call->arena);
 			info.approvals = policy_approvals_in_force(
 				&call->arena, &call->policy->policy, &info, clock_wall());
 			if (info.owner.uid != call->caller.uid)
 				info.guard = "";
+			info = call_show_sandbox(call, info);
 			ok = send(call, &info);
 		}
 		sandbox_release(*sandbox);
@@ -79,7 +82,8 @@ static bool send_changes(struct call *call, struct subscriber *subscriber)
 bool request_watch(struct call *call)
 {
 	OWNED_FD int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	struct subscriber subscriber = { call->caller.uid, wake };
+	struct subscriber subscriber = { call->caller.uid, wake,
+					 call->parent ? &call->parent_info : NULL };
 
 	if (wake < 0)
 		return problem_fail(&call->problem, ERROR_BUSY,

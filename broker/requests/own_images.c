@@ -37,6 +37,7 @@ bool call_begin_image_change(struct call *call, int channel, struct change_quest
 
 	question.owner = owner_of_change(call);
 	question.message = call->message;
+	question.maker = call_parent_id(call);
 	if (profile) {
 		question.profile = profile->name;
 		question.quota = profile->own_images;
@@ -88,7 +89,7 @@ bool request_rmi(struct call *call)
 
 bool request_own_images(struct call *call)
 {
-	struct list_question question = { call->message.own_images };
+	struct list_question question = { call->message.own_images, .maker = call_parent_id(call) };
 	struct own_list list = { 0 };
 
 	return find_images_in_use(call, question.request.owner, &question.in_use, &call->problem) &&

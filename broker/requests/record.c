@@ -87,6 +87,9 @@ static bool format(struct call *call, struct arena *arena, struct request_event 
 		event->resource = call->resource;
 	if (call->sandbox)
 		sandbox_secrets(call->sandbox, arena, &event->secrets);
+	if (call->parent)
+		sandbox_secrets(call->parent, arena, &event->secrets);
+	event->parent = call_parent_id(call);
 	add_subject(call, arena, event);
 	EACH(profile, call->policy->policy.profiles) {
 		if (decision->profile && decision->profile != profile)

@@ -8,6 +8,13 @@
 /* A caller who has seen a container's command end expects to find it stopped. */
 #define SETTLING_DEADLINE clock_after(30 * SECOND)
 
+static bool send_resource(struct call *call, const struct resource *resource)
+{
+	struct resource shown = call_show_resource(call, *resource);
+
+	return CALL_REPLY(call, FRAME_RESOURCE, resource_wire, &shown);
+}
+
 static bool send_those_of(struct call *call, uint32_t owner)
 {
 	const struct resources_request *request = &call->message.resources;
@@ -18,7 +25,7 @@ static bool send_those_of(struct call *call, uint32_t owner)
 	    !call_charge(call, holdings.arena.size))
 		return false;
 	EACH(resource, holdings.all) {
-		if (resource->kind != request->kind)
+		if (resource->kind != request->kind || !call_sees(call, resource->parent))
 			continue;
 		resource->users = holdings_users(&holdings, resource);
 		if (resource->kind == RESOURCE_VOLUME && request->with_sizes &&
@@ -26,7 +33,7 @@ static bool send_those_of(struct call *call, uint32_t owner)
 				 (struct entry_question){ owner, resource->name }, &resource->size,
 				 &call->problem))
 			return false;
-		if (!CALL_REPLY(call, FRAME_RESOURCE, resource_wire, resource))
+		if (!send_resource(call, resource))
 			return false;
 	}
 	return true;
@@ -54,7 +61,8 @@ bool request_output(struct call *call)
 
 	const struct resource *found =
 		resources_find(holdings.all, RESOURCE_CONTAINER, call->message.view.sandbox);
-	const strings runs = found ? found->container.runs : (strings){ 0 };
+	const strings runs =
+		found && call_sees(call, found->parent) ? found->container.runs : (strings){ 0 };
 
 	EACH(run, runs) {
 		OWNED_ARENA struct arena scratch = { 0 };
@@ -94,11 +102,12 @@ bool request_create(struct call *call)
 			"a network named '%s' already exists; use it, or choose another name",
 			request->name);
 	if (found)
-		return CALL_REPLY(call, FRAME_RESOURCE, resource_wire, found);
+		return send_resource(call, found);
 
 	struct resource made = holdings_describe_new(&holdings, request->kind, &call->caller,
 						     profile->name, request->name);
 
+	made.parent = call_parent_id(call);
 	made.labels = request->labels;
 	made.volume.is_anonymous = request->is_anonymous;
 	made.network.is_internal = request->is_internal;
@@ -107,7 +116,7 @@ bool request_create(struct call *call)
 		volumes_open_disk(&call->policy->policy, &call->decision, call->caller.uid, true,
 				  problem)) &&
 	       record(call, &made, "made") && holdings_add(&holdings, &made, problem) &&
-	       CALL_REPLY(call, FRAME_RESOURCE, resource_wire, &made);
+	       send_resource(call, &made);
 }
 
 bool request_remove(struct call *call)
@@ -125,7 +134,7 @@ bool request_remove(struct call *call)
 
 	struct resource *found = resources_find(holdings.all, request->kind, request->key);
 
-	if (!found)
+	if (!found || !call_sees(call, found->parent))
 		return problem_fail(&call->problem, missing[request->kind],
 				    "there is no %s '%.128s'; see 'gangway %s ls'", kind,
 				    request->key, kind);

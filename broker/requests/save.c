@@ -187,7 +187,7 @@ bool request_save(struct call *call)
 	const char *name = call->message.save.sandbox;
 	struct sandbox_info info;
 
-	call->sandbox = table_find(call->caller.uid, name);
+	call->sandbox = call_find_sandbox(call, name);
 	if (call->sandbox)
 		sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE);
 	if (!call->sandbox || !sandbox_begin_command(call->sandbox))

@@ -7,8 +7,20 @@
 #include "broker/requests/call.h"
 #include "broker/sandbox/root.h"
 
+/* A sandbox's own Docker needs no more. */
+static bool send_engine_only(struct call *call)
+{
+	struct broker_status status = { GANGWAY_VERSION };
+
+	(void)!engine_describe(&status.engine, &status.engine_problem);
+	return CALL_REPLY(call, FRAME_STATUS, status_wire, &status);
+}
+
 bool request_status(struct call *call)
 {
+	if (call->parent)
+		return send_engine_only(call);
+
 	struct broker_status status = { GANGWAY_VERSION, .landlock_abi = host.landlock_abi,
 					.engine_gid = host.engine_gid,
 					.usage = table_usage(call->caller.uid) };

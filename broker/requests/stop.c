@@ -1,5 +1,6 @@
 /* stop: needs only the kernel's uid. It asks no policy, and no record must be on disk first. */
 #include "broker/requests/call.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/guest_link.h"
 
 /*
@@ -31,10 +32,14 @@ bool request_stop(struct call *call)
 	const struct stop_request *request = &call->message.stop;
 	sandbox_list list = { 0 };
 
-	if (request->all) {
+	if (request->all && call->parent) {
+		list = children_list(&call->arena, call->parent);
+	} else if (request->all) {
 		table_end_spares(&request->owner);
 		list = table_list(&call->arena, &request->owner, false);
-	} else if (!(*PUSH(&call->arena, list) = table_find(request->owner, request->sandbox))) {
+	} else if (!(*PUSH(&call->arena, list) =
+			     call->parent ? call_find_sandbox(call, request->sandbox)
+					  : table_find(request->owner, request->sandbox))) {
 		return true;
 	}
 
@@ -55,11 +60,12 @@ bool request_stop(struct call *call)
 		/*
 		 * No more than this, so that the reply is never too large for the caller's budget.
 		 */
-		info = (struct sandbox_info){ .id = info.id,
-					      .name = info.name,
-					      .guard = request->owner == call->caller.uid
-							       ? info.guard
-							       : "" };
+		info = (struct sandbox_info){
+			.id = info.id,
+			.name = name_within_parent(call_parent_id(call), info.name),
+			.guard = request->owner == call->caller.uid && !call->parent ? info.guard
+										     : ""
+		};
 		if (call->needs_no_denial &&
 		    sandbox_await(*sandbox, SANDBOX_GONE, deadline) == SANDBOX_GONE)
 			ok &= CALL_REPLY(call, FRAME_SANDBOX, sandbox_wire, &info);

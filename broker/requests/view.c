@@ -9,19 +9,22 @@
 
 static enum sandbox_state find(struct call *call)
 {
-	call->sandbox = table_find(call->caller.uid, call->message.view.sandbox);
+	call->sandbox = call_find_sandbox(call, call->message.view.sandbox);
 	return call->sandbox ? sandbox_await(call->sandbox, SANDBOX_READY, READY_DEADLINE)
 			     : SANDBOX_GONE;
 }
 
 bool request_view(struct call *call)
 {
-	struct view view = { call->caller,
-			     policy_for_caller(&call->arena, &call->policy->policy, &call->caller),
-			     .placeholder_key = keys_for_placeholders(call->caller.uid) };
+	struct view view = { call->caller, call_policy(call, &call->arena) };
 
+	/* With the key, a sandbox could test guesses against its placeholders. */
+	if (!call->parent)
+		view.placeholder_key = keys_for_placeholders(call->caller.uid);
 	view.has_sandbox = find(call) == SANDBOX_READY &&
 			   sandbox_describe(call->sandbox, &view.sandbox) == SANDBOX_READY;
+	if (view.has_sandbox)
+		view.sandbox = call_show_sandbox(call, view.sandbox);
 	/* So that whoever finds none can use its name and its share of the quota at once. */
 	if (call->sandbox && !view.has_sandbox)
 		sandbox_await(call->sandbox, SANDBOX_GONE, ENDING_DEADLINE);
@@ -38,11 +41,11 @@ static void add_stopped_container(struct call *call, struct ending *ending)
 	EACH(resource, holdings.all) {
 		const strings runs = resource->container.runs;
 
-		if (resource->kind != RESOURCE_CONTAINER ||
-		    !(streq(resource->name, name) ||
+		if (resource->kind != RESOURCE_CONTAINER || !call_sees(call, resource->parent) ||
+		    !(streq(name_within_parent(call_parent_id(call), resource->name), name) ||
 		      (strlen(name) >= SHORT_ID_LENGTH && text_after(resource->id, name))))
 			continue;
-		*ending = endings_find(&call->arena, call->caller.uid, runs.v[runs.n - 1]);
+		*ending = endings_find(&call->arena, call->caller.uid, NULL, runs.v[runs.n - 1]);
 		ending->kept = arena_string(&call->arena, resource->id);
 		ending->status = resource->container.ending.at ? resource->container.ending.status
 							       : STATUS_UNKNOWN;

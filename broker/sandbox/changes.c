@@ -3,6 +3,7 @@
 
 #include "broker/sandbox/table.h"
 #include "common/threads.h"
+#include "policy/children.h"
 
 #include <sys/eventfd.h>
 
@@ -44,12 +45,22 @@ static void publish(struct sandbox_change change)
 	HOLD(&mutex);
 	for (struct subscriber *subscriber = subscribers; subscriber;
 	     subscriber = subscriber->next) {
-		if (subscriber->uid != change.sandbox.owner.uid)
+		const struct sandbox_info *parent = subscriber->parent;
+		struct sandbox_change told = change;
+
+		if (subscriber->uid != change.sandbox.owner.uid ||
+		    (parent &&
+		     !streq(text_or_empty(change.sandbox.spec.options.parent), parent->id)))
 			continue;
+
+		OWNED_ARENA struct arena scratch = { 0 };
+
+		if (parent)
+			told.sandbox = policy_child_as_seen(&scratch, parent, change.sandbox);
 		subscriber->has_fallen_behind |= subscriber->arena.size > LONGEST_QUEUE;
 		if (!subscriber->has_fallen_behind)
 			*PUSH(&subscriber->arena, subscriber->waiting) =
-				WIRE_ENCODE(&subscriber->arena, sandbox_change_wire, &change);
+				WIRE_ENCODE(&subscriber->arena, sandbox_change_wire, &told);
 		eventfd_write(subscriber->wake, 1);
 	}
 }

@@ -10,6 +10,7 @@ struct subscriber {
 	uint32_t uid;
 	int wake; /* an eventfd, which is written to when there is something to take */
 
+	const struct sandbox_info *parent; /* if it hears only of that one's children; or NULL */
 	/* For changes.c alone. */
 	struct arena arena;
 	encoded_changes waiting;

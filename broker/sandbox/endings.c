@@ -16,6 +16,7 @@ static struct entry {
 	uint32_t uid;
 	int64_t when;
 	char name[MAX_NAME_LENGTH + 1], id[SHORT_ID_LENGTH + 1], why[320];
+	char parent[CONTAINER_ID_SIZE];
 	struct arena arena; /* a job's output may hold anything, so it is wiped */
 	struct wire output; /* a `struct ending` with that and the refusals; or empty */
 } entries[1024];
@@ -72,6 +73,8 @@ void endings_add(const struct sandbox *sandbox, refused_list refused)
 	if (*kept.output_tail || refused.n)
 		entry->output = WIRE_ENCODE(&entry->arena, ending_wire, &kept);
 	snprintf(entry->name, sizeof entry->name, "%s", sandbox->info.name);
+	snprintf(entry->parent, sizeof entry->parent, "%s",
+		 text_or_empty(sandbox->info.spec.options.parent));
 	snprintf(entry->id, sizeof entry->id, "%s", sandbox->short_id);
 	snprintf(entry->why, sizeof entry->why, "%s%s%s%s", end_cause_names[end->cause],
 		 end->cause == END_STOPPED && end->by != uid ? " by root" : "",
@@ -111,7 +114,7 @@ refusals_list endings_refusals(struct arena *arena, uint32_t uid)
 	return all;
 }
 
-struct ending endings_find(struct arena *arena, uint32_t uid, const char *name)
+struct ending endings_find(struct arena *arena, uint32_t uid, const char *parent, const char *name)
 {
 	struct ending ending = { "", "" };
 	const struct entry *last = NULL;
@@ -119,7 +122,9 @@ struct ending endings_find(struct arena *arena, uint32_t uid, const char *name)
 	HOLD(&mutex);
 	for (const struct entry *entry = entries; entry < entries + ARRAY_LEN(entries); entry++)
 		if (entry->serial > (last ? last->serial : 0) && entry->uid == uid &&
-		    (streq(entry->name, name) || text_after(name, entry->id)))
+		    (!parent || streq(entry->parent, parent)) &&
+		    (streq(name_within_parent(parent, entry->name), name) ||
+		     text_after(name, entry->id)))
 			last = entry;
 	if (!last)
 		return ending;

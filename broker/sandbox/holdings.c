@@ -71,10 +71,19 @@ strings holdings_users(struct holdings *holdings, const struct resource *resourc
 	return names;
 }
 
-/* A volume that was only for its sandboxes, or a container whose first launch failed. */
+static bool has_lost_its_parent(const struct holdings *holdings, const struct resource *resource)
+{
+	EACH(sandbox, holdings->live)
+		if (streq(sandbox->id, text_or_empty(resource->parent)))
+			return false;
+	return resource->parent;
+}
+
+/* A volume that was only for its sandboxes, a container whose first launch failed, or a parent's.
+ */
 static bool is_left_over(struct holdings *holdings, const struct resource *resource)
 {
-	return (resource->volume.is_transient ||
+	return (resource->volume.is_transient || has_lost_its_parent(holdings, resource) ||
 		(resource->kind == RESOURCE_CONTAINER && !resource->container.runs.n)) &&
 	       !holdings_users(holdings, resource).n;
 }
@@ -175,7 +184,8 @@ static bool tidy(struct holdings *holdings, struct resource *resource, struct pr
 	if (resource->is_doomed)
 		return holdings_remove(holdings, resource, problem);
 	if (is_left_over(holdings, resource))
-		return remove_unasked(holdings, resource, "unused", problem);
+		return remove_unasked(holdings, resource,
+				      resource->parent ? "parent-ended" : "unused", problem);
 	if (resource->kind != RESOURCE_CONTAINER || holdings_users(holdings, resource).n)
 		return true;
 	if (!resource->container.ending.at)
@@ -189,9 +199,11 @@ bool holdings_open(struct holdings *holdings, uint32_t owner, struct problem *pr
 	holdings->owner = owner;
 	if (!lock(holdings, problem) || !load(holdings, problem))
 		return false;
-	EACH(resource, holdings->all)
-		if (!tidy(holdings, resource, problem))
-			return false;
+	/* Containers first, since their going may leave volumes unused. */
+	for (enum resource_kind kind = RESOURCE_KINDS; kind-- > 0;)
+		EACH(resource, holdings->all)
+			if (resource->kind == kind && !tidy(holdings, resource, problem))
+				return false;
 	drop_the_doomed(holdings);
 	return true;
 }

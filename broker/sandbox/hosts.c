@@ -21,7 +21,8 @@ static void add_member(struct arena *arena, strings *lines, const struct sandbox
 	strings names = { 0 };
 
 	strings_add(arena, &names, hostname_of(arena, member));
-	strings_add_once(arena, &names, member->name);
+	strings_add_once(arena, &names,
+			 name_within_parent(member->spec.options.parent, member->name));
 	EACH(alias, join->aliases)
 		strings_add_once(arena, &names, *alias);
 	strings_add_once(arena, &names,

@@ -26,6 +26,7 @@ static bool make(struct launch *launch)
 				"remove it, or choose another name",
 				other->name);
 	made.id = info->spec.options.kept;
+	made.parent = info->spec.options.parent;
 	made.container.sandbox = *info;
 	made.container.description = launch->request->description;
 	return policy_has_room_for(launch->decision->profile, RESOURCE_CONTAINER,

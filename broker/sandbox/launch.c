@@ -9,6 +9,8 @@
 #include "broker/clients/mounter.h"
 #include "broker/clients/networks.h"
 #include "broker/engine/create.h"
+#include "broker/host/host.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/kept.h"
 #include "broker/sandbox/lease.h"
@@ -23,6 +25,7 @@
 #include "broker/sandbox/volumes.h"
 #include "broker/sandbox/watcher.h"
 #include "broker/state/policy_in_force.h"
+#include "broker/state/run_files.h"
 #include "broker/state/states.h"
 
 #include "common/prompt.h"
@@ -49,6 +52,14 @@ static bool check_proxy(struct launch *launch)
 	OWNED_FD int proxy = socket_connect(PROXY_SOCKET, clock_after(SECOND));
 
 	return proxy >= 0 || problem_fail(launch->problem, ERROR_PROXY_UNAVAILABLE, NO_PROXY);
+}
+
+static bool check_api(struct launch *launch)
+{
+	return !launch->decision->spec.options.docker_socket || *host.api_directory ||
+	       problem_fail(launch->problem, ERROR_DOCKER_NOT_ALLOWED,
+			    "the broker started without " GUEST_API_PROGRAM
+			    "; ask the administrator to see its journal");
 }
 
 static bool check_engine(struct launch *launch)
@@ -184,7 +195,9 @@ static bool create_container(struct launch *launch)
 	const struct container_plan plan = { &launch->info,   sandbox->short_id,
 					     &launch->engine, &launch->layout,
 					     launch->binds,   launch->image->layers };
-	bool ok = engine_create(launch->arena, &plan, sandbox->process.container,
+	bool ok = (!launch->info.spec.options.docker_socket ||
+		   guest_dir_make_api(sandbox->short_id, launch->problem)) &&
+		  engine_create(launch->arena, &plan, sandbox->process.container,
 				&launch->info.disk_enforced, launch->problem);
 
 	launch->info.disk_enforced |= launch->info.spec.options.kept != NULL; /* by its own disk */
@@ -196,6 +209,7 @@ static bool create_container(struct launch *launch)
 static bool check_still_wanted(struct launch *launch)
 {
 	share_check_allocation(launch->sandbox);
+	children_check_parent(launch->sandbox);
 	if (launch->sandbox->ending)
 		return problem_fail(launch->problem, ERROR_SANDBOX_ENDED,
 				    "the sandbox was stopped while it started; start it again");
@@ -295,6 +309,13 @@ static bool set_up_guest(struct launch *launch)
 	return true;
 }
 
+static bool listen_for_children(struct launch *launch)
+{
+	return children_listen(launch->sandbox) ||
+	       problem_fail(launch->problem, ERROR_BUSY,
+			    "cannot open the sandbox's own socket; try again");
+}
+
 static bool hand_over_values(struct launch *launch)
 {
 	const variables env = launch->decision->spec.env, found = launch->decision->file_secrets;
@@ -319,13 +340,14 @@ typedef bool step(struct launch *launch);
 
 /* clang-format off */
 static step *const afresh[] = {
-	check_engine, check_proxy, find_gateway, make_sandbox, choose_host_ids, remember_credentials,
+	check_engine, check_proxy, check_api, find_gateway, make_sandbox, choose_host_ids,
+	remember_credentials,
 	share_and_enter_table, prepare_resources, utility_survey_and_lay_out, mounts_stage, create_container,
 	check_still_wanted, persist_as_half_made,
 	record_request,
 	start_container, greet_guest, set_up_guest, mounts_reveal, volumes_fill, mounts_observe, lease_offer,
 	members_join_at_launch, lease_confirm, check_still_wanted, kept_note_run, hand_over_values,
-	persist_as_complete, NULL,
+	listen_for_children, persist_as_complete, NULL,
 };
 
 /* The table comes first, since often there are spares enough. */

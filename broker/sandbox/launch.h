@@ -15,7 +15,8 @@ struct launch {
 	/* Given. */
 	struct arena *arena;
 	struct caller *caller;
-	int caller_fd; /* for the guard's lease, and to notice that the caller has gone */
+	int caller_fd; /* to notice that the caller has gone */
+	int guard_fd;  /* for the guard's lease: the caller, or for a child its parent's guard */
 	const struct request *request;
 	const struct decision *decision;
 	const struct policy *policy;

@@ -14,3 +14,6 @@ MUST_USE bool lease_confirm(struct launch *launch);
 
 /* For a sandbox that has none, as after an adoption. The guard's end of a new lease, or -1. */
 int lease_renew(struct sandbox *sandbox);
+/* Has the parent's guard fill `child` in. Returns the channel for the child's lease, or -1. */
+int lease_ask_for_child(struct sandbox *parent, struct arena *arena, struct child_protection *child,
+			struct problem *problem);

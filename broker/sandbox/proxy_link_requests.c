@@ -6,6 +6,7 @@
 #include "broker/clients/logger.h"
 #include "broker/clients/networks.h"
 #include "broker/host/keys.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/table.h"
 #include "broker/state/policy_in_force.h"
@@ -62,6 +63,7 @@ static void record(struct sandbox *sandbox, struct arena *arena, const struct fr
 
 	sandbox_describe(sandbox, &traffic.sandbox);
 	sandbox_secrets(sandbox, arena, &traffic.secrets);
+	children_add_parents_secrets(sandbox, arena, &traffic.secrets);
 
 	const struct audit_charge charge = { traffic.sandbox.owner.uid, frame->type == LINK_DENIAL
 										? BUDGET_DENIALS

@@ -7,6 +7,7 @@
 #include "broker/clients/logger.h"
 #include "broker/engine/engine.h"
 #include "broker/host/host.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/kept.h"
 #include "broker/sandbox/members.h"
@@ -62,7 +63,7 @@ static void *adopt(void *argument)
 	share_check_allocation(sandbox);
 	if (info.left <= 0)
 		sandbox_end(sandbox, END_LIFETIME, NULL);
-	if (!sandbox->ending && reconnect(sandbox))
+	if (!sandbox->ending && reconnect(sandbox) && children_listen(sandbox))
 		audit_notice(&(struct notice){ NOTICE_ADOPT, info }, true);
 	else
 		sandbox_end(sandbox, END_VANISHED, NULL);
@@ -70,7 +71,13 @@ static void *adopt(void *argument)
 	return watcher_here(sandbox);
 }
 
-static void recover(const char *short_id)
+static void give_up(void)
+{
+	errx(1, "cannot take over the live sandboxes; raise the limits on open files and threads");
+}
+
+/* NULL if its state is lost. */
+static struct sandbox *recover(const char *short_id)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct state_file file = { 0 };
@@ -84,7 +91,7 @@ static void recover(const char *short_id)
 		 * was.
 		 */
 		states_forget(short_id);
-		return;
+		return NULL;
 	}
 
 	struct sandbox *sandbox = sandbox_new(&arena, &file.info, SANDBOX_ADOPTING);
@@ -97,14 +104,15 @@ static void recover(const char *short_id)
 	/* Its launcher lost the earlier broker, and with it any `run` or unfinished `start`. */
 	if (!file.complete || file.info.once)
 		sandbox_end(sandbox, END_BROKER_RESTART, NULL);
-	if (!table_enter(sandbox, NULL, &problem) || !thread_start(adopt, sandbox))
-		errx(1, "cannot take over the live sandboxes; raise the limits on open files and "
-			"threads");
+	if (!table_enter(sandbox, NULL, &problem))
+		give_up();
+	return sandbox;
 }
 
 void recover_sandboxes(void)
 {
 	OWNED_ARENA struct arena arena = { 0 };
+	sandbox_list found = { 0 };
 	strings names;
 
 	/* Going on without the list would sweep away every live sandbox. */
@@ -113,5 +121,9 @@ void recover_sandboxes(void)
 	/* Markers and unfinished files are left to the sweep. */
 	EACH(name, names)
 		if (text_made_of(*name, HEX_DIGITS) && strlen(*name) == SHORT_ID_LENGTH)
-			recover(*name);
+			*PUSH(&arena, found) = recover(*name);
+	/* Only now, so that every child finds its parent. */
+	EACH(sandbox, found)
+		if (*sandbox && !thread_start(adopt, *sandbox))
+			give_up();
 }

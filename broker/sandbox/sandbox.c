@@ -38,6 +38,7 @@ struct sandbox *sandbox_new(struct arena *arena, const struct sandbox_info *info
 				     .spare_changed = PTHREAD_COND_INITIALIZER,
 				     .guest = { -1, -1 },
 				     .guard = { -1, -1 },
+				     .listener = -1,
 				     .stopper = NO_UID,
 				     .proxy_link = { PTHREAD_MUTEX_INITIALIZER, -1 },
 				     .arena = *arena,
@@ -71,6 +72,7 @@ void sandbox_release(struct sandbox *sandbox)
 	prompt_close(&sandbox->guest.control);
 	fd_drop(&sandbox->guest.process);
 	fd_drop(&sandbox->wake);
+	prompt_close(&sandbox->listener);
 	fd_drop(&sandbox->proxy_link.fd);
 	prompt_close(&(int){ sandbox->guard.lease });
 	fd_drop(&sandbox->guard.writes);

@@ -36,7 +36,8 @@ enum sandbox_state {
 	X(END_STATE_LOST, "state-lost")                                                            \
 	X(END_OWNER_LEFT, "owner-left")                                                            \
 	X(END_ALLOCATION, "allocation-ended")                                                      \
-	X(END_GUARD, "guard")
+	X(END_GUARD, "guard")                                                                      \
+	X(END_PARENT, "parent-ended")
 
 #define END_ENUMERATOR(name, word) name,
 enum end_cause { END_CAUSES(END_ENUMERATOR) };
@@ -81,6 +82,7 @@ struct sandbox {
 	struct guest_link guest;
 	struct proxy_link proxy_link;
 	struct guard_link guard;
+	int listener; /* of a parent: the broker's socket inside it; otherwise -1 */
 	uint8_t restrictions[MAX_MOUNTS]; /* of each mount's source, when it was staged */
 	int64_t born;
 	bool is_kept_run; /* its container's file names it, and is still owed its ending */
@@ -99,6 +101,7 @@ struct sandbox {
 	_Atomic bool disk_enforced;
 	/* The memory that its changes of network have taken. */
 	_Atomic size_t joins_size;
+	_Atomic unsigned calls;	       /* that have come to its listener, and are under way */
 	_Atomic size_t approvals_size; /* the same, of its approvals */
 	/* When a command last said that it hit the memory limit, on the wall clock. */
 	_Atomic int64_t last_memory_hit;

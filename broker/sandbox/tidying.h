@@ -4,3 +4,5 @@
 void *tidying_forever(void *unused);
 /* After a sandbox's end or a reload. */
 void tidying_soon(void);
+/* The same, and the images that a parent made go too. */
+void tidying_after_a_parent(void);

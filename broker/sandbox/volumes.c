@@ -30,6 +30,7 @@ static bool make(struct launch *launch, const struct mount *mount)
 	struct resource volume = holdings_describe_new(
 		&launch->holdings, RESOURCE_VOLUME, launch->caller, profile->name, mount->source);
 
+	volume.parent = launch->info.spec.options.parent;
 	volume.volume.is_anonymous = mount->kind == MOUNT_ANONYMOUS_VOLUME;
 	volume.volume.is_transient = volume.volume.is_anonymous && !launch->info.spec.options.kept;
 	launch->resource = resource_change_of(&volume, "made");

@@ -10,6 +10,7 @@
 #include "broker/clients/networks.h"
 #include "broker/engine/engine.h"
 #include "broker/sandbox/changes.h"
+#include "broker/sandbox/children.h"
 #include "broker/sandbox/endings.h"
 #include "broker/sandbox/guest_link.h"
 #include "broker/sandbox/kept.h"
@@ -32,6 +33,7 @@
 #define HANG_UP_TIMEOUT (2 * SECOND)
 #define LOOK_UP_PAUSE (10 * SECOND)
 #define REMOVAL_PAUSE 5
+#define CHILDREN_TIMEOUT (30 * SECOND)
 /* So that a guest cannot keep the broker busy with its states. */
 #define STATE_PAUSE 20
 
@@ -98,6 +100,7 @@ static int64_t recheck(struct sandbox *sandbox)
 	struct problem problem;
 
 	share_check_allocation(sandbox);
+	children_check_parent(sandbox);
 	proxy_link_update(sandbox); /* first, since the look-up may hang */
 	if (sandbox->ending || watcher_judge(sandbox, &none, &problem))
 		return NEVER;
@@ -180,7 +183,9 @@ static void let_resources_go(struct sandbox *sandbox)
 	sandbox_describe(sandbox, &info);
 	if (info.spec.options.joins.n)
 		members_publish(info.owner.uid, NULL);
-	if (spec_has_resources(&info.spec))
+	if (info.spec.options.docker_socket)
+		tidying_after_a_parent();
+	else if (spec_has_resources(&info.spec))
 		tidying_soon();
 }
 
@@ -199,6 +204,7 @@ void watcher_tear_down(struct sandbox *sandbox)
 	const char *container = sandbox->process.container;
 	int control = sandbox->guest.control;
 
+	children_end(sandbox);
 	/* So that it ends even if the engine hangs: all its processes die with the guest. */
 	if (control >= 0) {
 		socket_send_quit(control);
@@ -218,6 +224,9 @@ void watcher_tear_down(struct sandbox *sandbox)
 
 	if (!removed)
 		text_say("the engine did not remove %s; that will be tried again", container);
+
+	/* So that whoever stops a parent finds its children gone too. */
+	children_await(sandbox, clock_after(CHILDREN_TIMEOUT));
 
 	const refused_list refused = proxy_link_end(sandbox, &sandbox->final_report_arena);
 
@@ -251,13 +260,16 @@ void *watcher_here(void *held)
 {
 	struct sandbox *sandbox = held;
 	const int64_t lease_deadline = clock_after(LEASE_TIMEOUT);
+	/* A child ends with its parent, and that with its guard. */
+	const bool has_own_guard = *sandbox->info.guard && !sandbox->info.spec.options.parent;
 
 	sandbox_set_ready(sandbox);
 	for (int64_t next_check = recheck(sandbox);;) {
 		struct pollfd watched[] = { [WATCH_WAKE] = { sandbox->wake, POLLIN },
 					    [WATCH_GUEST] = { sandbox->guest.control, POLLIN },
-					    [WATCH_GUARD] = { sandbox->guard.lease } };
-		bool lacks_guard = *sandbox->info.guard && watched[WATCH_GUARD].fd < 0;
+					    [WATCH_GUARD] = { has_own_guard ? sandbox->guard.lease
+									    : -1 } };
+		bool lacks_guard = has_own_guard && watched[WATCH_GUARD].fd < 0;
 		int64_t deadline = number_min(sandbox_check_deadlines(sandbox),
 					      lacks_guard ? lease_deadline : NEVER);
 

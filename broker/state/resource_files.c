@@ -1,6 +1,6 @@
 /*
  * These files outlast boots and releases, so they are synced and have a codec of their own. A new
- * field goes at the end, under a new version.
+ * field takes a new version.
  */
 #include "broker/state/resource_files.h"
 
@@ -13,23 +13,26 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#define RESOURCE_VERSION 1
+#define RESOURCE_VERSION 2
+#define ENDING_VERSION 1
 #define MAX_FILE_SIZE (16 * MIB)
 #define ENDING_TIMEOUT (3 * SECOND)
 
-static void wire_version(struct wire *wire)
+static uint32_t wire_version(struct wire *wire, uint32_t latest)
 {
-	uint32_t version = RESOURCE_VERSION;
+	uint32_t version = latest;
 
 	wire_u32(wire, &version);
-	wire->failed |= version != RESOURCE_VERSION;
+	wire->failed |= !version || version > latest;
+	return version;
 }
 
 static void wire_resource(struct wire *wire, struct resource *resource)
 {
 	struct state_file last_run = { resource->container.sandbox };
 
-	wire_version(wire);
+	if (wire_version(wire, RESOURCE_VERSION) > 1)
+		wire_if_given(wire, &resource->parent);
 	wire_string(wire, &resource->owner_name);
 	wire_string(wire, &resource->name);
 	wire_string(wire, &resource->profile);
@@ -51,7 +54,7 @@ static void wire_resource(struct wire *wire, struct resource *resource)
 
 static void wire_ending(struct wire *wire, struct run_ending *ending)
 {
-	wire_version(wire);
+	wire_version(wire, ENDING_VERSION);
 	wire_i64(wire, &ending->at);
 	wire_u32(wire, &ending->status);
 	wire_u32(wire, &ending->restarts);

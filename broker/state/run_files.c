@@ -80,6 +80,26 @@ void guest_dirs_flush(void)
 	writer_try(PLACE_RUN, (file_changes){ 0 }, WRITE_TIMEOUT);
 }
 
+bool guest_dir_make_api(const char *short_id, struct problem *problem)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct file_change changes[] = {
+		{ FILE_MAKE_DIRECTORY, guest_path(&arena, short_id, GUEST_API_NAME), .mode = 0755 }
+	};
+
+	return writer_succeeded(writer_try(PLACE_RUN, FILE_CHANGES(changes), WRITE_TIMEOUT),
+				host.run_dir, problem);
+}
+
+int guest_dir_listen_for_children(const char *short_id)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	struct file_change changes[] = { { FILE_LISTEN,
+					   guest_path(&arena, short_id, GUEST_BROKER_NAME) } };
+
+	return writer_try(PLACE_RUN, FILE_CHANGES(changes), WRITE_TIMEOUT);
+}
+
 bool guest_dir_remove(const char *short_id)
 {
 	OWNED_ARENA struct arena arena = { 0 };

@@ -13,6 +13,9 @@ MUST_USE bool guest_dir_write(const char *short_id, const char *name, struct byt
  * A socket in it for the guest to dial, or -errno. `container` is NULL unless it has an allocation.
  */
 int guest_dir_listen(const char *short_id, const char *container);
+/* For a parent: the mount point of the API's server, and then the broker's socket, or -errno. */
+MUST_USE bool guest_dir_make_api(const char *short_id, struct problem *problem);
+int guest_dir_listen_for_children(const char *short_id);
 /* In the order of the calls, and with no wait. A file that is not there stays away. */
 void guest_dir_overwrite(const char *short_id, const char *name, const char *text);
 /* Waits for those. */

@@ -34,7 +34,8 @@ static int remove_directory(int parent, const char *path)
 
 	directory_list(&arena, directory, &names);
 	EACH(name, names)
-		unlinkat(directory, *name, 0);
+		if (unlinkat(directory, *name, 0) < 0)
+			unlinkat(directory, *name, AT_REMOVEDIR);
 	return unlinkat(parent, path, AT_REMOVEDIR) == 0 || errno == ENOENT ? 0 : -errno;
 }
 

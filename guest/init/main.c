@@ -18,7 +18,7 @@
 #define REDIAL_PAUSE 50
 #define LAST_DELIVERY 500
 
-enum { WATCH_SIGNALS, WATCH_CONTROL };
+enum { WATCH_SIGNALS, WATCH_CONTROL, WATCH_DOCKER };
 
 static struct arena lasting;
 static struct hello hello;
@@ -189,6 +189,7 @@ static int serve(int signals)
 			kill(-1, SIGKILL);
 		*PUSH(&scratch, watched) = (struct pollfd){ signals, POLLIN, 0 };
 		*PUSH(&scratch, watched) = (struct pollfd){ control, POLLIN, 0 };
+		*PUSH(&scratch, watched) = (struct pollfd){ docker_socket_to_watch(), POLLIN, 0 };
 
 		int64_t deadline =
 			number_min(runs_watch(&scratch, &watched),
@@ -200,6 +201,8 @@ static int serve(int signals)
 			read_signals(signals);
 		if (watched.v[WATCH_CONTROL].revents)
 			read_control(&control);
+		if (watched.v[WATCH_DOCKER].revents)
+			docker_start_server();
 		runs_advance(watched.v);
 		all_told = jobs_tell(control);
 		all_told &= supervision_tell(control);

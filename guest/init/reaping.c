@@ -58,6 +58,7 @@ void reap(void)
 		look_for_swarm();
 	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &used)) > 0;) {
 		spare_reaped(pid);
+		docker_reaped(pid);
 		for (struct run *run = runs; run; run = run->next) {
 			if (run->leader == pid)
 				note_usage(run, &used);

@@ -47,7 +47,7 @@ static void report(struct run *run)
 
 static bool is_left_over(uint64_t tag)
 {
-	return !tag_is_live(tag) && !spare_had_tag(tag);
+	return !tag_is_live(tag) && !spare_had_tag(tag) && !docker_has_tag(tag);
 }
 
 static void finish_shell(struct run *run)
@@ -405,7 +405,7 @@ bool runs_is_no_tunnel(uint64_t tag)
 	for (const struct run *run = runs; run; run = run->next)
 		if (run->tag == tag && run->is_tunnel)
 			return false;
-	return true;
+	return !docker_has_tag(tag); /* whose processes carry its children's ports */
 }
 
 uint64_t runs_bytes_in_tunnels(void)

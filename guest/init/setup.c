@@ -67,6 +67,7 @@ static void begin(const struct guest_begin *setup)
 		arena_string(&lasting, base_resolve_directory(&lasting, setup->workdir, "/"));
 	/* As Docker does. A failure shows when a command cannot enter it. */
 	home_make_directory(base.workdir, 0755, account);
+	docker_begin(&lasting, &base.env, account);
 	add_variables(setup->env);
 }
 

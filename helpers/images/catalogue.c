@@ -22,12 +22,17 @@ struct own_image *catalogue_by_id(const struct catalogue *catalogue, const char 
 	return NULL;
 }
 
+bool catalogue_shows(const struct catalogue *catalogue, const struct own_image *image)
+{
+	return streq(text_or_empty(image->maker), text_or_empty(catalogue->maker));
+}
+
 struct own_image *catalogue_by_name(const struct catalogue *catalogue, const char *name)
 {
 	const char *id = text_after(name, UNTAGGED);
 
 	EACH(image, catalogue->images)
-		if (!image->pending &&
+		if (!image->pending && catalogue_shows(catalogue, image) &&
 		    (id ? streq(image->id, id) : strings_have(image->names, name)))
 			return image;
 	return NULL;
@@ -85,7 +90,8 @@ strings catalogue_give_names(struct catalogue *catalogue, const char *id, string
 		EACH(image, catalogue->images) {
 			if (streq(image->id, id)) {
 				strings_add_once(catalogue->arena, &image->names, *name);
-			} else if (!image->pending && strings_have(image->names, *name)) {
+			} else if (!image->pending && catalogue_shows(catalogue, image) &&
+				   strings_have(image->names, *name)) {
 				catalogue_take_name(catalogue, image, *name);
 				strings_add_once(catalogue->arena, &losers, image->id);
 			}
@@ -150,6 +156,26 @@ void catalogue_collect(struct catalogue *catalogue)
 	}
 }
 
+/* One that an image of the owner's builds on stays, without a name, for as long as that does. */
+bool catalogue_end_makers(struct catalogue *catalogue, strings live, int64_t asked)
+{
+	bool any = false;
+
+	for (size_t i = catalogue->images.n; i--;) {
+		struct own_image *image = &catalogue->images.v[i];
+
+		if (!image->maker || image->pending || image->created >= asked ||
+		    strings_have(live, image->maker))
+			continue;
+		any = true;
+		image->names.n = 0;
+		image->key = "";
+		if (!children_of(catalogue, image))
+			catalogue_drop(catalogue, image);
+	}
+	return any;
+}
+
 static bool evict(struct catalogue *catalogue, const char *spared)
 {
 	struct own_image *oldest = NULL;
@@ -171,7 +197,9 @@ bool catalogue_make_room(struct catalogue *catalogue, const char *spared, uint64
 	/* With those of saves under way, so that saves which race cannot both fit. */
 	EACH(image, catalogue->images)
 		EACH(name, image->names)
-			strings_add_once(catalogue->arena, &names, *name);
+			strings_add_once(catalogue->arena, &names,
+					 arena_format(catalogue->arena, "%s %s",
+						      text_or_empty(image->maker), *name));
 	if (names.n > count)
 		return problem_fail(problem, ERROR_IMAGE_QUOTA_EXCEEDED,
 				    "you may have %" PRIu64 " own image(s), each name counting as "
@@ -216,7 +244,8 @@ void catalogue_add_to_list(const struct catalogue *catalogue, bool with_cache,
 {
 	list->size += catalogue_size(catalogue);
 	EACH(image, catalogue->images) {
-		if (image->pending || (!image->names.n && !with_cache))
+		if (image->pending || !catalogue_shows(catalogue, image) ||
+		    (!image->names.n && !with_cache))
 			continue;
 		image->uid = catalogue->uid;
 		image->whole_size = image->names.n ? catalogue_whole_size(catalogue, image) : 0;

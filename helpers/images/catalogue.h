@@ -14,6 +14,7 @@ struct catalogue {
 	own_images images;
 	own_images dropped; /* and not yet in the trash; a pending one may still be arriving */
 	strings in_use;
+	const char *maker; /* whose names and cache are meant, as in `struct own_image` */
 };
 
 /* What settings.c needs to describe an image. */
@@ -46,6 +47,9 @@ void trash_empty(const char *layers);
 
 /* catalogue.c: its rules, in memory. An image that is pending is found only by its ID. */
 struct own_image *catalogue_by_id(const struct catalogue *catalogue, const char *id);
+bool catalogue_shows(const struct catalogue *catalogue, const struct own_image *image);
+/* Returns whether any went. */
+bool catalogue_end_makers(struct catalogue *catalogue, strings live, int64_t asked);
 /* By a normalised name, or UNTAGGED and its ID. */
 struct own_image *catalogue_by_name(const struct catalogue *catalogue, const char *name);
 /*

@@ -162,7 +162,7 @@ static bool gather_credentials(struct change *change, struct own_image *image)
 	EACH(id, change->question->message.save.sources) {
 		const struct own_image *source = catalogue_by_id(&change->catalogue, *id);
 
-		if (!source)
+		if (!source || !catalogue_shows(&change->catalogue, source))
 			return catalogue_lacks(*id, change->problem);
 		inherit_credentials(change, image, source->credentials);
 		strings_add_once(change->arena, &facts->copied_from, with_prefix(change, *id));
@@ -231,6 +231,7 @@ static bool reserve(struct change *change, struct own_image *image,
 				     id,
 				     change->question->sandbox.image,
 				     request->cache_key,
+				     change->question->maker,
 				     .size = change->question->written,
 				     .created = clock_wall(),
 				     .tidy = !request->keeps_mount_points };
@@ -262,7 +263,8 @@ static bool reserve(struct change *change, struct own_image *image,
 static void complete(struct catalogue *catalogue, struct own_image *saved)
 {
 	EACH(other, catalogue->images)
-		if (!other->pending && streq(other->key, saved->key))
+		if (!other->pending && catalogue_shows(catalogue, other) &&
+		    streq(other->key, saved->key))
 			other->key = "";
 	saved->pending = false;
 	catalogue_give_names(catalogue, saved->id, (strings){ saved->names.v, saved->names.n });
@@ -318,6 +320,7 @@ static const char *with_settings(struct change *change, struct own_image source,
 					    source.layers,
 					    source.base,
 					    "",
+					    source.maker,
 					    .credentials = source.credentials,
 					    .size = strlen(settings),
 					    .created = clock_wall(),
@@ -395,7 +398,7 @@ static bool remove_images(struct change *change)
 		catalogue_collect(catalogue);
 	}
 	EACH(image, catalogue->images)
-		if (request->cache && !image->pending)
+		if (request->cache && !image->pending && catalogue_shows(catalogue, image))
 			image->key = "";
 	catalogue_collect(catalogue);
 	change->answer.change.names = request->names;
@@ -427,7 +430,8 @@ bool changes_make(int channel, struct arena *arena, const struct change_question
 				 arena,
 				 problem,
 				 question,
-				 { arena, question->owner, -1, .in_use = question->in_use } };
+				 { arena, question->owner, -1, .in_use = question->in_use,
+				   question->maker } };
 
 	if (!open_to_change(&change))
 		return false;

@@ -22,7 +22,7 @@ enum { ARG_DIRECTORY = 1, ARG_UID, ARG_GID, ARG_COUNT };
 
 static bool answer_find(int channel, struct arena *arena, const struct find_question *question)
 {
-	struct catalogue catalogue = { arena, question->owner };
+	struct catalogue catalogue = { arena, question->owner, .maker = question->maker };
 	struct own_description description;
 	struct image_info info;
 	struct problem problem;
@@ -51,7 +51,7 @@ static bool list_images(struct arena *arena, const struct list_question *questio
 				    strerror(errno));
 	EACH(owner, owners) {
 		struct catalogue catalogue = { arena, (uint32_t)strtoul(*owner, NULL, 10),
-					       .in_use = question->in_use };
+					       .in_use = question->in_use, question->maker };
 
 		if (!text_made_of(*owner, DIGITS))
 			continue;
@@ -77,6 +77,33 @@ static bool answer_list(int channel, struct arena *arena, const struct list_ques
 	return SERVE_ANSWER(channel, IMAGES_LIST, own_list_wire, &list);
 }
 
+/* Most catalogues have no such image, and are only read. A damaged one holds up no other. */
+static bool answer_makers(int channel, struct arena *arena, const struct makers_question *question)
+{
+	struct problem problem;
+	bool ok = true;
+	strings owners;
+
+	directory_list(arena, images_directory, &owners);
+	EACH(owner, owners) {
+		OWNED_ARENA struct arena scratch = { 0 };
+		struct catalogue catalogue = { &scratch, (uint32_t)strtoul(*owner, NULL, 10), -1 };
+		const bool has_any =
+			text_made_of(*owner, DIGITS) &&
+			catalogue_open(&catalogue, false, &problem) &&
+			catalogue_end_makers(&catalogue, question->live, question->asked);
+
+		catalogue_close(&catalogue);
+		if (has_any)
+			ok &= catalogue_open(&catalogue, true, &problem) &&
+			      (!catalogue_end_makers(&catalogue, question->live, question->asked) ||
+			       catalogue_write(&catalogue, &problem));
+		catalogue_close(&catalogue);
+	}
+	return ok ? frame_send(channel, HELPER_VERSION, IMAGES_END_MAKERS, NULL, NULL, NEVER) == 0
+		  : SERVE_REFUSE(channel, &problem);
+}
+
 /* Its child then ends, which releases the change's locks. */
 static bool answer_change(int channel, struct arena *arena, const struct change_question *question)
 {
@@ -94,6 +121,7 @@ static bool answer(int channel, struct arena *arena, struct frame *frame)
 	struct find_question find = { 0 };
 	struct list_question list = { 0 };
 	struct change_question change = { 0 };
+	struct makers_question makers = { 0 };
 	const char *layers = NULL;
 
 	if (SERVE_READ(frame, IMAGES_FIND, find_question_wire, &find))
@@ -102,6 +130,8 @@ static bool answer(int channel, struct arena *arena, struct frame *frame)
 		return answer_list(channel, arena, &list);
 	if (SERVE_READ(frame, IMAGES_CHANGE, change_question_wire, &change))
 		return answer_change(channel, arena, &change);
+	if (SERVE_READ(frame, IMAGES_END_MAKERS, makers_question_wire, &makers))
+		return answer_makers(channel, arena, &makers);
 	if (SERVE_READ(frame, IMAGES_EMPTY_TRASH, wire_string, &layers))
 		trash_empty(layers);
 	else if (frame->type != IMAGES_LIST_TRASH)

@@ -10,7 +10,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#define CATALOGUE_VERSION 1
+#define CATALOGUE_VERSION 2
+#define SETTINGS_VERSION 1
 #define INDEX_FILE "index"
 #define MAX_FILE_SIZE (32 * MIB)
 #define TRASH_DIR "trash"
@@ -25,12 +26,13 @@
 int images_directory;
 const char *images_path;
 
-static void wire_version(struct wire *wire)
+static uint32_t wire_version(struct wire *wire, uint32_t latest)
 {
-	uint32_t version = CATALOGUE_VERSION;
+	uint32_t version = latest;
 
 	wire_u32(wire, &version);
-	wire->failed |= version != CATALOGUE_VERSION;
+	wire->failed |= !version || version > latest;
+	return version;
 }
 
 static bool is_id(const char *text)
@@ -57,14 +59,18 @@ static void wire_image(struct wire *wire, struct own_image *image)
 
 void catalogue_wire(struct wire *wire, struct catalogue *catalogue)
 {
-	wire_version(wire);
+	const uint32_t version = wire_version(wire, CATALOGUE_VERSION);
+
 	WIRE_LIST(wire, catalogue->images, WIRE_MANY, wire_image);
 	WIRE_LIST(wire, catalogue->dropped, WIRE_MANY, wire_image);
+	if (version > 1)
+		EACH(image, catalogue->images)
+			wire_if_given(wire, &image->maker);
 }
 
 static void wire_settings(struct wire *wire, struct own_description *description)
 {
-	wire_version(wire);
+	wire_version(wire, SETTINGS_VERSION);
 	wire_string(wire, &description->base);
 	wire_string(wire, &description->settings);
 }

@@ -2,8 +2,10 @@
 #include "common/directory.h"
 #include "common/socket.h"
 #include "common/trusted_path.h"
+#include "helpers/own_directory.h"
 #include "helpers/serve.h"
 #include "helpers/setup/setup.h"
+#include "model/command.h"
 
 #include <err.h>
 #include <errno.h>
@@ -72,6 +74,38 @@ static const char *secure_guest_program(struct setup *setup)
 	return arena_format(&setup->arena, "%s/gangway-init", setup->host.state_dir);
 }
 
+static struct bytes read_program(struct arena *arena, int directory, const char *path)
+{
+	OWNED_FD int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	size_t size = 0;
+	const char *data = fd < 0 ? NULL : arena_read(arena, fd, LARGEST_GUEST, &size);
+
+	return (struct bytes){ data, data ? (uint32_t)size : 0 };
+}
+
+/*
+ * Parents get a directory, so that the server in one sees the next release's program, and goes on
+ * as that. Without it only --docker fails, so the broker still starts.
+ */
+static const char *provide_api_program(struct setup *setup)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const struct bytes fresh = read_program(
+		&arena, AT_FDCWD, arena_format(&arena, "%s/" GUEST_API_PROGRAM, setup->programs));
+	OWNED_FD int directory =
+		fresh.data ? own_directory(setup->state, API_DIR, setup->host.uid, 0, 0, 0755) : -1;
+	const struct bytes present =
+		fresh.data ? read_program(&arena, directory, GUEST_API_PROGRAM) : fresh;
+
+	if (fresh.data && ((present.size == fresh.size && present.data &&
+			    memcmp(present.data, fresh.data, fresh.size) == 0) ||
+			   !(errno = -directory_replace_file(directory, GUEST_API_PROGRAM,
+							     fresh.data, fresh.size, 0755, false))))
+		return arena_format(&setup->arena, "%s/" API_DIR, setup->host.state_dir);
+	warn("--docker is refused, for want of a copy of %s/" GUEST_API_PROGRAM, setup->programs);
+	return "";
+}
+
 void setup_helpers(struct setup *setup)
 {
 	struct host *host = &setup->host;
@@ -84,6 +118,7 @@ void setup_helpers(struct setup *setup)
 	open_pair(to_mounter);
 	open_pair(to_formatter);
 	setup_set_path(host->guest_program, secure_guest_program(setup));
+	setup_set_path(host->api_directory, provide_api_program(setup));
 	host->accounts = start(setup, none, (char *[]){ "gangway-accounts", NULL });
 	host->config = start(setup, none, (char *[]){ "gangway-config", NULL });
 	host->proxy_link = start(setup, none, (char *[]){ "gangway-proxy-link", NULL });

@@ -294,3 +294,8 @@ void connection_serve(int connection)
 			give_up_waiting();
 	leave();
 }
+
+int connection_skip_tls(void)
+{
+	return 0;
+}

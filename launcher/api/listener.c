@@ -104,6 +104,9 @@ static bool is_owner(int client, uint64_t network)
 {
 	struct ucred peer;
 
+	/* All of a sandbox's users have its Docker, and nobody else can reach that. */
+	if (launcher_is_inside())
+		return true;
 	return getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) ==
 		       0 &&
 	       peer.uid == getuid() && network && network_of(client) == network;

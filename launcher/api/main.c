@@ -8,6 +8,7 @@
 #include "launcher/base/api_socket.h"
 #include "launcher/base/background.h"
 #include "launcher/docker/docker.h"
+#include "launcher/ports/forwarder.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -103,7 +104,14 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	/* For the names in archives. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	if (streq(word, INHERITED_WORD))
+	if (streq(word, GUEST_API_WORD))
+		setenv("GANGWAY_SOCKET", GUEST_BROKER, true);
+	/* Inside a sandbox there is no launcher, so this program is the ports' forwarder too. */
+	if (launcher_is_inside())
+		background_launcher = NULL;
+	if (streq(word, FORWARDER_WORD) || streq(word, STANDBY_WORD))
+		return forwarder_main(argv + 1);
+	if (streq(word, INHERITED_WORD) || streq(word, GUEST_API_WORD))
 		return serve(INHERITED_FD);
 	if (streq(word, "compose"))
 		return ways_compose(&(struct args){ argv + 2 });

@@ -332,8 +332,8 @@ static void follow_credentials(struct live_table *table, struct live_sandbox *sa
 			       const struct record *record)
 {
 	const strings given = record_exposed(record);
-	bool is_news = RECORD_HAS(record, R_LINKS) || RECORD_HAS(record, R_JOINS) ||
-		       RECORD_IS(record, R_EVENT, "network");
+	bool is_news = RECORD_HAS(record, R_LINKS) || RECORD_HAS(record, R_PARENT) ||
+		       RECORD_HAS(record, R_JOINS) || RECORD_IS(record, R_EVENT, "network");
 
 	EACH(name, given)
 		is_news |= add_within(sandbox, *name);
@@ -382,6 +382,9 @@ struct running *live_update(struct live_table *table, struct live_sandbox *sandb
 
 		link_to(table, sandbox, arena_copy(record->arena, text, strcspn(text, ":")));
 	}
+	/* A parent and its children can pass each other all that they have. */
+	if (RECORD_HAS(record, R_PARENT) && RECORD_HAS(record, R_NETWORK))
+		link_to(table, sandbox, RECORD_TEXT(record, R_PARENT));
 	follow_networks(table, sandbox, record);
 	if (table->inherit)
 		follow_credentials(table, sandbox, record);

@@ -1,5 +1,6 @@
 #include "launcher/base/launcher.h"
 
+#include "model/command.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
@@ -84,6 +85,11 @@ const char *launcher_variable(const char *name)
 	const char *value = getenv(name);
 
 	return value && *value ? value : NULL;
+}
+
+bool launcher_is_inside(void)
+{
+	return streq(text_or_empty(launcher_variable("GANGWAY_SOCKET")), GUEST_BROKER);
 }
 
 const char *launcher_home(void)

@@ -43,6 +43,8 @@ _Noreturn void launcher_finish(int status);
 
 /* NULL if it is unset or empty. */
 const char *launcher_variable(const char *name);
+/* Whether this is the server of a sandbox with --docker, which runs in that sandbox. */
+bool launcher_is_inside(void);
 const char *launcher_home(void);
 /* With a leading "~" expanded. */
 const char *launcher_expand_home(const char *path);

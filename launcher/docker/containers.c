@@ -54,7 +54,7 @@ static containers live_containers(sandbox_infos live)
 	containers all = { 0 };
 
 	EACH(info, live)
-		if (!sandbox_is_visit(info))
+		if (!sandbox_is_visit(info) && !info->spec.options.parent)
 			*PUSH(memory, all) = (struct container){
 				container_id_of(info),
 				created_is_held(&info->spec.options) ? CONTAINER_CREATED
@@ -70,6 +70,9 @@ static containers put_together(sandbox_infos live, resources kept)
 	containers all = live_containers(live);
 
 	EACH(resource, kept) {
+		if (resource->parent)
+			continue;
+
 		struct container *container =
 			(struct container *)container_with_id(all, resource->id);
 		const struct sandbox_info *last = &resource->container.sandbox;

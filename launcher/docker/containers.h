@@ -1,6 +1,6 @@
 /*
  * A container is a sandbox, or one that is kept: then each of its runs is a sandbox, and between
- * them it is stopped.
+ * them it is stopped. What a parent has made is in that sandbox's Docker, and not in its owner's.
  */
 #pragma once
 

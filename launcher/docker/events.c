@@ -135,6 +135,8 @@ static void take(struct watch *watch, const struct sandbox_change *change)
 	struct seen *seen = find(watch, info->id);
 	const bool is_news = change->kind != CHANGE_EXISTS || info->created >= watch->began;
 
+	if (info->spec.options.parent)
+		return;
 	if (change->kind == CHANGE_REMOVED)
 		tell(watch, change, "destroy");
 	if (change->kind == CHANGE_GONE && seen)

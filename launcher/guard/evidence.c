@@ -7,9 +7,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sodium/utils.h>
 #include <stdlib.h>
 #include <sys/fanotify.h>
+#include <sys/syscall.h>
 
 #define MOST_REMEMBERED 50000
 /*
@@ -19,7 +21,13 @@
 /* An editor closes a file within this. A sandbox could keep one mapped, and so write unseen. */
 #define CLOSE_TIMEOUT 100
 
-static int process = -1, group = -1, usage_file = -1;
+/* The sandbox, or a child of its that can write. */
+struct writer {
+	int process, group, usage_file;
+	struct writer *next;
+};
+
+static struct writer *writers; /* the sandbox itself is the last */
 static uint64_t checked_usage;
 static struct index written; /* the mark of each file's last write, by its handle */
 static uint64_t mark;
@@ -34,7 +42,7 @@ static const char *read_text(struct arena *arena, const char *path)
 }
 
 /* Its control group's: of version 1 if that has the controller, and else of version 2. */
-static int open_usage_file(void)
+static int open_usage_file(int process)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	const char *pid = strstr(
@@ -53,38 +61,27 @@ static int open_usage_file(void)
 		    O_RDONLY | O_CLOEXEC);
 }
 
+void evidence_add_child(int process, int writes)
+{
+	struct writer *writer = malloc(sizeof *writer);
+
+	/* The guard's end ends the sandbox. */
+	if (!writer)
+		_exit(1);
+	*writer = (struct writer){ process, writes, -1, writers };
+	writers = writer;
+}
+
 void evidence_begin(int pidfd, int writes)
 {
-	process = pidfd;
-	group = writes;
+	evidence_add_child(fcntl(pidfd, F_DUPFD_CLOEXEC, 0), writes);
 	checked_usage = 0;
 	lost_at = 0;
 }
 
-static void *close_group(void *fd)
+static void note_loss(void)
 {
-	close((int)(intptr_t)fd);
-	return NULL;
-}
-
-void evidence_end(void)
-{
-	/*
-	 * Closing it takes the kernel many milliseconds, which the next sandbox must not wait for.
-	 */
-	if (group >= 0 &&
-	    thread_start(close_group,
-			 (void *)(intptr_t)group)) /* NOLINT(performance-no-int-to-ptr) */
-		group = -1;
-	fd_drop(&group);
-	fd_drop(&usage_file);
-	process = -1;
-	index_free(&written);
-}
-
-int evidence_fd(void)
-{
-	return group;
+	lost_at = clock_wall() * 1000000 + 1000000;
 }
 
 static const char *key_of(struct arena *arena, const struct file_handle *handle)
@@ -102,7 +99,7 @@ static void take_event(const struct fanotify_event_metadata *event)
 	bool has_handle = event->event_len > sizeof *event;
 
 	if (written.count == MOST_REMEMBERED || !has_handle)
-		lost_at = clock_wall() * 1000000 + 1000000;
+		note_loss();
 	if (written.count == MOST_REMEMBERED)
 		index_free(&written);
 	if (has_handle)
@@ -110,37 +107,111 @@ static void take_event(const struct fanotify_event_metadata *event)
 					 sizeof mark) = ++mark;
 }
 
-void evidence_drain(void)
+/* Returns whether there may be more. */
+static bool drain(int group)
 {
 	static char buffer[64 * KIB] __attribute__((aligned(8)));
+	const ssize_t size = group < 0 ? 0 : read(group, buffer, sizeof buffer);
 
-	for (ssize_t size; group >= 0 && (size = read(group, buffer, sizeof buffer)) > 0;) {
-		/* Events are aligned to 4 bytes only, so each is copied out. */
-		for (ssize_t at = 0; at < size;) {
-			static char one[sizeof(struct fanotify_event_metadata) + KIB]
-				__attribute__((aligned(8)));
-			uint32_t length;
+	/* Events are aligned to 4 bytes only, so each is copied out. */
+	for (ssize_t at = 0; at < size;) {
+		static char one[sizeof(struct fanotify_event_metadata) + KIB]
+			__attribute__((aligned(8)));
+		uint32_t length;
 
-			memcpy(&length, buffer + at, sizeof length);
-			memcpy(one, buffer + at, length < sizeof one ? length : sizeof one);
-			take_event((const void *)one);
-			at += length;
-		}
-		/* A sandbox that never pauses must not hold us here. */
-		if ((size_t)size < sizeof buffer / 2)
-			break;
+		memcpy(&length, buffer + at, sizeof length);
+		memcpy(one, buffer + at, length < sizeof one ? length : sizeof one);
+		take_event((const void *)one);
+		at += length;
 	}
+	/* A sandbox that never pauses must not hold us here. */
+	return size >= (ssize_t)sizeof buffer / 2;
+}
+
+void evidence_drain(void)
+{
+	for (const struct writer *writer = writers; writer; writer = writer->next)
+		while (drain(writer->group))
+			continue;
+}
+
+static void *close_group(void *fd)
+{
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+static void forget_writer(struct writer **link)
+{
+	struct writer *writer = *link;
+
+	/* Closing it takes the kernel many milliseconds, which the next sandbox must not wait for.
+	 */
+	if (writer->group >= 0 &&
+	    thread_start(close_group,
+			 (void *)(intptr_t)writer->group)) /* NOLINT(performance-no-int-to-ptr) */
+		writer->group = -1;
+	fd_drop(&writer->group);
+	fd_drop(&writer->usage_file);
+	fd_drop(&writer->process);
+	*link = writer->next;
+	free(writer);
+}
+
+bool evidence_has_children(void)
+{
+	for (struct writer **link = &writers; *link && (*link)->next;) {
+		if (fd_wait((*link)->process, POLLIN, 0) < 0) {
+			link = &(*link)->next;
+			continue;
+		}
+		while (drain((*link)->group))
+			continue;
+		if ((*link)->group < 0)
+			note_loss();
+		checked_usage = 0;
+		forget_writer(link);
+	}
+	return writers && writers->next;
+}
+
+void evidence_kill_all(void)
+{
+	for (const struct writer *writer = writers; writer; writer = writer->next)
+		syscall(SYS_pidfd_send_signal, writer->process, SIGKILL, NULL, 0);
+}
+
+void evidence_end(void)
+{
+	while (writers)
+		forget_writer(&writers);
+	index_free(&written);
+}
+
+/* The children's are read whenever the guard wakes, which their writes see to. */
+int evidence_fd(void)
+{
+	const struct writer *writer = writers;
+
+	while (writer && writer->next)
+		writer = writer->next;
+	return writer ? writer->group : -1;
 }
 
 uint64_t evidence_usage(void)
 {
-	char text[64] = "";
+	uint64_t sum = 0;
 
-	if (usage_file < 0)
-		usage_file = open_usage_file();
-	if (pread(usage_file, text, sizeof text - 1, 0) <= 0)
-		return 0;
-	return strtoull(text + strcspn(text, DIGITS), NULL, 10);
+	for (struct writer *writer = writers; writer; writer = writer->next) {
+		char text[64] = "";
+
+		if (writer->usage_file < 0)
+			writer->usage_file = open_usage_file(writer->process);
+		if (pread(writer->usage_file, text, sizeof text - 1, 0) <= 0)
+			return 0;
+		sum += strtoull(text + strcspn(text, DIGITS), NULL, 10);
+	}
+	return sum;
 }
 
 void evidence_set_checked(uint64_t usage)
@@ -203,7 +274,10 @@ bool evidence_has_not_written(int fd, uint64_t since_mark, int64_t since)
 {
 	uint64_t last;
 
-	if (group < 0)
+	for (const struct writer *writer = writers; writer; writer = writer->next)
+		if (writer->group < 0)
+			return false;
+	if (!writers)
 		return false;
 	for (int64_t deadline = clock_after(CLOSE_TIMEOUT); has_writer(fd); poll(NULL, 0, 1))
 		if (evidence_has_written(fd, since_mark) || clock_now() >= deadline)

@@ -8,6 +8,12 @@
 
 /* Takes over `writes`, which may be -1. See enum lease_descriptor. */
 void evidence_begin(int process, int writes);
+/* From now on, what this child of the sandbox does counts too. It takes over both. */
+void evidence_add_child(int process, int writes);
+/* Lets go of the children that have ended, and says whether any is left. */
+bool evidence_has_children(void);
+/* Of the sandbox and its children. The kernel allows this for those that run as the caller. */
+void evidence_kill_all(void);
 void evidence_end(void);
 /* Readable when evidence_drain has something to do; or -1. */
 int evidence_fd(void);

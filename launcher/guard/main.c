@@ -1,5 +1,6 @@
 /* The guard's process: takes an order, holds the sandbox's lease, and answers launchers. */
 #include "launcher/base/launcher.h"
+#include "launcher/guard/children.h"
 #include "launcher/guard/evidence.h"
 #include "launcher/guard/guard.h"
 #include "launcher/guard/report.h"
@@ -46,7 +47,9 @@ struct session {
 	int listener, lease, process;
 	int renewal; /* the connection on which a new lease has been asked for */
 	const char *id;
-	bool has_failed, has_ended;
+	bool is_over;	/* the sandbox's own processes have gone */
+	bool has_ended; /* and so have its children's */
+	bool has_failed;
 };
 
 static int idle_listener = -1;
@@ -70,6 +73,7 @@ static bool take_order(struct session *session)
 	char address[2 * sizeof random + 1];
 
 	randombytes_buf(random, sizeof random);
+	guard_children_begin(&plan.protection);
 	plan.protection.guard = sodium_bin2hex(address, sizeof address, random, sizeof random);
 	session->listener = guard_listen(address);
 	return FRAME_SEND(session->launcher, GUARD_VERSION, GUARD_PLAN, guard_wire_plan, &plan,
@@ -142,9 +146,9 @@ static void end_sandbox(struct session *session)
 	report_note("ended the sandbox, because %s [guard-failed]", watch_failure());
 	session->has_failed = true;
 	record(URGENT_RECORD_TIMEOUT);
-	/* With no broker to close the lease on. The kernel allows this for a `caller` sandbox. */
+	/* With no broker to close the lease on. */
 	if (session->lease < 0)
-		syscall(SYS_pidfd_send_signal, session->process, SIGKILL, NULL, 0);
+		evidence_kill_all();
 	fd_drop(&session->lease);
 	fd_drop(&session->renewal);
 }
@@ -153,7 +157,8 @@ static void catch_up(struct session *session, bool is_at_rest)
 {
 	if (session->has_ended)
 		return;
-	session->has_ended = fd_wait(session->process, POLLIN, 0) == 0;
+	session->is_over = fd_wait(session->process, POLLIN, 0) == 0;
+	session->has_ended = !evidence_has_children() && session->is_over;
 	if (session->has_ended)
 		watch_finish();
 	else
@@ -195,26 +200,51 @@ static bool answer_launchers(struct session *session, const struct pollfd *watch
 	return answer(session, peer);
 }
 
+/* The broker sends nothing on a lease but a channel for each child. */
+static void hear_lease(struct session *session)
+{
+	const int channel = socket_accept_channel(session->lease, clock_after(FRAME_TIMEOUT));
+
+	if (channel >= 0)
+		guard_children_take(channel);
+	else
+		fd_drop(&session->lease);
+}
+
+/* Fills in `watched`. A child that is starting wakes us too. */
+static void await_news(struct pollfd *watched, size_t count, int64_t deadline)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	poll_list all = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		*PUSH(&scratch, all) = watched[i];
+	guard_children_watch(&scratch, &all);
+	poll(all.v, all.n, clock_left(deadline));
+	memcpy(watched, all.v, count * sizeof *watched);
+}
+
 static void guard(struct session *session)
 {
 	for (int64_t next_check = clock_after(CHECK_AFTER_COMMAND); !session->has_ended;) {
 		struct pollfd watched[] = {
-			[WATCH_PROCESS] = { session->process, POLLIN },
+			[WATCH_PROCESS] = { session->is_over ? -1 : session->process, POLLIN },
 			[WATCH_LAUNCHER] = { session->launcher, POLLIN },
 			[WATCH_LISTENER] = { session->listener, POLLIN },
 			[WATCH_RENEWAL] = { session->renewal, POLLIN },
-			[WATCH_LEASE] = { session->lease },
+			[WATCH_LEASE] = { session->lease, POLLIN },
 			[WATCH_TREE] = { tree.fd, POLLIN },
 			[WATCH_WRITES] = { evidence_fd(), POLLIN },
 		};
 
-		poll(watched, ARRAY_LEN(watched), clock_left(next_check));
+		await_news(watched, ARRAY_LEN(watched), next_check);
+		guard_children_advance();
 		evidence_drain();
 		catch_up(session, false);
 		if (answer_launchers(session, watched))
 			next_check = number_min(next_check, clock_after(CHECK_AFTER_COMMAND));
-		if (watched[WATCH_LEASE].revents)
-			fd_drop(&session->lease);
+		if (watched[WATCH_LEASE].revents && session->lease >= 0)
+			hear_lease(session);
 		if (watched[WATCH_RENEWAL].revents && session->renewal >= 0)
 			take_new_lease(session);
 		if (clock_now() >= next_check && !session->has_ended) {
@@ -271,6 +301,7 @@ static void serve(int launcher)
 	}
 	fd_drop(&session.launcher);
 	fd_drop(&session.listener);
+	guard_children_end();
 	evidence_end();
 	fd_drop(&session.process);
 	watch_end();

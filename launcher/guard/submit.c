@@ -136,7 +136,8 @@ bool guard_submit(const struct request *request, const struct view *view, struct
 	struct guard_plan plan = { 0 };
 	struct decision decision;
 
-	if (!decide_mounts(request, view, &decision))
+	/* The broker gives a child its parent's guard. */
+	if (launcher_is_inside() || !decide_mounts(request, view, &decision))
 		return submit_request(request, view, NULL, outcome);
 
 	OWNED_FD int guard =

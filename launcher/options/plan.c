@@ -53,6 +53,11 @@ static bool rare_option(struct args *args, struct plan *plan)
 		*PUSH(memory, *added) = (struct pair){ "join", format("join %s", join) };
 		return true;
 	}
+	if (args_flag(args, "docker", 0, &spec->options.docker_socket)) {
+		*PUSH(memory, *added) =
+			(struct pair){ "docker", spec->options.docker_socket ? "docker" : "" };
+		return true;
+	}
 	if (!port_option(args, spec) && !devices_option(args, spec) &&
 	    !plan_unguarded_option(args, spec))
 		return false;

@@ -24,6 +24,7 @@
 	"  --link SANDBOX:PORT          reach that port of another of your sandboxes, by its "     \
 	"name\n"                                                                                   \
 	"  --join NETWORK[:ALIAS]       be in a network of yours, by name and on every port\n"     \
+	"  --docker                     give it a Docker of its own, in DOCKER_HOST\n"             \
 	"  --device NAME  --gpus N|all  a device by its CDI name, or any GPUs that are free\n"     \
 	"  --allocation ID              stay within this one; by default that of SLURM_JOB_ID\n"
 #define VARIABLE_HELP                                                                              \

@@ -126,7 +126,7 @@ static int open_port(struct route *route, uint32_t target, listeners *all)
 		return first;
 	if (getsockname(first, (struct sockaddr *)&four, &(socklen_t){ sizeof four }) < 0)
 		return -errno;
-	if (!owner_can_be_told(first))
+	if (!launcher_is_inside() && !owner_can_be_told(first))
 		die(ERROR_CANNOT_RUN,
 		    "this kernel does not say whose a connection is, so a port would be open to "
 		    "every user; give a socket's path as LOCAL, or ask the administrator to load "
@@ -182,5 +182,6 @@ int listener_accept(const struct host_listener *listener)
 	if (fd < 0)
 		return LISTENER_NOBODY;
 	tcp_take_up(fd);
-	return owner_is_peer(fd) ? fd_move(&fd) : LISTENER_STRANGER;
+	/* Only a sandbox's own processes reach its loopback. */
+	return launcher_is_inside() || owner_is_peer(fd) ? fd_move(&fd) : LISTENER_STRANGER;
 }

@@ -165,7 +165,8 @@ static bool allow_mount(struct trial *trial, struct mount *mount)
 			(struct mount_rule){ mount->source, !mount->read_only };
 		entry = format("{path: %s, access: %s}", entry, mount->read_only ? "ro" : "rw");
 	}
-	if (!is_allowed(trial, &wider, mount))
+	/* No policy gives a child a mount that its parent lacks. */
+	if (launcher_is_inside() || !is_allowed(trial, &wider, mount))
 		return false;
 	*trial->profile = wider;
 	return advise(trial,
@@ -227,6 +228,9 @@ static bool get_past(struct trial *trial, const struct problem *refusal, const c
 		return pass_first_mount(trial);
 	case ERROR_DEVICE_NOT_ALLOWED:
 		return allow_first_device(trial);
+	case ERROR_DOCKER_NOT_ALLOWED:
+		profile->docker_socket = true;
+		return advise(trial, "docker_socket: true", false, NULL);
 	case ERROR_PORTS_NOT_ALLOWED:
 		profile->ports = true;
 		return advise(trial, "ports: true", false, NULL);

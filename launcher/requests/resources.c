@@ -28,7 +28,13 @@ resources resources_list(struct resources_request request)
 
 resources own_resources(enum resource_kind kind)
 {
-	return resources_list((struct resources_request){ kind, getuid() });
+	const resources all = resources_list((struct resources_request){ kind, getuid() });
+	resources own = { 0 };
+
+	EACH(resource, all)
+		if (!resource->parent)
+			*PUSH(memory, own) = *resource;
+	return own;
 }
 
 struct resource resource_create(struct create_request request)

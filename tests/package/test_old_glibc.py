@@ -27,7 +27,7 @@ def test_it_builds_against_glibc_2_34():
     # The other libraries, libgcc too, want the machine's glibc. Only ours are held to the old.
     check("env", "-u", "MAKEFLAGS", "make", "-s", "-j4", "-C", REPO, f"BUILD={folder}/build",
           f"CPPFLAGS=--sysroot={SYSROOT} -isystem {folder}/include -isystem {folder}/more",
-          "CFLAGS=-O1 -Werror",
+          "CFLAGS=-O1 -Werror", "STATIC_API=",
           f"LDFLAGS=-B{SYSROOT}/usr/lib64 -L{SYSROOT}/usr/lib64 -Wl,--sysroot={SYSROOT} "
           "-Wl,--allow-shlib-undefined,--defsym=_dl_find_object=0")
     for program in ("gangway", "gangwayd", "gangway-mounter", "gangway-proxy"):
