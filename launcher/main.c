@@ -33,6 +33,7 @@ static const char help[] =
 	"  container  list or remove the stopped containers of gangway-docker\n"
 	"  term       an agent's terminal: one call a command, with shell state\n"
 	"  mcp        the same terminal and file tools, as an MCP server on stdio\n"
+	"  draft      review, apply or remove what a sandbox did to its copy of a folder\n"
 	"  api        Docker's own API, for Compose, Testcontainers and the SDKs\n"
 	"  status     show the broker, your quota and your settings\n"
 	"  doctor     check that everything works\n"
@@ -97,6 +98,7 @@ int main(int argc, char **argv)
 		{ "metrics", metrics_main },
 		{ "explain", explain_main },
 		{ "workspace", workspace_main },
+		{ "draft", draft_main },
 		{ "allocation", allocation_main },
 		{ "policy", policy_main },
 		{ "--version", version_main },

@@ -55,23 +55,12 @@ void enabling_start(const char *socket)
 /* Whether it worked. With `is_quiet`, it does not say why not. */
 static bool systemctl(bool is_quiet, const char *const *words)
 {
-	posix_spawn_file_actions_t actions;
-	strings argv = { 0 };
-	int status = 1;
-	pid_t child;
+	const struct program_result result = program_run(
+		program_words(WORDS("systemctl", "--user", "--quiet"), words), (struct bytes){ 0 });
 
-	for (const char *const *word = WORDS("systemctl", "--user", "--quiet"); *word; word++)
-		strings_add(memory, &argv, *word);
-	do
-		strings_add(memory, &argv, *words);
-	while (*words++);
-	posix_spawn_file_actions_init(&actions);
-	for (int fd = STDOUT_FILENO; fd <= (is_quiet ? STDERR_FILENO : STDOUT_FILENO); fd++)
-		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_WRONLY, 0);
-	if (posix_spawnp(&child, argv.v[0], &actions, NULL, (char *const *)argv.v, environ) == 0)
-		waitpid(child, &status, 0);
-	posix_spawn_file_actions_destroy(&actions);
-	return !status;
+	if (*result.errors && !is_quiet)
+		text_say("%s", result.errors);
+	return !result.status;
 }
 
 static const char *unit_path(const char *name)

@@ -2,9 +2,9 @@
 #include "launcher/options/workspace.h"
 
 #include "common/directory.h"
-#include "common/path.h"
 #include "launcher/base/launcher.h"
 #include "launcher/cli/commands.h"
+#include "launcher/cli/workspaces.h"
 #include "launcher/options/dates.h"
 #include "launcher/output/table.h"
 #include "launcher/requests/own_client.h"
@@ -14,11 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct workspaces {
-	const char *root;
-	sandbox_infos live;
-};
-
 struct prune_options {
 	const char *before;
 	bool dry_run;
@@ -27,11 +22,7 @@ struct prune_options {
 /* `prune` is NULL for the other commands. */
 static struct workspaces look(struct args *args, size_t operands, struct prune_options *prune)
 {
-	struct list_request request = { 0 };
 	const char *profile_name = own_profile();
-	struct workspaces found = { 0 };
-	struct problem problem;
-	struct view view;
 
 	args->anywhere = true;
 	while (args_at_option(args))
@@ -40,32 +31,7 @@ static struct workspaces look(struct args *args, size_t operands, struct prune_o
 				args_flag(args, "dry-run", 'n', &prune->dry_run))))
 			args_reject(args);
 	args_expect(args, operands, operands, "a workspace's ID");
-	if (!client_view(own_client(), "", &view, &problem) ||
-	    !client_list(own_client(), request, &found.live, &problem))
-		die_of(&problem);
-
-	const struct profile *profile = view_profile(&view, profile_name);
-
-	if (!profile)
-		die(ERROR_NO_GRANT,
-		    "the policy grants you no such profile; see 'gangway policy show'");
-	found.root =
-		workspace_root(profile, &view.caller, launcher_variable("TERMINAL_SANDBOX_DIR"));
-	return found;
-}
-
-static strings users_of(const struct workspaces *found, const char *directory)
-{
-	char canonical[PATH_MAX];
-	strings names = { 0 };
-
-	if (!realpath(directory, canonical))
-		return names;
-	EACH(info, found->live)
-		EACH(mount, info->spec.mounts)
-			if (path_within(mount->source, canonical))
-				strings_add_once(memory, &names, info->name);
-	return names;
+	return workspaces_look(profile_name);
 }
 
 static json *workspace_json(const struct workspaces *found, const char *directory)
@@ -75,7 +41,7 @@ static json *workspace_json(const struct workspaces *found, const char *director
 	json_add_text(object, "id", workspace_id(directory));
 	json_add_text(object, "path", format("%s/workspace", directory));
 	json_add_text(object, "home", format("%s/home", directory));
-	json_add_texts(object, "sandboxes", users_of(found, directory));
+	json_add_texts(object, "sandboxes", workspaces_users(found, directory));
 	return object;
 }
 
@@ -108,7 +74,7 @@ static struct listing listing_new(void)
 static void listing_add(struct listing *listing, const struct workspaces *found,
 			const char *directory, struct workspace_use use)
 {
-	const strings users = users_of(found, directory);
+	const strings users = workspaces_users(found, directory);
 	json *object = json_add(listing->array, NULL, workspace_json(found, directory));
 
 	json_add_number(object, "size", use.size);
@@ -152,7 +118,7 @@ static bool is_in_use_by_now(struct workspaces *found, const char *directory)
 	found->live = (sandbox_infos){ 0 };
 	if (!client_list(own_client(), request, &found->live, &problem))
 		die_of(&problem);
-	return users_of(found, directory).n;
+	return workspaces_users(found, directory).n;
 }
 
 static int prune_main(struct args *args)
@@ -223,7 +189,7 @@ static int rm_main(struct args *args)
 {
 	struct workspaces found = look(args, 1, NULL);
 	const char *directory = existing(&found, args->operands.v[0]);
-	strings users = users_of(&found, directory);
+	strings users = workspaces_users(&found, directory);
 
 	if (users.n)
 		die(ERROR_WORKSPACE_IN_USE, "that workspace is in use; first run 'gangway stop %s'",

@@ -20,6 +20,12 @@
 	X(ERROR_BACKEND_REFUSED, "backend-refused")                                                \
 	X(ERROR_NO_SUCH_WORKSPACE, "no-such-workspace")                                            \
 	X(ERROR_WORKSPACE_IN_USE, "workspace-in-use")                                              \
+	X(ERROR_NO_SUCH_DRAFT, "no-such-draft")                                                    \
+	X(ERROR_DRAFT_IN_USE, "draft-in-use")                                                      \
+	X(ERROR_DRAFT_NOT_APPLIED, "draft-not-applied")                                            \
+	X(ERROR_DRAFT_FAILED, "draft-failed")                                                      \
+	X(ERROR_NO_SUCH_AGENT, "no-such-agent")                                                    \
+	X(ERROR_KEY_NOT_HELD, "key-not-held")                                                      \
 	X(ERROR_BROKER_UNAVAILABLE, "broker-unavailable")                                          \
 	X(ERROR_WORKSPACE_FAILED, "workspace-failed")                                              \
 	X(ERROR_LOG_UNREADABLE, "log-unreadable")                                                  \

@@ -13,6 +13,8 @@ static const char *default_task(const struct terminal *terminal)
 {
 	char cwd[PATH_MAX], hash[HASH_TEXT_SIZE];
 
+	if (terminal->plan.mounts.draft)
+		return format("mcp-draft-%s", terminal->plan.mounts.draft);
 	if (!(terminal->plan.mounts.cwd || terminal->config.settings[SETTING_MOUNT_CWD].on) ||
 	    !getcwd(cwd, sizeof cwd))
 		return "default";

@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "launcher/base/api_socket.h"
 #include "launcher/base/launcher.h"
+#include "launcher/draft/draft.h"
 #include "launcher/options/workspace.h"
 #include "launcher/options/worktree.h"
 #include "launcher/requests/own_client.h"
@@ -230,6 +231,58 @@ static void add_common_directories(const struct view *view, const struct profile
 	}
 }
 
+/* The record would not say that a copy of a credential's file went into the sandbox. */
+static bool may_copy(const struct view *view, const struct profile *profile, const char *path)
+{
+	struct spec_request probe = { 0 };
+	struct spec judged = { 0 };
+
+	add(&probe, path, "/workspace", MOUNT_BIND, true);
+	if (!profile || !judge_mounts(&(struct judge){ memory, &view->policy, &view->caller,
+						       profile, &(struct problem){ 0 } },
+				      &probe, &judged))
+		return false;
+	EACH(mount, judged.mounts)
+		if (mount->holds.n || mount->kind == MOUNT_CREDENTIAL_FILE)
+			die(ERROR_MOUNT_NOT_ALLOWED,
+			    "%s holds a credential's file, which no draft may copy; start in a "
+			    "folder "
+			    "beside that",
+			    mount->source);
+	return true;
+}
+
+static void add_draft(const struct mount_options *options, const struct view *view,
+		      const struct profile *profile, struct spec_request *spec)
+{
+	if (taken(spec, "/workspace"))
+		die(ERROR_BAD_MOUNT, "a draft goes to /workspace; mount the other somewhere else");
+	/* A folder that the profile would not show is asked for as it is, and refused on record. */
+	if (!may_copy(view, profile, ".")) {
+		add(spec, ".", "/workspace", MOUNT_BIND, true);
+		return;
+	}
+
+	const char *origin = absolute(".");
+	const char *repository = worktree_common_directory(origin, "/workspace").source;
+	struct draft draft =
+		draft_named(workspace_root(profile, &view->caller,
+					   options->workspace_root
+						   ?: launcher_variable("TERMINAL_SANDBOX_DIR")),
+			    options->draft);
+
+	if (repository && !draft.origin && !may_copy(view, profile, repository)) {
+		text_say(
+			"warning: git will not work in the draft, since the profile does not allow "
+			"mounting this worktree's repository %s",
+			repository);
+		repository = NULL;
+	}
+	if (!options->dry_run)
+		draft_ensure(&draft, origin, repository);
+	add(spec, draft.files, "/workspace", draft.origin ? MOUNT_BIND : MOUNT_WORKSPACE, false);
+}
+
 void mounts_resolve(const struct mount_options *options, const struct view *view,
 		    const struct profile *profile, struct request *request)
 {
@@ -244,9 +297,11 @@ void mounts_resolve(const struct mount_options *options, const struct view *view
 		add_credential_file(spec, *file);
 	EACH(socket, options->sockets)
 		add(spec, *socket, absolute(*socket), MOUNT_SOCKET, false);
+	if (options->draft)
+		add_draft(options, view, profile, spec);
 	if (options->cwd && !taken(spec, "/workspace"))
 		add(spec, ".", "/workspace", MOUNT_BIND, false);
-	if ((options->cwd || options->workspace) && !*spec->workdir)
+	if ((options->cwd || options->draft || options->workspace) && !*spec->workdir)
 		spec->workdir = "/workspace";
 	if (!profile)
 		return;

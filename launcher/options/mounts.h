@@ -7,6 +7,7 @@ struct mount_options {
 	strings volumes, credential_files, sockets;
 	mount_list binds; /* of --mount, whose paths may hold any character; also its volumes */
 	const char *workspace, *workspace_root;
+	const char *draft; /* takes the place of `cwd` */
 	bool cwd;
 	bool names_are_volumes; /* even where the profile has none */
 	bool dry_run;		/* makes no directory */

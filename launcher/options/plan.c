@@ -95,6 +95,7 @@ bool plan_sandbox_option(struct args *args, struct plan *plan)
 	       args_text(args, "network", 0, &plan->request.spec.network) ||
 	       args_list(args, "volume", 'v', &mounts->volumes) ||
 	       args_flag(args, "mount-cwd", 0, &mounts->cwd) ||
+	       args_text(args, "draft", 0, &mounts->draft) ||
 	       args_text(args, "workspace", 0, &mounts->workspace) ||
 	       args_list(args, "credential-file", 0, &mounts->credential_files) ||
 	       args_list(args, "socket", 0, &mounts->sockets);

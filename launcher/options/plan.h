@@ -16,6 +16,7 @@
 	"  --idle TIME  --lifetime TIME                      times: 90, 90s, 5m, 2h, 7d\n"         \
 	"  -v SRC:DST[:ro]              mount a directory or a file; a bare NAME is a volume\n"    \
 	"  --mount-cwd                  mount the current directory at /workspace\n"               \
+	"  --draft NAME                 or a private copy of it; see 'gangway draft --help'\n"     \
 	"  --unguarded                  let it write git's hooks and agents' settings in mounts\n" \
 	"  --workspace ID               keep /workspace and the home directory under this ID\n"    \
 	"  --credential-file SRC[:DST]  mount it read-only, and record it as a credential\n"       \

@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "launcher/base/index.h"
 #include "launcher/base/launcher.h"
+#include "launcher/base/removal.h"
 #include "policy/names.h"
 #include "policy/path_pattern.h"
 
@@ -139,33 +140,12 @@ struct workspace_use workspace_measure(const char *directory)
 	return use;
 }
 
-/* A sandbox wrote this tree: no symlink is followed, and read-only directories go too. */
-static bool remove_tree(int parent, const char *name)
-{
-	if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-		return true;
-	if (errno != EISDIR || fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
-		return false;
-
-	OWNED_ARENA struct arena scratch = { 0 };
-	OWNED_FD int directory =
-		openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	strings names;
-
-	if (directory < 0 || directory_list(&scratch, directory, &names) < 0)
-		return false;
-	EACH(entry, names)
-		if (!remove_tree(directory, *entry))
-			return false;
-	return unlinkat(parent, name, AT_REMOVEDIR) == 0;
-}
-
 void workspace_remove(const char *directory)
 {
 	/* The ID goes last, so that a workspace which is half removed is still listed. */
-	if (!remove_tree(AT_FDCWD, format("%s/workspace", directory)) ||
-	    !remove_tree(AT_FDCWD, format("%s/home", directory)) ||
-	    !remove_tree(AT_FDCWD, directory))
+	if (!tree_remove(AT_FDCWD, format("%s/workspace", directory)) ||
+	    !tree_remove(AT_FDCWD, format("%s/home", directory)) ||
+	    !tree_remove(AT_FDCWD, directory))
 		die(ERROR_WORKSPACE_FAILED, "cannot remove all of %s: %s; see what is left there",
 		    directory, strerror(errno));
 }

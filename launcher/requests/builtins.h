@@ -2,9 +2,8 @@
 #pragma once
 
 #include "ipc/builtin.h"
+#include "launcher/base/program.h"
 #include "launcher/requests/submit.h"
-
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 struct request builtin_request(const char *sandbox, const char *const *words);
 /* Makes a problem of a builtin's own failure. */

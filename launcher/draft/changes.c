@@ -1,0 +1,168 @@
+#include "launcher/draft/changes.h"
+
+#include "common/path.h"
+#include "launcher/base/index.h"
+#include "launcher/draft/folder.h"
+#include "launcher/draft/git.h"
+#include "launcher/guard/report.h"
+#include "transfer/layer.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct search {
+	const struct sides *sides;
+	bool *is_seen; /* for each entry of the manifest */
+	mode_t mask;
+	draft_changes changes;
+};
+
+static bool may_be_same(const struct version *a, const struct version *b)
+{
+	return a->mode == b->mode && a->size == b->size;
+}
+
+static bool is_as_at_base(int top, const char *path, struct version *now,
+			  const struct version *base, bool has_same_stamp)
+{
+	if (!may_be_same(now, base) || !now->mode)
+		return may_be_same(now, base);
+	return base->has_hash ? folder_hash(top, path, now) &&
+					memcmp(now->hash, base->hash, sizeof now->hash) == 0
+			      : has_same_stamp;
+}
+
+static void compare(struct search *search, const char *path, struct version base,
+		    struct version draft)
+{
+	const struct sides *sides = search->sides;
+	struct change change = { .base = base };
+
+	/* A sandbox's umask gives nobody a right that the user's own would not. */
+	if (S_ISREG(draft.mode))
+		draft.mode &= ~search->mask | (S_ISREG(base.mode) ? base.mode : 0);
+	if (is_as_at_base(sides->files, path, &draft, &base, false))
+		return;
+	change.path = arena_string(memory, path);
+	change.risk = risk_of_file(sides->files, sides->checkout, path, draft.mode);
+	change.checkout = folder_look(sides->checkout, path);
+	if (may_be_same(&draft, &change.checkout) && draft.mode)
+		folder_hash(sides->files, path, &draft);
+	change.draft = draft;
+	change.is_shared = is_as_at_base(sides->checkout, path, &change.checkout, &draft, false);
+	change.is_conflict = !change.is_shared && change.risk != RISK_GIT &&
+			     !is_as_at_base(sides->checkout, path, &change.checkout, &base,
+					    stamps_equal(change.checkout.stamp, base.stamp));
+	*PUSH(memory, search->changes) = change;
+}
+
+static bool visit(void *context, const char *path, const struct stat *st)
+{
+	struct search *search = context;
+	const struct manifest *manifest = &search->sides->manifest;
+	const struct version draft = version_of(st);
+
+	if (!draft.mode || !path_is_compared(path))
+		return !streq(path, ".git/objects");
+
+	const struct manifest_entry *entry = manifest_find(manifest, path);
+
+	if (entry)
+		search->is_seen[entry - manifest->entries.v] = true;
+	/* Not by its size, which a power cut may have lost. */
+	if (!entry || !stamps_equal(entry->copy, draft.stamp))
+		compare(search, path, entry ? entry->base : (struct version){ 0 }, draft);
+	return true;
+}
+
+/* By the checkout's rules, so that a sandbox cannot hide a file by editing .gitignore. */
+static void mark_ignored(const char *origin, draft_changes changes)
+{
+	struct wire question = wire_writer(memory, 0);
+	struct index ignored = { 0 };
+
+	EACH(change, changes)
+		if (change->risk != RISK_GIT)
+			wire_append(&question, format("./%s", change->path),
+				    strlen(change->path) + 3);
+	if (!question.at)
+		return;
+
+	const strings paths =
+		git_split(git_run(origin, WORDS("check-ignore", "-z", "--stdin"),
+				  (struct bytes){ (char *)question.data, (uint32_t)question.at })
+				  .output,
+			  0);
+
+	EACH(path, paths)
+		index_entry(&ignored, text_after(*path, "./") ?: *path, 1);
+	EACH(change, changes)
+		change->is_ignored = !change->base.mode && index_find(&ignored, change->path) &&
+				     !text_ends_with(change->path, SET_ASIDE);
+	index_free(&ignored);
+}
+
+/* Inside the checkout a path starts here, as for git. Anywhere else it starts at its top. */
+static const char *from_the_top(const char *origin, const char *typed)
+{
+	char here[PATH_MAX];
+	const char *start = getcwd(here, sizeof here) && path_within(here, origin) ? here : origin;
+	const char *full = *typed == '/' ? typed : format("%s/%s", start, typed);
+
+	return path_within(format("/%s", layer_clean_path(memory, full)), origin);
+}
+
+static draft_changes choose(draft_changes all, const char *origin, strings paths)
+{
+	bool *is_chosen = arena_alloc(memory, all.n);
+	draft_changes chosen = { 0 };
+
+	EACH(typed, paths) {
+		const char *path = from_the_top(origin, *typed);
+		bool is_found = false;
+
+		EACH(change, all) {
+			if (!path || (*path && !path_within(change->path, path)))
+				continue;
+			is_found = is_chosen[change - all.v] = true;
+			change->is_named |= streq(change->path, path);
+		}
+		if (!is_found)
+			die(ERROR_BAD_USAGE,
+			    "the draft has no change at '%.300s'; 'gangway draft diff' lists those "
+			    "that it has",
+			    *typed);
+	}
+	EACH(change, all)
+		if (is_chosen[change - all.v])
+			*PUSH(memory, chosen) = *change;
+	return chosen;
+}
+
+static int by_risk(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return a->risk != b->risk ? (int)a->risk - (int)b->risk : strcmp(a->path, b->path);
+}
+
+draft_changes changes_find(const struct sides *sides, strings paths)
+{
+	const manifest_entries entries = sides->manifest.entries;
+	struct search search = { sides, arena_alloc(memory, entries.n), umask(0) };
+
+	umask(search.mask);
+	folder_walk(sides->files, "", visit, &search);
+	EACH(entry, entries)
+		if (!search.is_seen[entry - entries.v])
+			compare(&search, entry->path, entry->base, (struct version){ 0 });
+	if (search.changes.n)
+		qsort(search.changes.v, search.changes.n, sizeof *search.changes.v, by_risk);
+	mark_ignored(sides->draft->origin, search.changes);
+	return paths.n ? choose(search.changes, sides->draft->origin, paths) : search.changes;
+}
+
+const char *change_kind(const struct change *change)
+{
+	return !change->base.mode ? "added" : change->draft.mode ? "changed" : "deleted";
+}
