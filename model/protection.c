@@ -47,4 +47,6 @@ void protection_wire_child(struct wire *wire, struct child_protection *child)
 	WIRE_LIST(wire, child->covers, MAX_COVERS, protection_wire_cover);
 	wire_if_given(wire, &child->refusal);
 	wire_bool(wire, &child->watches_all);
+	protection_wire_secrets(wire, &child->secrets);
+	wire_below(wire, &child->search, SEARCH_EXTENTS);
 }

@@ -55,10 +55,12 @@ enum lease_descriptor {
  * change.
  */
 struct child_protection {
-	mount_list mounts;   /* from the broker */
+	mount_list mounts;   /* from the broker; a volume has no source */
 	cover_list covers;   /* from the guard */
 	const char *refusal; /* from the guard: why it cannot hide a held value there; or NULL */
 	bool watches_all;
+	variables secrets; /* from the guard: those of the parent's that lie in these mounts */
+	enum search_extent search;
 };
 
 void protection_wire_child(struct wire *wire, struct child_protection *child);

@@ -80,6 +80,16 @@ void budget_has_account(uint32_t uid)
 	}
 }
 
+uint32_t budget_connections(uint32_t uid)
+{
+	HOLD(&mutex);
+	struct user *user = find(uid);
+	const uint32_t count = user ? user->connections : 0;
+
+	forget_if_stranger(user);
+	return count;
+}
+
 void budget_disconnect(uint32_t uid)
 {
 	HOLD(&mutex);

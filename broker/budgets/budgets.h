@@ -19,6 +19,7 @@ MUST_USE enum admission budget_connect(uint32_t uid);
 /* Until this, a uid shares one pool with all strangers: a user may have thousands of them. */
 void budget_has_account(uint32_t uid);
 void budget_disconnect(uint32_t uid);
+uint32_t budget_connections(uint32_t uid);
 
 /*
  * Changes what one connection is charged, which starts at 0 and must end there. Lowering it always

@@ -8,6 +8,7 @@
 #include "broker/clients/accounts.h"
 #include "broker/host/host.h"
 #include "broker/requests/call.h"
+#include "broker/sandbox/tidying.h"
 #include "common/prompt.h"
 #include "common/threads.h"
 #include "policy/access.h"
@@ -31,7 +32,8 @@
 /* Starting a thread for each command would add a tenth to its time, so a few wait in accept. */
 #define IDLE_THREADS 4
 #define SHORTAGE_PAUSE 10
-/* So that a sandbox cannot take all of its owner's connections. */
+/* So that neither one sandbox nor several can take all of their owner's connections. */
+#define MOST_WITH_PARENTS (MAX_CONNECTIONS_PER_USER * 3 / 4)
 #define MOST_CALLS_OF_A_PARENT (MAX_CONNECTIONS_PER_USER / 2)
 
 static atomic_uint accepting;
@@ -323,6 +325,9 @@ static void end_call_of_parent(struct call *call)
 {
 	budget_disconnect(call->counted_uid);
 	call->parent->calls--;
+	/* It may have been saving an image. */
+	if (call->parent->ending)
+		tidying_after_a_parent();
 	sandbox_release(call->parent);
 	free(call);
 }
@@ -345,7 +350,10 @@ static bool take_from_parent(struct sandbox *parent, int fd)
 {
 	const uint32_t owner = parent->info.owner.uid;
 	const enum admission admission =
-		parent->calls < MOST_CALLS_OF_A_PARENT ? budget_connect(owner) : REFUSED;
+		parent->calls < MOST_CALLS_OF_A_PARENT &&
+				budget_connections(owner) < MOST_WITH_PARENTS
+			? budget_connect(owner)
+			: REFUSED;
 	struct call *call = admission == ADMITTED ? calloc(1, sizeof *call) : NULL;
 
 	if (!call) {

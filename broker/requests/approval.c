@@ -98,6 +98,7 @@ static bool take_back(struct call *call, const struct sandbox_info *info)
 	const bool is_stored = persist_approval(call->sandbox, &call->policy->policy,
 						call->approval, &call->problem);
 
+	call->needs_no_denial = true;
 	return call_commit(call, RECORD_APPROVAL, info, NULL) && is_stored;
 }
 

@@ -1,7 +1,9 @@
 /* Calls from inside a sandbox with --docker. policy/children.c has already narrowed the message. */
 #include "broker/requests/call.h"
 #include "broker/sandbox/lease.h"
+#include "broker/sandbox/mounts.h"
 #include "broker/sandbox/proxy_link.h"
+#include "common/path.h"
 #include "policy/children.h"
 
 const char *call_parent_id(const struct call *call)
@@ -62,7 +64,7 @@ struct policy call_policy(struct call *call, struct arena *arena)
  * A parent has only placeholders, and its proxy link their values. A value of the parent's own
  * making is refused: held in a child, it would get round `exclusive`.
  */
-static bool inherit_values(struct call *call, variables env)
+static bool inherit_values(struct call *call, variables env, variables asked)
 {
 	EACH(variable, env) {
 		if (variable->kind != VARIABLE_HELD)
@@ -81,7 +83,26 @@ static bool inherit_values(struct call *call, variables env)
 					    "it, as that sandbox's placeholder; leave it out, or "
 					    "have the sandbox started with -e %s",
 					    variable->name, variable->name);
+		/* The request's values are wiped once they have been handed on. */
+		EACH(own, asked)
+			if (streq(own->name, variable->name))
+				own->value = variable->value;
 	}
+	return true;
+}
+
+/* The owner may have put something else at the path of a mount that the parent still has. */
+static bool check_parents_mounts(struct call *call)
+{
+	EACH(own, call->parent_info.spec.mounts)
+		EACH(mount, call->decision.spec.mounts)
+			if (!mount_is_volume(own) && path_within(mount->source, own->source) &&
+			    !mounts_find_again(&call->parent_info.owner, own))
+				return problem_fail(
+					&call->problem, ERROR_MOUNT_CHANGED,
+					"what this sandbox has at %s was moved or replaced on the "
+					"host; have the sandbox started anew",
+					own->target);
 	return true;
 }
 
@@ -91,14 +112,15 @@ bool call_inherit(struct call *call)
 
 	if (!call->parent)
 		return true;
-	if (!inherit_values(call, call->decision.command.env))
+	if (!inherit_values(call, call->decision.command.env, call->message.work.command.env))
 		return false;
 	if (call->message.operation == OP_EXEC)
 		return true;
 	/* Its guest ends it then, even if there is no broker. */
 	*lifetime = (uint64_t)number_min((int64_t)*lifetime,
 					 call->parent_info.left > 0 ? call->parent_info.left : 1);
-	return inherit_values(call, call->decision.spec.env);
+	return check_parents_mounts(call) &&
+	       inherit_values(call, call->decision.spec.env, call->message.work.spec.env);
 }
 
 /* The parent sees only the cover of such a file, and so cannot say which file it means. */
@@ -118,19 +140,23 @@ bool call_inherit_guard(struct call *call, int *guard)
 {
 	struct request *work = &call->message.work;
 	struct child_protection child = { 0 };
+	bool has_hosts_files = false;
 
 	if (!call->parent || !*call->parent_info.guard)
 		return true;
-	EACH(mount, work->spec.mounts)
-		if (!mount_is_volume(mount))
-			*PUSH(&call->arena, child.mounts) = *mount;
-	if (!child.mounts.n)
+	EACH(mount, work->spec.mounts) {
+		struct mount *told = PUSH(&call->arena, child.mounts);
+
+		*told = *mount;
+		told->source = mount_is_volume(mount) ? "" : mount->source;
+		has_hosts_files |= !mount_is_volume(mount);
+	}
+	if (!has_hosts_files)
 		return true;
 	if ((*guard = lease_ask_for_child(call->parent, &call->arena, &child, &call->problem)) < 0)
 		return false;
 	pin_masked_files(&call->parent_info, work->spec.mounts, child.covers);
-	work->protection =
-		(struct protection){ call->parent_info.guard, child.covers, .search = SEARCH_WHOLE,
-				     .watches_all = child.watches_all };
+	work->protection = (struct protection){ call->parent_info.guard, child.covers,
+						child.secrets, child.search, child.watches_all };
 	return call_charge(call, 0);
 }

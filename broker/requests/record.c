@@ -133,13 +133,19 @@ bool call_commit(struct call *call, enum record_kind kind, const struct sandbox_
 		return false;
 
 	/*
-	 * Stop waiting if the sandbox ends, except for a guard's report: that has happened anyway.
+	 * Stop waiting if the sandbox ends, except for a guard's report or a revocation: those have
+	 * happened anyway.
 	 */
-	bool may_cancel = call->sandbox && call->message.operation != OP_GUARD;
+	const bool is_revoked = kind == RECORD_APPROVAL && call->message.approval.revokes;
+	const bool may_cancel = call->sandbox && call->message.operation != OP_GUARD && !is_revoked;
+	/* What a sandbox asks for must not keep its owner from working. */
+	const enum audit_budget budget = is_revoked	? BUDGET_NONE
+					 : call->parent ? BUDGET_TRAFFIC
+							: BUDGET_WORK;
 
-	call->seq = audit_commit((struct audit_charge){ call->caller.uid, BUDGET_WORK },
-				 formatted.members, may_cancel ? &call->sandbox->ending : NULL,
-				 &call->problem);
+	call->seq =
+		audit_commit((struct audit_charge){ call->caller.uid, budget }, formatted.members,
+			     may_cancel ? &call->sandbox->ending : NULL, &call->problem);
 	return call->seq != 0;
 }
 

@@ -185,7 +185,9 @@ static bool tidy(struct holdings *holdings, struct resource *resource, struct pr
 		return holdings_remove(holdings, resource, problem);
 	if (is_left_over(holdings, resource))
 		return remove_unasked(holdings, resource,
-				      resource->parent ? "parent-ended" : "unused", problem);
+				      has_lost_its_parent(holdings, resource) ? "parent-ended"
+									      : "unused",
+				      problem);
 	if (resource->kind != RESOURCE_CONTAINER || holdings_users(holdings, resource).n)
 		return true;
 	if (!resource->container.ending.at)

@@ -108,6 +108,16 @@ bool mounts_check(struct launch *launch, const struct sandbox *spare)
 	return sound && memcmp(restrictions, spare->restrictions, sizeof restrictions) == 0;
 }
 
+bool mounts_find_again(const struct caller *owner, const struct mount *mount)
+{
+	const struct launch as_owner = { .info = { .owner = *owner,
+						   .spec.identity = IDENTITY_CALLER } };
+	struct mounter_request request = request_about(&as_owner, MOUNTER_CHECK_SOURCE, mount);
+	OWNED_FD int mounter = mounter_connect();
+
+	return mounter_ask(mounter, &request, &(struct mounter_reply){ 0 });
+}
+
 bool mounts_observe(struct launch *launch)
 {
 	int *writes = &launch->sandbox->guard.writes;

@@ -16,3 +16,5 @@ MUST_USE bool mounts_check(struct launch *launch, const struct sandbox *spare);
 /* mount_failures.c: puts the mounter's failure in words, and returns false. */
 bool mounts_explain_failure(const char *source, const struct mounter_reply *reply,
 			    struct problem *problem);
+/* Whether a running sandbox's mount of the host's is still what lies at its source. */
+MUST_USE bool mounts_find_again(const struct caller *owner, const struct mount *mount);

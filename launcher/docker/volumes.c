@@ -58,10 +58,10 @@ static int list(struct args *args)
 
 	/* To measure them takes a walk through each. */
 	const bool with_sizes = template && strstr(template, ".Size");
-	const resources all =
-		resources_filtered(resources_list((struct resources_request){
-					   RESOURCE_VOLUME, getuid(), .with_sizes = with_sizes }),
-				   filters);
+	const resources all = resources_filtered(
+		resources_without_childrens(resources_list((struct resources_request){
+			RESOURCE_VOLUME, getuid(), .with_sizes = with_sizes })),
+		filters);
 	struct listing listing = listing_begin(template ? template
 					       : quiet	? "{{.Name}}"
 							: "table",

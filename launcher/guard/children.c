@@ -3,9 +3,13 @@
 #include "common/path.h"
 #include "ipc/launcher.h"
 #include "launcher/guard/evidence.h"
+#include "launcher/guard/files.h"
 #include "launcher/guard/paths.h"
 
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #define FRAME_TIMEOUT (5 * SECOND)
 #define MOST_STARTING 128
@@ -17,6 +21,11 @@ static struct starting {
 } starting[MOST_STARTING];
 static size_t starting_count;
 static struct protection parents;
+/* Those that can write nothing give no evidence, but may show a mask. */
+static struct reader {
+	int process;
+	struct reader *next;
+} * readers;
 
 void guard_children_begin(const struct protection *protection)
 {
@@ -58,6 +67,16 @@ static void add_cover(struct arena *arena, struct child_protection *child, struc
 			"the container's mounts have too many files that are guarded; mount fewer";
 }
 
+/* A cover goes onto the innermost mount at its target. */
+static bool is_mounted_over(const struct child_protection *child, const struct mount *outer,
+			    const char *target)
+{
+	EACH(other, child->mounts)
+		if (path_below(other->target, outer->target) && path_within(target, other->target))
+			return true;
+	return false;
+}
+
 /*
  * A mask stays on its file if the parent moves a directory above that. A child that has only a part
  * of the mount could so be handed the bare file, and one that names the file gets it by its inode.
@@ -80,17 +99,28 @@ static void pass_cover(struct arena *arena, struct child_protection *child,
 				  (struct cover){ .type = childs->type, childs->inode },
 				  childs->target);
 	} else if (childs->type == TYPE_DIRECTORY && strchr(within, '/') &&
-		   path_below(childs->source, own->source)) {
+		   (path_below(childs->source, own->source) ||
+		    (below &&
+		     is_mounted_over(child, childs, joined(arena, childs->target, below))))) {
 		child->refusal = arena_format(
 			arena,
 			"%s holds a held credential, which stays hidden only in a container that "
-			"has all of %s; mount that, or take the credential out of the file",
+			"has all of %s, with no other mount on the way to it; mount that, or take "
+			"the credential out of the file",
 			cover->target, own->target);
 	} else if (below) {
 		add_cover(arena, child, *cover, joined(arena, childs->target, below));
 	} else if (childs->type == TYPE_FILE && childs->inode == cover->inode) {
 		add_cover(arena, child, *cover, childs->target);
 	}
+}
+
+static bool shows(const struct child_protection *child, const char *path)
+{
+	EACH(mount, child->mounts)
+		if (*mount->source && path_within(path, mount->source))
+			return true;
+	return false;
 }
 
 void guard_children_take(int given)
@@ -107,7 +137,13 @@ void guard_children_take(int given)
 	    !FRAME_READ(&frame, GUARDS_VERSION, FRAME_CHILD, protection_wire_child, &child))
 		return;
 	child.watches_all = parents.watches_all;
+	child.search = parents.search;
+	EACH(secret, parents.secrets)
+		if (shows(&child, secret->path))
+			*PUSH(&arena, child.secrets) = *secret;
 	EACH(mount, child.mounts) {
+		if (!*mount->source)
+			continue;
 		may_write |= !mount->read_only;
 		EACH(cover, parents.covers)
 			pass_cover(&arena, &child, mount, cover);
@@ -123,6 +159,37 @@ void guard_children_watch(struct arena *arena, poll_list *watched)
 		*PUSH(arena, *watched) = (struct pollfd){ starting[i].channel, POLLIN };
 }
 
+static void drop_readers(bool even_live)
+{
+	for (struct reader **link = &readers, *reader; (reader = *link);) {
+		if (!even_live && fd_wait(reader->process, POLLIN, 0) < 0) {
+			link = &reader->next;
+			continue;
+		}
+		*link = reader->next;
+		close(reader->process);
+		free(reader);
+	}
+}
+
+static void add_reader(int process)
+{
+	struct reader *reader = malloc(sizeof *reader);
+
+	/* The guard's end ends the sandbox. */
+	if (!reader)
+		_exit(1);
+	drop_readers(false);
+	*reader = (struct reader){ process, readers };
+	readers = reader;
+}
+
+void guard_children_kill_readers(void)
+{
+	for (const struct reader *reader = readers; reader; reader = reader->next)
+		syscall(SYS_pidfd_send_signal, reader->process, SIGKILL, NULL, 0);
+}
+
 /* The child runs nothing until the byte is written. */
 static void take_lease(const struct starting *child)
 {
@@ -134,10 +201,15 @@ static void take_lease(const struct starting *child)
 	    0)
 		return;
 	if (frame_is(&frame, GUARDS_VERSION, FRAME_LEASE) && frame.fds.n >= LEASE_WRITES) {
-		if (child->may_write)
+		if (child->may_write) {
+			/* The parent can move a covered path to where this child has it bare. */
+			files_forget_covers();
 			evidence_add_child(fd_move(&fds[LEASE_PROCESS]),
 					   frame.fds.n > LEASE_WRITES ? fd_move(&fds[LEASE_WRITES])
 								      : -1);
+		} else {
+			add_reader(fd_move(&fds[LEASE_PROCESS]));
+		}
 		fd_write_all(fds[LEASE_SOCKET], "", 1);
 	}
 	fds_close(&frame.fds);
@@ -158,5 +230,6 @@ void guard_children_end(void)
 {
 	while (starting_count)
 		close(starting[--starting_count].channel);
+	drop_readers(true);
 	parents = (struct protection){ 0 };
 }

@@ -14,4 +14,6 @@ void guard_children_take(int channel);
 /* Adds the channels on which a lease is awaited, and then takes those that have come. */
 void guard_children_watch(struct arena *arena, poll_list *watched);
 void guard_children_advance(void);
+/* Those with only read-only mounts. The evidence knows the others. */
+void guard_children_kill_readers(void);
 void guard_children_end(void);

@@ -54,6 +54,16 @@ void files_note_covered(const char *path)
 		*(int *)index_entry(&covered, path, sizeof(int)) = path_open(path);
 }
 
+void files_forget_covers(void)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	const index_entries covers = index_list(&scratch, &covered);
+
+	EACH(fd, covers)
+		fd_drop(*fd);
+	index_free(&covered);
+}
+
 static void forget(struct known_file *known)
 {
 	kept_size -= known->accepted.size;
@@ -80,17 +90,14 @@ void files_note_deletions(void)
 void files_reset(void)
 {
 	OWNED_ARENA struct arena scratch = { 0 };
-	const index_entries files = index_list(&scratch, &known_files),
-			    covers = index_list(&scratch, &covered);
+	const index_entries files = index_list(&scratch, &known_files);
 
 	EACH(entry, files) {
 		struct known_file *known = *entry;
 
 		known->accepted.mark = known->repeats = 0;
 	}
-	EACH(fd, covers)
-		fd_drop(*fd);
-	index_free(&covered);
+	files_forget_covers();
 	set_aside_count = 0;
 }
 

@@ -40,6 +40,8 @@ const char *files_judge(struct arena *arena, const char *path, enum file_role ro
 void files_judge_mode(const char *path);
 /* The sandbox has this file or directory only read-only. */
 void files_note_covered(const char *path);
+/* From now on, no path is safe for having been covered. */
+void files_forget_covers(void);
 /* So that what has been deleted is not put back later. */
 void files_note_deletions(void);
 /* For the next sandbox. */

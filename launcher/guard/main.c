@@ -147,8 +147,10 @@ static void end_sandbox(struct session *session)
 	session->has_failed = true;
 	record(URGENT_RECORD_TIMEOUT);
 	/* With no broker to close the lease on. */
-	if (session->lease < 0)
+	if (session->lease < 0) {
 		evidence_kill_all();
+		guard_children_kill_readers();
+	}
 	fd_drop(&session->lease);
 	fd_drop(&session->renewal);
 }

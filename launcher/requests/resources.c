@@ -28,7 +28,12 @@ resources resources_list(struct resources_request request)
 
 resources own_resources(enum resource_kind kind)
 {
-	const resources all = resources_list((struct resources_request){ kind, getuid() });
+	return resources_without_childrens(
+		resources_list((struct resources_request){ kind, getuid() }));
+}
+
+resources resources_without_childrens(resources all)
+{
 	resources own = { 0 };
 
 	EACH(resource, all)

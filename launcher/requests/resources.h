@@ -7,6 +7,8 @@
 
 /* By name. */
 resources resources_list(struct resources_request request);
+/* Docker's commands do not show what a sandbox's own Docker has made. */
+resources resources_without_childrens(resources all);
 resources own_resources(enum resource_kind kind);
 struct resource resource_create(struct create_request request);
 /* `operation` is OP_JOIN or OP_LEAVE. */

@@ -127,6 +127,10 @@ def test_it_sees_and_reaches_only_its_own(ana, parent):
     other = Parent(ana, name="other")
     for each in (parent, other):
         each.ok("docker run -d --name db busybox sleep 600")
+    other.ok("docker volume create its; docker run --rm -v /anonymous busybox true")
+    assert docker.ok("volume", "ls", "-q") == "data\n"
+    assert wait_for(lambda: ana.broker.records(event="volume", action="removed"),
+                    "a removal")[0].get("cause") != "parent-ended"
     theirs = other.ok("docker ps -q --no-trunc").strip()
     assert parent.ok("""docker ps -a --format '{{.Names}}'; docker volume ls -q
         docker network ls -qf name=mine; docker run --rm -v data:/data busybox ls /data""") == "db\n"
@@ -229,7 +233,7 @@ def test_children_count_in_their_owners_quota(new_broker, image):
 
 
 def test_a_flood_from_it_leaves_its_owner_room(ana, parent):
-    watchers = [parent.connect() for _ in range(140)]
+    watchers = [each.connect() for each in (parent, Parent(ana, name="other")) for _ in range(70)]
     try:
         for watcher in watchers:
             with suppress(BrokenPipeError):
@@ -311,6 +315,25 @@ def test_a_child_is_guarded_as_its_parent_is(ana, project):
     assert not [record for record in ana.broker.records(event="start") if "unguarded" in record]
 
 
+def test_a_child_that_was_started_without_a_cover_plants_no_hook(ana, project):
+    assert ana.shell("git init -q .; echo true >x.sh; chmod +x x.sh", cwd=project).returncode == 0
+    Parent(ana, "--mount-cwd", cwd=project).ok("""mv .git g
+        docker run -d --name child -v /workspace:/w busybox sleep 600; mv g .git
+        docker exec child ln /w/x.sh /w/.git/hooks/post-commit""")
+    ana.ok("stop", "box")
+    assert [path.name for path in project.glob(".git/hooks/post-commit*")] == [
+        "post-commit.set-aside"]
+
+
+def test_a_child_does_not_get_what_has_taken_the_place_of_a_mount(ana):
+    docs = ana.user.own(ana.home / "docs/shared")
+    parent = Parent(ana, "-v", f"{docs}:/docs:ro")
+    docs.rename(docs.with_name("old"))
+    inner = ana.user.own(ana.user.own(docs) / "inner")
+    for path, inside in ((docs, "/docs"), (inner, "/docs/inner")):
+        assert parent.start(mounts=[seen_as(path, inside, "/m", True)]) == "mount-changed"
+
+
 @pytest.fixture
 def on_proxy(new_broker, new_proxy, image, recorder):
     def make(**changes):
@@ -360,10 +383,23 @@ def test_no_mount_of_a_childs_shows_a_held_value(on_proxy):
     assert shown.count("gangway_held_") == 3 and SECRET not in shown
     assert "all of /workspace" in parent("docker run -v $PWD/empty:/w busybox true").stderr
     parent.ok("mv api moved")
-    assert SECRET not in parent("docker run --rm -v $PWD:/w busybox cat /w/moved/.env").stdout
+    for over in ("", "-v $PWD/moved/.env:/w/api/.env", "-v data:/w/api"):
+        result = parent(f"docker run --rm -v $PWD:/w {over} busybox cat /w/moved/.env")
+        assert SECRET not in result.stdout and ("no other mount" in result.stderr) == bool(over)
     moved = seen_as(project / "moved/.env", "/workspace/moved/.env", "/env")
     if parent.start(name="raw", mounts=[moved]) == "done":
         assert SECRET not in ana.ok("exec", f"{parent.id[:12]}-raw", "cat", "/env")
+
+
+def test_a_placeholder_in_a_mounted_file_works_in_a_child(on_proxy, recorder):
+    ana = on_proxy()
+    project = ana.user.own(ana.home / "projects/app")
+    ana.user.own(project / ".env", f"API_TOKEN={SECRET}\nDB_PASSWORD=another-4f9a1c77e2\n")
+    assert Parent(ana, "--mount-cwd", cwd=project).ok(
+        fetch("-v $PWD:/w").replace("'curl", "'. /w/.env; curl")) == "ok"
+    assert [request.field("Api-Key") for request in recorder.requests] == [SECRET]
+    parents, childs = (record["secrets"] for record in ana.broker.records(event="start"))
+    assert len(parents) == 2 and childs == parents
 
 
 def test_a_child_has_its_parents_approvals(on_proxy):
