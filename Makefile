@@ -40,6 +40,7 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) $(INSTRUMENT) -c $< -o $@
 
 $(BUILD)/obj/launcher/audit/report/page.o: $(addprefix launcher/audit/report/,page.html page.css search.js page.js)
+$(BUILD)/obj/launcher/agents/description.o: $(wildcard launcher/agents/shipped/*.yaml)
 $(BUILD)/obj/launcher/mcp/tools.o: launcher/mcp/tools.json
 
 # AddressSanitizer cannot be linked statically, so the guest has objects of its own.

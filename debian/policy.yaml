@@ -3,7 +3,7 @@
 # To give a first group sandboxes:
 #   1. Replace the line "grants: []" below with these two, and put in your group's name:
 #        grants:
-#          - {groups: [developers], profiles: [default, apps]}
+#          - {groups: [developers], profiles: [default, apps, agents]}
 #   2. Check the file:  gangway policy check
 #   3. Load it:         systemctl reload gangway
 # Each user can then try:  gangway doctor
@@ -61,6 +61,41 @@ profiles:
     networks: 20
     stopped: {count: 50, keep: 7d}
     limits: {idle: 24h, lifetime: 30d}
+
+  # For 'gangway agent claude', codex and gemini. It too takes 'gangway-engine enable'.
+  agents:
+    images: [gangway-agent-claude, gangway-agent-codex, gangway-agent-gemini,   # if you make them
+             "node:24", "docker:29-cli",                                        # or users build on these
+             "debian:12", "nginx:*", "postgres:*", "python:*", "redis:*"]
+    pull: missing
+    user: [image, caller, root]       # the agent is the caller; the others build, and run its services
+    capabilities: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID]
+    network: [proxy, none]
+    egress:
+      - {include: debian, methods: [GET, HEAD]}
+      - {include: npm, methods: [GET, HEAD]}
+      - {include: pypi, methods: [GET, HEAD]}
+      - &claude {host: api.anthropic.com, methods: [GET, POST], paths: [
+          "/v1/messages", "/v1/messages/*", "/v1/models", "/v1/models/*"]}
+      - &codex {host: api.openai.com, methods: [GET, POST], paths: [
+          "/v1/responses", "/v1/responses/*", "/v1/models", "/v1/models/*"]}
+      - &gemini {host: generativelanguage.googleapis.com, methods: [GET, POST], paths: [
+          "/v1beta/models", "/v1beta/models/*"]}
+    on_request: {hosts: ["*"], approvers: owner, for: 8h}   # 'gangway allow'; never a private address
+    env:
+      held:
+        ANTHROPIC_API_KEY: {exclusive: true, rules: [*claude]}
+        OPENAI_API_KEY: {exclusive: true, rules: [*codex]}
+        GEMINI_API_KEY: {exclusive: true, rules: [*gemini]}
+      unlisted: record
+    mounts:
+      - {path: "{home}/projects", access: rw}
+    docker_socket: true               # allows --docker
+    own_images: {count: 30, size: 30g}
+    volumes: {count: 50, size: 50g}
+    networks: 20
+    stopped: {count: 50, keep: 7d}
+    limits: {cpus: 2, pids: 1024, lifetime: 7d}
 
 grants: []
 

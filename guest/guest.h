@@ -150,6 +150,8 @@ int files_main(strings argv);
 
 /* images.c: the exit status, or -1 if these are not its words. */
 int images_main(int argc, char **argv);
+/* tools/ssh.c. As for those, -1 if the words name neither of its tools. */
+int ssh_main(int argc, char **argv);
 
 /* changes.c: for GUEST_APPLY. */
 int changes_apply(const char *from, uint64_t measured);

@@ -31,10 +31,12 @@ static const char help[] =
 	"  volume     make, list or remove places for lasting data\n"
 	"  network    the same for networks among your sandboxes; also connect and disconnect\n"
 	"  container  list or remove the stopped containers of gangway-docker\n"
+	"  agent      run Claude Code, Codex or Gemini CLI whole in a sandbox\n"
 	"  term       an agent's terminal: one call a command, with shell state\n"
 	"  mcp        the same terminal and file tools, as an MCP server on stdio\n"
 	"  draft      review, apply or remove what a sandbox did to its copy of a folder\n"
 	"  api        Docker's own API, for Compose, Testcontainers and the SDKs\n"
+	"  ssh-config let ssh, rsync and remote editors reach NAME.gangway\n"
 	"  status     show the broker, your quota and your settings\n"
 	"  doctor     check that everything works\n"
 	"  explain    show what the policy says to a run or a start\n"
@@ -89,6 +91,8 @@ int main(int argc, char **argv)
 		{ "volume", volume_main },
 		{ "network", network_main },
 		{ "container", container_main },
+		{ "agent", agent_main },
+		{ "ssh-config", ssh_config_main },
 		{ "term", term_main },
 		{ "mcp", mcp_main },
 		{ "api", api_main },

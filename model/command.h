@@ -25,6 +25,10 @@
  */
 #define NETWORK_VARIABLE "GANGWAY_NETWORK"
 
+/* The guest's tool that serves one ssh connection on its stdio. It takes a user and a public key.
+ */
+#define GUEST_SSH_V1 "ssh-v1"
+
 #define BUILTIN_FORWARD "forward"
 #define BUILTIN_LINKS "links"
 

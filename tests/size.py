@@ -23,7 +23,8 @@ CLASSES = {
         "guest/init/*", "guest/guest.h", "guest/run.h", "guest/tools/changes.c"],
     "other": [
         "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/[!c]*",
-        "transfer/*", "launcher/[!a]*", "launcher/api/*", "launcher/audit/*",
+        "transfer/*", "launcher/[!a]*", "launcher/agents/*", "launcher/api/*",
+        "launcher/audit/*",
         *(f"debian/{name}" for name in ("changelog", "control", "copyright", "rules", "install.mk",
                                         "source/format", "gangway.lintian-overrides"))],
 }

@@ -6,7 +6,7 @@ ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
 	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time \
-	libkeyutils1
+	libkeyutils1 openssh-client rsync
 LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -159,12 +159,12 @@ $(NODE_MODULES): tests/node/package.json tests/node/package-lock.json
 	@touch $@
 
 # Apart from the rest, since they are large and OpenClaw needs a newer Node than Debian has.
-# It does not start until its own install scripts have run.
+# It and Claude Code do not start until their own install scripts have run.
 $(AGENTS)/node_modules: tests/node/agents/package.json tests/node/agents/package-lock.json
-	@echo "Installing with micromamba and npm, into $(@D): Node, OpenClaw and Gemini CLI." >&2
+	@echo "Installing with micromamba and npm, into $(@D): Node and the agents." >&2
 	@rm -rf $(@D) && micromamba create -y -q -p $(CURDIR)/$(@D)/node -c conda-forge nodejs=24.16.0
 	@cp $^ $(@D) && cd $(@D) && export PATH="$$PWD/node/bin:$$PATH" && \
-		npm ci --silent --ignore-scripts && npm rebuild --silent openclaw
+		npm ci --silent --ignore-scripts && npm rebuild --silent openclaw @anthropic-ai/claude-code
 	@touch $@
 
 # Debian 12 has the old command line and docker-py, and no Compose 2.
@@ -198,7 +198,7 @@ $(SLURM):
 # The servers are in an image too, so that installing them starts no service on this machine.
 $(DEBIAN_IMAGE): INCLUDED = git python3-pip strace
 $(NETWORK_IMAGE): INCLUDED = curl wget git openssh-client python3-pip python3-requests \
-	python3-websockets nodejs npm nghttp2-client nginx-light fcgiwrap openssh-server squid
+	python3-websockets nodejs npm nghttp2-client nginx-light fcgiwrap openssh-server rsync squid
 $(DATABASE_IMAGE): INCLUDED = postgresql redis-server nginx-light busybox-static
 $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 	@echo "Making $(@F), a Debian image for the tests; this happens once." >&2

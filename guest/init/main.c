@@ -226,7 +226,7 @@ int main(int argc, char **argv)
 
 	int status = images_main(argc, argv);
 
-	if (status >= 0)
+	if (status >= 0 || (status = ssh_main(argc, argv)) >= 0)
 		return status;
 	if (argc == 3 && (streq(argv[1], COPY_PACK_V1) || streq(argv[1], COPY_PACK_FOLLOWED_V1)))
 		return !copy_pack(argv[2], streq(argv[1], COPY_PACK_FOLLOWED_V1), STDOUT_FILENO);

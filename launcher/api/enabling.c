@@ -3,9 +3,9 @@
 #include "common/directory.h"
 #include "launcher/api/listener.h"
 #include "launcher/api/pointers.h"
-#include "launcher/api/user_files.h"
 #include "launcher/base/api_socket.h"
 #include "launcher/base/background.h"
+#include "launcher/base/user_files.h"
 #include "launcher/requests/builtins.h"
 #include "launcher/requests/own_client.h"
 

@@ -7,8 +7,8 @@
 
 #include "common/directory.h"
 #include "common/hash.h"
-#include "launcher/api/user_files.h"
 #include "launcher/base/api_socket.h"
+#include "launcher/base/user_files.h"
 
 #include <libgen.h>
 #include <limits.h>

@@ -6,6 +6,7 @@
 #include "launcher/draft/applying.h"
 #include "launcher/draft/branches.h"
 #include "launcher/draft/review.h"
+#include "launcher/draft/unapplied.h"
 #include "launcher/output/table.h"
 #include "launcher/requests/own_client.h"
 
@@ -219,22 +220,14 @@ static int apply_main(struct args *args)
 
 static void refuse_to_lose(const struct choice *choice)
 {
-	const struct sides sides = draft_open(&choice->draft);
-	const draft_changes changes = changes_find(&sides, (strings){ 0 });
-	const tips commits = commits_find(&sides);
-	size_t files = 0, count = 0;
+	const struct unapplied unapplied = unapplied_in(&choice->draft);
 
-	EACH(change, changes)
-		files += !change->is_shared && !change->is_ignored &&
-			 (change->risk != RISK_GIT || text_ends_with(change->path, "/logs/HEAD"));
-	EACH(tip, commits)
-		count += tip_is_kept(&choice->draft, tip) ? 0 : tip->commits.n;
-	if (files || count)
+	if (unapplied.files || unapplied.commits)
 		die(ERROR_DRAFT_NOT_APPLIED,
 		    "the checkout lacks %zu of the draft's files and %zu of its commits; see "
 		    "'gangway "
 		    "draft diff %s', and add --force to lose them",
-		    files, count, choice->draft.name);
+		    unapplied.files, unapplied.commits, choice->draft.name);
 }
 
 static int rm_main(struct args *args)

@@ -1,4 +1,5 @@
 /* run, start, exec and cp. */
+#include "launcher/cli/run.h"
 #include "launcher/base/launcher.h"
 #include "launcher/cli/commands.h"
 #include "launcher/options/plan.h"
@@ -51,7 +52,7 @@ static void complete(struct plan *plan, const struct view *view)
 	tmpfs_fit_spares(&request->spec, view);
 }
 
-static struct outcome carry_out(struct plan *plan)
+struct outcome plan_carry_out(struct plan *plan)
 {
 	struct request *request = &plan->request;
 	bool is_exec = request->operation == OP_EXEC;
@@ -107,7 +108,7 @@ int run_main(struct args *args)
 
 	submit_leaves_spares = true;
 
-	const struct outcome outcome = carry_out(&plan);
+	const struct outcome outcome = plan_carry_out(&plan);
 
 	if (plan.request.command.flags & COMMAND_DETACH && !outcome.report.failure)
 		puts(outcome.sandbox.name);
@@ -127,7 +128,7 @@ int exec_main(struct args *args)
 		"  gangway exec -e NPM_TOKEN --timeout 10m build npm publish\n";
 
 	struct plan plan = plan_parse(args, OP_EXEC);
-	const struct exit_report report = carry_out(&plan).report;
+	const struct exit_report report = plan_carry_out(&plan).report;
 
 	if (plan.request.command.flags & COMMAND_DETACH && !report.failure)
 		puts(printable(report.subject));
@@ -137,7 +138,7 @@ int exec_main(struct args *args)
 
 static int exec_for_copy(struct request *request)
 {
-	return (int)carry_out(&(struct plan){ *request }).report.status;
+	return (int)plan_carry_out(&(struct plan){ *request }).report.status;
 }
 
 int cp_main(struct args *args)
@@ -175,7 +176,7 @@ int start_main(struct args *args)
 		     "  gangway start --name build --workspace build --idle 30m python:3.12\n";
 
 	struct plan plan = plan_parse(args, OP_START);
-	const struct outcome outcome = carry_out(&plan);
+	const struct outcome outcome = plan_carry_out(&plan);
 
 	if (json_output)
 		json_print(sandbox_json(&outcome.sandbox));

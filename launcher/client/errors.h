@@ -25,7 +25,8 @@
 	X(ERROR_DRAFT_NOT_APPLIED, "draft-not-applied")                                            \
 	X(ERROR_DRAFT_FAILED, "draft-failed")                                                      \
 	X(ERROR_NO_SUCH_AGENT, "no-such-agent")                                                    \
-	X(ERROR_KEY_NOT_HELD, "key-not-held")                                                      \
+	X(ERROR_AGENT_NOT_ALLOWED, "agent-not-allowed")                                            \
+	X(ERROR_NO_KEY, "no-key")                                                                  \
 	X(ERROR_BROKER_UNAVAILABLE, "broker-unavailable")                                          \
 	X(ERROR_WORKSPACE_FAILED, "workspace-failed")                                              \
 	X(ERROR_LOG_UNREADABLE, "log-unreadable")                                                  \

@@ -9,22 +9,6 @@
 
 #define CHANGED_IN_BOTH "it has also changed in the checkout"
 
-/* Makes what is missing. */
-static int open_parent(int checkout, const char *path)
-{
-	const char *parent = folder_parent(path);
-	const int found = folder_open(checkout, parent, O_RDONLY | O_DIRECTORY);
-
-	if (found >= 0 || errno != ENOENT || streq(parent, "."))
-		return found;
-
-	OWNED_FD int above = open_parent(checkout, parent);
-
-	if (above < 0 || (mkdirat(above, folder_name(parent), ACCESSPERMS) < 0 && errno != EEXIST))
-		return -1;
-	return folder_open(checkout, parent, O_RDONLY | O_DIRECTORY);
-}
-
 /* A folder goes with its last file, unless the draft still has it. */
 static void remove_parents(const struct sides *sides, const char *path)
 {
@@ -87,7 +71,7 @@ const char *change_apply(const struct sides *sides, struct change *change)
 	if (change->is_conflict || !is_unchanged(sides->checkout, change->path, &change->checkout))
 		return CHANGED_IN_BOTH;
 
-	OWNED_FD int directory = open_parent(sides->checkout, change->path);
+	OWNED_FD int directory = folder_open_parent(sides->checkout, change->path);
 
 	if (directory < 0)
 		return errno == ELOOP || errno == ENOTDIR

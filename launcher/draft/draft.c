@@ -119,10 +119,27 @@ static bool note_as_it_is(void *context, const char *path, const struct stat *st
 	return true;
 }
 
+/* Where the checkout has one of that name by now, the checkout's stands. */
+static void keep_files(const struct draft *draft, int files, strings kept)
+{
+	OWNED_FD int earlier = open(draft->files, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	EACH(path, kept) {
+		OWNED_FD int from =
+			folder_open(earlier, folder_parent(*path), O_PATH | O_DIRECTORY);
+		OWNED_FD int to = folder_open_parent(files, *path);
+
+		if (to >= 0 && linkat(from, folder_name(*path), to, folder_name(*path), 0) < 0 &&
+		    errno != EEXIST)
+			fail("keep", *path, errno);
+	}
+}
+
 /* It gets its name last, so one that was cut short is no draft, and is made anew. */
-static void make(struct draft *draft, const char *origin, const char *repository)
+static void make(struct draft *draft, const char *origin, const char *repository, strings kept)
 {
 	const char *unfinished = format("%s.new", draft->files);
+	const char *earlier = format("%s.old", draft->files);
 	OWNED_FD int directory = open(draft->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct manifest manifest = { 0 };
 	struct stat st;
@@ -146,6 +163,10 @@ static void make(struct draft *draft, const char *origin, const char *repository
 		copy_repository(origin, repository, unfinished, files);
 		folder_walk(files, ".git", note_as_it_is, &noting);
 	}
+	keep_files(draft, files, kept);
+	if (!tree_remove(AT_FDCWD, earlier) ||
+	    (rename(draft->files, earlier) < 0 && errno != ENOENT))
+		fail("move", draft->files, errno);
 	manifest_write(draft->directory, &manifest);
 
 	const int r =
@@ -154,6 +175,12 @@ static void make(struct draft *draft, const char *origin, const char *repository
 	if (r < 0 || rename(unfinished, draft->files) < 0)
 		fail("make", draft->files, r < 0 ? -r : errno);
 	draft->origin = origin;
+	tree_remove(AT_FDCWD, earlier);
+}
+
+void draft_renew(struct draft *draft, const char *repository, strings kept)
+{
+	make(draft, draft->origin, repository, kept);
 }
 
 void draft_ensure(struct draft *draft, const char *origin, const char *repository)
@@ -171,7 +198,7 @@ void draft_ensure(struct draft *draft, const char *origin, const char *repositor
 			    "project's own folder",
 			    origin);
 		if (!(draft->origin = origin_of(draft)))
-			make(draft, origin, repository);
+			make(draft, origin, repository, (strings){ 0 });
 	}
 	if (!streq(draft->origin, origin))
 		die(ERROR_NAME_TAKEN,

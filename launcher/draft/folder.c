@@ -123,3 +123,18 @@ const char *folder_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+int folder_open_parent(int top, const char *path)
+{
+	const char *parent = folder_parent(path);
+	const int found = folder_open(top, parent, O_RDONLY | O_DIRECTORY);
+
+	if (found >= 0 || errno != ENOENT || streq(parent, "."))
+		return found;
+
+	OWNED_FD int above = folder_open_parent(top, parent);
+
+	if (above < 0 || (mkdirat(above, folder_name(parent), ACCESSPERMS) < 0 && errno != EEXIST))
+		return -1;
+	return folder_open(top, parent, O_RDONLY | O_DIRECTORY);
+}

@@ -8,6 +8,8 @@
 
 /* `top` is an open directory, and `path` lies below it. -1 with errno. */
 int folder_open(int top, const char *path, int flags);
+/* The directory that a path lies in, which is made if need be. */
+int folder_open_parent(int top, const char *path);
 /* A file, or a symlink's target as a file in memory. It sets `seen` to what it has opened. */
 int folder_open_content(int top, const char *path, struct version *seen);
 /* Without a hash. It ends the process if it cannot tell. */

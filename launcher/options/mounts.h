@@ -8,6 +8,7 @@ struct mount_options {
 	mount_list binds; /* of --mount, whose paths may hold any character; also its volumes */
 	const char *workspace, *workspace_root;
 	const char *draft; /* takes the place of `cwd` */
+	bool renews_draft; /* unless it has something that the checkout lacks; no sandbox uses it */
 	bool cwd;
 	bool names_are_volumes; /* even where the profile has none */
 	bool dry_run;		/* makes no directory */

@@ -101,7 +101,7 @@ bool plan_sandbox_option(struct args *args, struct plan *plan)
 	       args_list(args, "socket", 0, &mounts->sockets);
 }
 
-static bool variable_option(struct args *args, struct plan *plan)
+bool plan_variable_option(struct args *args, struct plan *plan)
 {
 	char *variable = args_value(args, "env", 'e');
 
@@ -126,7 +126,7 @@ bool plan_command_option(struct args *args, struct plan *plan)
 {
 	struct command *command = &plan->request.command;
 
-	return variable_option(args, plan) ||
+	return plan_variable_option(args, plan) ||
 	       plan_limit_option(args, LIMIT_TIMEOUT, &command->timeout) ||
 	       flag_option(args, "interactive", 'i', COMMAND_STDIN, &command->flags) ||
 	       flag_option(args, "tty", 't', COMMAND_TTY, &command->flags);
@@ -145,7 +145,7 @@ static bool option_of(enum operation operation, struct args *args, struct plan *
 	if (plan_sandbox_option(args, plan) || args_text(args, "name", 0, &request->name))
 		return true;
 	if (operation == OP_START)
-		return args_json(args) || variable_option(args, plan);
+		return args_json(args) || plan_variable_option(args, plan);
 	return plan_command_option(args, plan) || supervision_option(args, &plan->supervision) ||
 	       args_text(args, "entrypoint", 0, &request->command.entrypoint);
 }

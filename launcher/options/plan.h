@@ -49,6 +49,7 @@ struct plan {
 bool plan_limit_option(struct args *args, enum limit limit, uint64_t *value);
 bool plan_unguarded_option(struct args *args, struct spec_request *spec);
 bool plan_sandbox_option(struct args *args, struct plan *plan);
+bool plan_variable_option(struct args *args, struct plan *plan);
 bool plan_command_option(struct args *args, struct plan *plan);
 
 /* Reads the command line of run, start or exec. */

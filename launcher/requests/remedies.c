@@ -5,11 +5,15 @@
 #include "launcher/requests/remedies.h"
 
 #include "launcher/base/launcher.h"
+#include "launcher/requests/images.h"
 #include "launcher/requests/own_client.h"
+#include "launcher/requests/user.h"
 #include "model/limits.h"
 #include "policy/egress/judge.h"
+#include "policy/image.h"
 #include "policy/judge.h"
 #include "policy/load/cdi.h"
+#include "policy/load/host_lists.h"
 #include "policy/names.h"
 
 #define MOST_REFUSALS 32
@@ -251,6 +255,48 @@ static bool get_past(struct trial *trial, const struct problem *refusal, const c
 	}
 }
 
+static bool reaches(const struct profile *profile, const char *host)
+{
+	return !egress_judge_host(egress_rules_read(memory, profile->egress), host, 443);
+}
+
+static void allow_download(struct trial *trial, const char *name)
+{
+	const bool is_list = text_index(host_list_names, name) >= 0;
+
+	if (reaches(trial->profile, is_list ? *host_list(name) : name))
+		return;
+	advise(trial, "egress", false,
+	       format("{%s: %s, methods: [GET, HEAD]}", is_list ? "include" : "host", name));
+}
+
+static void allow_needs(struct trial *trial, const struct needs *needs)
+{
+	struct profile *profile = trial->profile;
+
+	EACH(image, needs->images)
+		if (!image_is_allowed(text_or_empty(image_in_full(*image)), profile->images))
+			add_word(trial, "images", &profile->images, *image);
+	if (needs->builds && !profile_remapped_identity(profile))
+		add_word(trial, "user", &profile->identities, identity_names[IDENTITY_ROOT]);
+	if (needs->builds && !profile->own_images.count)
+		advise(trial, "own_images: {count: 10, size: 20g}", false, NULL);
+	if (needs->held_hosts.n || needs->downloads.n)
+		add_word(trial, "network", &profile->networks, network_names[NETWORK_PROXY]);
+	EACH(host, needs->held_hosts)
+		if (!reaches(profile, *host))
+			advise(trial, "egress", false, *host);
+	EACH(name, needs->downloads)
+		allow_download(trial, *name);
+	if (!needs->held || held_named(profile->held, needs->held))
+		return;
+	advise(trial, "env.held", true,
+	       format("%s: {hosts: [%s], exclusive: true}", needs->held,
+		      strings_join(memory, needs->held_hosts, ", ")));
+	profile->credentials = COPY(profile->credentials);
+	strings_add(memory, &profile->credentials, needs->held);
+}
+
 /* The keys under `env` come last, so that they share their heading. */
 static strings lines_of(const struct trial *trial)
 {
@@ -272,6 +318,12 @@ static strings lines_of(const struct trial *trial)
 
 struct remedies remedies_for(const struct view *view, const struct request *request)
 {
+	return remedies_with(view, request, &(struct needs){ 0 });
+}
+
+struct remedies remedies_with(const struct view *view, const struct request *request,
+			      const struct needs *needs)
+{
 	struct trial trial = { *view, *request };
 	struct remedies remedies = { 0 };
 	struct decision decision;
@@ -279,6 +331,8 @@ struct remedies remedies_for(const struct view *view, const struct request *requ
 
 	trial.view.policy.profiles = COPY(trial.view.policy.profiles);
 	trial.request.spec.mounts = COPY(trial.request.spec.mounts);
+	if ((trial.profile = (struct profile *)view_profile(&trial.view, request->spec.profile)))
+		allow_needs(&trial, needs);
 	while (remedies.refusals.n < MOST_REFUSALS &&
 	       !policy_decide(memory, &trial.view.policy, &view->caller, &trial.request, &decision,
 			      &refusal)) {

@@ -4,11 +4,12 @@ import json
 import shutil
 import subprocess
 from contextlib import closing
+from functools import partial
 
 import pytest
 
+import models
 from harness import images
-from harness.internet import Internet
 from harness.proxy import Proxy
 from harness.recorder import Recorder
 from harness.world import REPO, check
@@ -16,29 +17,14 @@ from support import SECRET
 
 IMAGE = "us-docker.pkg.dev/gemini-code-dev/gemini-cli/sandbox:0.72.0"
 MODEL = "gemini-2.5-flash"
-CALL = {"name": "run_shell_command", "args": {"command": "id -u >made; hostname >>made"}}
-
-
-def answer(request):
-    """One command, and a last word once its result is back."""
-    part = {"text": "Done."} if b'"functionResponse"' in request.read_body() else {
-        "functionCall": CALL}
-    event = {"candidates": [{"content": {"role": "model", "parts": [part]},
-                             "finishReason": "STOP"}]}
-    request.answer(f"data: {json.dumps(event)}\n\n".encode(),
-                   fields="Content-Type: text/event-stream\r\n")
-
-
-@pytest.fixture
-def internet(world):
-    with closing(Internet(world)) as internet:
-        yield internet
+COMMAND = "id -u >made; hostname >>made"
 
 
 @pytest.fixture
 def google(internet):
     with closing(Recorder(internet, ["generativelanguage.googleapis.com"])) as recorder:
-        recorder.routes[f"/v1beta/models/{MODEL}:streamGenerateContent"] = answer
+        recorder.routes[f"/v1beta/models/{MODEL}:streamGenerateContent"] = partial(
+            models.google, script=lambda results: None if results else COMMAND)
         yield recorder
 
 

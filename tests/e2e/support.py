@@ -72,6 +72,14 @@ def shipped_apps_policy(**changes):
     return json.dumps(text)
 
 
+def shipped_agents_policy(**changes):
+    """The profile that we ship for agents. The tests' engine has its images already."""
+    text = yaml.safe_load((REPO / "debian/policy.yaml").read_text())
+    text["profiles"]["agents"].update({"pull": "never", **changes})
+    return json.dumps({**text, "auditors": {"group": "auditors"},
+                       "grants": [{"groups": ["developers"], "profiles": ["default", "agents"]}]})
+
+
 def docker_of(client):
     """The same user, with the other command line."""
     twin = client.broker.client(client.user.name)

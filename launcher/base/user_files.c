@@ -1,4 +1,4 @@
-#include "launcher/api/user_files.h"
+#include "launcher/base/user_files.h"
 
 #include "common/directory.h"
 
