@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define GANGWAY_VERSION "0.2.0"
+#define GANGWAY_VERSION "0.3.0"
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, first_at)                                                           \

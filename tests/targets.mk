@@ -1,6 +1,7 @@
 # demo, test, bench, fuzz, coverage and lint. Each installs what it needs first.
 BUILD_PACKAGES = gcc libc6-dev libseccomp-dev libcap-ng-dev libyaml-dev libjson-c-dev libsodium-dev \
-	libssl-dev libmnl-dev libmicrohttpd-dev libarchive-dev libzstd-dev libacl1-dev liblzma-dev libbz2-dev zlib1g-dev
+	libssl-dev libmnl-dev libmicrohttpd-dev libarchive-dev \
+	libzstd-dev libacl1-dev liblzma-dev libbz2-dev zlib1g-dev
 ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-static openssl \
 	e2fsprogs
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
@@ -20,7 +21,7 @@ AGENTS = build/cache/agents
 DOCKER_CLIENTS = build/cache/docker-clients
 SLURM = build/cache/slurm
 OLD_GLIBC = build/cache/glibc-2.34
-RELEASES = 783b445 f1f96f3
+RELEASES = 783b445 f1f96f3 f624f21
 ISOLATED = GANGWAY_BUILD=$(BUILD) tests/isolate $(FIXED_LAYOUT) $(PYTHON)
 AS_ROOT = $$([ "$$(id -u)" = 0 ] || echo sudo)
 # Tests mostly wait, so more run at once than there are cores. Each worker has its own namespaces and engine.

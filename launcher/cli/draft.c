@@ -207,6 +207,7 @@ static int apply_main(struct args *args)
 	bool is_whole = has_all_files;
 
 	changes_settle(&sides, changes);
+	manifest_write(choice.draft.directory, &sides.manifest);
 	EACH(tip, commits) {
 		is_whole &= apply_tip(&choice, &sides, tip, has_all_files, branches);
 		manifest_write(choice.draft.directory, &sides.manifest);
@@ -220,7 +221,8 @@ static int apply_main(struct args *args)
 
 static void refuse_to_lose(const struct choice *choice)
 {
-	const struct unapplied unapplied = unapplied_in(&choice->draft);
+	const struct sides sides = draft_open(&choice->draft);
+	const struct unapplied unapplied = unapplied_in(&sides);
 
 	if (unapplied.files || unapplied.commits)
 		die(ERROR_DRAFT_NOT_APPLIED,

@@ -111,5 +111,4 @@ void changes_settle(struct sides *sides, draft_changes changes)
 	EACH(entry, sorted.entries)
 		*PUSH(memory, added) = *entry;
 	sides->manifest.entries = added;
-	manifest_write(sides->draft->directory, &sides->manifest);
 }

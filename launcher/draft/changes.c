@@ -1,5 +1,6 @@
 #include "launcher/draft/changes.h"
 
+#include "common/open_path.h"
 #include "common/path.h"
 #include "launcher/base/index.h"
 #include "launcher/draft/folder.h"
@@ -56,6 +57,15 @@ static void compare(struct search *search, const char *path, struct version base
 	*PUSH(memory, search->changes) = change;
 }
 
+/* A draft gets no mount, and no directory that the user cannot read. */
+static bool would_be_copied(int checkout, const char *path)
+{
+	OWNED_FD int found =
+		open_path(checkout, path, O_DIRECTORY, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+
+	return found >= 0 && faccessat(found, ".", R_OK | X_OK, 0) == 0;
+}
+
 static bool visit(void *context, const char *path, const struct stat *st)
 {
 	struct search *search = context;
@@ -63,7 +73,8 @@ static bool visit(void *context, const char *path, const struct stat *st)
 	const struct version draft = version_of(st);
 
 	if (!draft.mode || !path_is_compared(path))
-		return !streq(path, ".git/objects");
+		return !streq(path, ".git/objects") &&
+		       (!search->sides->is_turned || would_be_copied(search->sides->files, path));
 
 	const struct manifest_entry *entry = manifest_find(manifest, path);
 
@@ -152,13 +163,15 @@ draft_changes changes_find(const struct sides *sides, strings paths)
 	struct search search = { sides, arena_alloc(memory, entries.n), umask(0) };
 
 	umask(search.mask);
+	search.mask = sides->is_turned ? 0 : search.mask;
 	folder_walk(sides->files, "", visit, &search);
 	EACH(entry, entries)
 		if (!search.is_seen[entry - entries.v])
 			compare(&search, entry->path, entry->base, (struct version){ 0 });
 	if (search.changes.n)
 		qsort(search.changes.v, search.changes.n, sizeof *search.changes.v, by_risk);
-	mark_ignored(sides->draft->origin, search.changes);
+	if (!sides->is_turned)
+		mark_ignored(sides->draft->origin, search.changes);
 	return paths.n ? choose(search.changes, sides->draft->origin, paths) : search.changes;
 }
 

@@ -66,6 +66,16 @@ static int copy_content(const struct task *task, int from, int to, struct versio
 	return 0;
 }
 
+/* Git names an object or a pack by its content. */
+static bool has_object(const struct task *task, const char *name, uint64_t size)
+{
+	struct stat st;
+
+	return text_after(task->path, "objects/") && strlen(name) >= 38 &&
+	       fstatat(task->to, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       (uint64_t)st.st_size == size;
+}
+
 /* These three return 0 or -errno. */
 static int copy_file(const struct task *task, const char *name)
 {
@@ -79,6 +89,8 @@ static int copy_file(const struct task *task, const char *name)
 
 	if (!base.mode)
 		return -ENOENT;
+	if (*task->copying->place && has_object(task, name, base.size))
+		return 0;
 	if (*task->copying->place)
 		unlinkat(task->to, name, 0);
 
@@ -103,6 +115,7 @@ static int copy_link(const struct task *task, const char *name, struct stat *st)
 		return -errno;
 	task->buffer[size] = 0;
 	version_hash(&base, task->buffer, (size_t)size);
+	unlinkat(task->to, name, 0);
 	if (symlinkat(task->buffer, task->to, name) < 0 ||
 	    fstatat(task->to, name, st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;

@@ -4,9 +4,7 @@
 #include "common/path.h"
 #include "launcher/base/removal.h"
 #include "launcher/draft/copying.h"
-#include "launcher/draft/folder.h"
-#include "launcher/draft/git.h"
-#include "launcher/draft/risks.h"
+#include "launcher/draft/history.h"
 #include "launcher/guard/paths.h"
 
 #include <errno.h>
@@ -79,69 +77,12 @@ int draft_lock(const struct draft *draft)
 	return lock;
 }
 
-/* A worktree's .git is a file that names a directory in its repository. The draft gets both. */
-static void copy_repository(const char *origin, const char *repository, const char *path, int files)
-{
-	const char *own = git_do(origin, WORDS("rev-parse", "--absolute-git-dir"));
-	const char *config = format("%s/.git/config", path);
-
-	unlinkat(files, ".git", 0);
-	mkdirat(files, ".git", 0700);
-	copy_tree(repository, files, ".git", NULL);
-	/* These would be the main worktree's. */
-	for (const char *const *name =
-		     WORDS("index", "config.worktree", "info/sparse-checkout", "logs/HEAD",
-			   "modules", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD",
-			   "rebase-merge", "rebase-apply", "sequencer");
-	     *name; name++)
-		tree_remove(files, format(".git/%s", *name));
-	copy_tree(own, files, ".git", NULL);
-	for (const char *const *name = WORDS("commondir", "gitdir", "locked"); *name; name++)
-		unlinkat(files, format(".git/%s", *name), 0);
-	git_do("/", WORDS("config", "--file", config, "core.bare", "false"));
-	git_try("/", WORDS("config", "--file", config, "--unset", "core.worktree"));
-}
-
-struct noting {
-	int files;
-	struct manifest *manifest;
-};
-
-static bool note_as_it_is(void *context, const char *path, const struct stat *st)
-{
-	const struct noting *noting = context;
-	struct version version = version_of(st);
-
-	if (version.mode && path_is_compared(path) && folder_hash(noting->files, path, &version))
-		*PUSH(memory, noting->manifest->entries) =
-			(struct manifest_entry){ arena_string(memory, path), version,
-						 version.stamp };
-	return true;
-}
-
-/* Where the checkout has one of that name by now, the checkout's stands. */
-static void keep_files(const struct draft *draft, int files, strings kept)
-{
-	OWNED_FD int earlier = open(draft->files, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	EACH(path, kept) {
-		OWNED_FD int from =
-			folder_open(earlier, folder_parent(*path), O_PATH | O_DIRECTORY);
-		OWNED_FD int to = folder_open_parent(files, *path);
-
-		if (to >= 0 && linkat(from, folder_name(*path), to, folder_name(*path), 0) < 0 &&
-		    errno != EEXIST)
-			fail("keep", *path, errno);
-	}
-}
-
 /* It gets its name last, so one that was cut short is no draft, and is made anew. */
-static void make(struct draft *draft, const char *origin, const char *repository, strings kept)
+static void make(struct draft *draft, const char *origin, const char *repository)
 {
 	const char *unfinished = format("%s.new", draft->files);
-	const char *earlier = format("%s.old", draft->files);
 	OWNED_FD int directory = open(draft->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct manifest manifest = { 0 };
+	struct manifest manifest = { .commits = history_tips(origin) };
 	struct stat st;
 
 	if (!tree_remove(AT_FDCWD, unfinished) || stat(origin, &st) < 0 ||
@@ -150,23 +91,9 @@ static void make(struct draft *draft, const char *origin, const char *repository
 
 	OWNED_FD int files = open(unfinished, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (path_exists(origin, ".git"))
-		manifest.commits = git_lines(
-			text_or_empty(git_try(origin, WORDS("rev-list", "--no-walk", "--all"))));
 	copy_tree(origin, files, "", &manifest);
-	if (repository) {
-		struct noting noting = { files, &manifest };
-
-		EACH(entry, manifest.entries)
-			if (streq(entry->path, ".git"))
-				entry->base.mode = 0;
-		copy_repository(origin, repository, unfinished, files);
-		folder_walk(files, ".git", note_as_it_is, &noting);
-	}
-	keep_files(draft, files, kept);
-	if (!tree_remove(AT_FDCWD, earlier) ||
-	    (rename(draft->files, earlier) < 0 && errno != ENOENT))
-		fail("move", draft->files, errno);
+	if (repository)
+		history_copy(draft->directory, files, origin, repository, &manifest);
 	manifest_write(draft->directory, &manifest);
 
 	const int r =
@@ -175,12 +102,6 @@ static void make(struct draft *draft, const char *origin, const char *repository
 	if (r < 0 || rename(unfinished, draft->files) < 0)
 		fail("make", draft->files, r < 0 ? -r : errno);
 	draft->origin = origin;
-	tree_remove(AT_FDCWD, earlier);
-}
-
-void draft_renew(struct draft *draft, const char *repository, strings kept)
-{
-	make(draft, draft->origin, repository, kept);
 }
 
 void draft_ensure(struct draft *draft, const char *origin, const char *repository)
@@ -198,7 +119,7 @@ void draft_ensure(struct draft *draft, const char *origin, const char *repositor
 			    "project's own folder",
 			    origin);
 		if (!(draft->origin = origin_of(draft)))
-			make(draft, origin, repository, (strings){ 0 });
+			make(draft, origin, repository);
 	}
 	if (!streq(draft->origin, origin))
 		die(ERROR_NAME_TAKEN,

@@ -23,11 +23,6 @@ int draft_lock(const struct draft *draft);
  * NULL.
  */
 void draft_ensure(struct draft *draft, const char *origin, const char *repository);
-/*
- * Makes one anew from its checkout as that is now. Of its own files, only `kept` stay. The caller
- * holds the lock.
- */
-void draft_renew(struct draft *draft, const char *repository, strings kept);
 void draft_remove(const struct draft *draft);
 
 /* Both sides, open. */
@@ -35,5 +30,6 @@ struct sides {
 	const struct draft *draft;
 	int files, checkout;
 	struct manifest manifest;
+	bool is_turned; /* the checkout stands in `files`, so that its changes go to the draft */
 };
 struct sides draft_open(const struct draft *draft);

@@ -3,7 +3,7 @@
 #include "common/path.h"
 #include "launcher/base/api_socket.h"
 #include "launcher/base/launcher.h"
-#include "launcher/draft/unapplied.h"
+#include "launcher/draft/renewal.h"
 #include "launcher/options/workspace.h"
 #include "launcher/options/worktree.h"
 #include "launcher/requests/own_client.h"
@@ -252,20 +252,6 @@ static bool may_copy(const struct view *view, const struct profile *profile, con
 	return true;
 }
 
-static void renew_draft(struct draft *draft, const char *repository)
-{
-	OWNED_FD int lock = draft_lock(draft);
-	const struct unapplied unapplied = unapplied_in(draft);
-
-	if (!unapplied.files && !unapplied.commits)
-		draft_renew(draft, repository, unapplied.ignored);
-	else
-		text_say("going on in the draft '%s', which has %zu file(s) and %zu commit(s) that "
-			 "the "
-			 "checkout lacks; for a fresh one, give --draft NAME",
-			 draft->name, unapplied.files, unapplied.commits);
-}
-
 static void add_draft(const struct mount_options *options, const struct view *view,
 		      const struct profile *profile, struct spec_request *spec)
 {
@@ -295,7 +281,7 @@ static void add_draft(const struct mount_options *options, const struct view *vi
 	}
 	if (!options->dry_run && options->renews_draft &&
 	    streq(text_or_empty(draft.origin), origin))
-		renew_draft(&draft, repository);
+		draft_renew(&draft, repository);
 	if (!options->dry_run)
 		draft_ensure(&draft, origin, repository);
 	add(spec, draft.files, "/workspace", draft.origin ? MOUNT_BIND : MOUNT_WORKSPACE, false);

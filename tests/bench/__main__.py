@@ -19,6 +19,7 @@ from harness.timing import (Command, acting_as, compare, in_shell, in_turns, mil
 from harness.waiting import wait_for
 from harness.world import GROUPS, World
 
+from .agents import agents
 from .api import api
 from .build import builds
 from .networks import networks
@@ -197,7 +198,8 @@ def audit(world: World, gangway: Path) -> str:
 def main() -> None:
     world = World()
     print("| Work | Gangway | Beside | Its time | Ratio |\n|---|--:|---|--:|--:|")
-    parts = [sandboxes, spares, terminal, ports, networks, api, builds, proxy, audit, profile]
+    parts = [sandboxes, spares, terminal, ports, networks, api, builds, agents, proxy, audit,
+             profile]
     notes = [part(world, world.bin / "gangway") for part in parts
              if part.__name__ in sys.argv[1:] or len(sys.argv) == 1]
     print("", *filter(None, notes), sep="\n")

@@ -1,8 +1,8 @@
 import pytest
 
-from harness.world import FIRST_RELEASE, PROXY_RELEASE, install_programs
+from harness.world import API_RELEASE, FIRST_RELEASE, PROXY_RELEASE, install_programs
 
-RELEASES = {"first": FIRST_RELEASE, "proxy": PROXY_RELEASE}
+RELEASES = {"first": FIRST_RELEASE, "proxy": PROXY_RELEASE, "api": API_RELEASE}
 
 
 @pytest.fixture

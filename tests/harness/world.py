@@ -10,6 +10,7 @@ from typing import Any, Mapping, Optional, Sequence, Union
 REPO = Path(__file__).resolve().parents[2]
 FIRST_RELEASE = REPO / "build" / "cache" / "release-783b445"
 PROXY_RELEASE = REPO / "build" / "cache" / "release-f1f96f3"
+API_RELEASE = REPO / "build" / "cache" / "release-f624f21"
 PROGRAMS = ["gangway", "gangwayd", "gangway-init", "gangway-mounter", "gangway-accounts",
             "gangway-config", "gangway-logger", "gangway-setup", "gangway-proxy-link",
             "gangway-images", "gangway-proxy", "gangway-networks", "gangway-storage",

@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from checkouts import Checkout
 from harness import images
 from harness.keyboard import Keyboard
 from support import SECRET, policy, refused, shipped_agents_policy
@@ -60,11 +61,19 @@ def test_one_command_builds_once_holds_the_key_and_works_in_a_draft(ana, project
 
 
 def test_a_draft_with_nothing_to_apply_starts_from_the_checkout_as_it_is_now(ana, project, agent):
-    assert ana.shell("git init -q; echo out/ >.gitignore", cwd=project).returncode == 0
-    agent("claude", "echo one >file; mkdir out; echo built >out/x")
+    checkout = Checkout(ana, project)
+    checkout.host("echo out/ >.gitignore; mkdir gone; touch gone/x")
+    agent("claude", "echo mine >file; mkdir out; echo built >out/x")
     ana.ok("draft", "apply", "app-claude")
-    (project / "file").write_text("two\n")
-    assert agent("claude", "cat file out/x").stdout == "two\nbuilt\n"
+    head = checkout.host("""echo two >file; rm -r gone; mkdir -m 0 shut; ln -s file link
+        git commit -qam two; git rev-parse HEAD""")
+    assert agent("claude", "cat link out/x .git/refs/heads/main; ls").stdout == (
+        f"two\nbuilt\n{head}file\nlink\nout\n")
+    listed = ana.json("draft", "diff", "--json", "app-claude")
+    assert not listed["files"] + listed["branches"]
+    checkout.host(f"git -C {listed['path']} fsck")
+    agent("claude", "echo three >file")
+    assert ana.ok("draft", "apply", "app-claude").split() == ["changed", "file"]
     namesake = ana.user.own(ana.home / "projects/other/app")
     assert agent("claude", "ls", cwd=namesake).stdout == ""
     agent("--mount-cwd", "claude", "touch direct")

@@ -419,3 +419,16 @@ def test_trace_follows_a_credential_into_children_whose_records_hide_it(ana, aud
     parent.ok("docker run --rm --name child busybox echo $NPM_TOKEN")
     assert all(SECRET not in json.dumps(record) for record in ana.broker.records())
     assert f"{parent.id[:12]}-child" in audit("trace", input=SECRET)
+
+
+def test_its_records_leave_its_owner_room_in_the_log(new_broker, image, mount):
+    broker = new_broker(docker_policy(), start=False)
+    broker.logs.mkdir()
+    mount("-t", "tmpfs", "-o", "size=20m,mode=700", "log", broker.logs)
+    broker.tampered = True  # its disk is unmounted before the last check
+    parent = Parent(broker.start().client("ana"))
+    assert parent.start(name="child") == "done"
+    large = wire.request(wire.EXEC, "child", env=[(f"V_{number}", "1") for number in range(4000)])
+    assert "audit-budget" in (parent.ask(large) for _ in range(40))
+    parent.ok("true")
+    parent.ana.ok("stop", "box")
