@@ -91,7 +91,7 @@ static void say_passed_over(const struct choice *choice, draft_changes changes)
 	EACH(change, changes)
 		count += !change->is_shared && is_passed_over(choice, change);
 	if (count)
-		text_say("left out %zu new file(s) that the checkout's git ignores; --all has them "
+		text_say("left out %zu file(s) that the checkout's git ignores; --all has them "
 			 "too",
 			 count);
 }
@@ -101,12 +101,17 @@ static int diff_main(struct args *args)
 	const struct choice choice = choose(args, 1, SIZE_MAX, "summary", 's');
 	OWNED_FD int lock = draft_lock(&choice.draft);
 	const struct sides sides = draft_open(&choice.draft);
-	const draft_changes changes = changes_find(&sides, choice.paths);
 	const tips commits = choice.paths.n ? (tips){ 0 } : commits_find(&sides);
+	const draft_changes changes = changes_find(&sides, choice.paths, commits_paths(commits));
 	OWNED_JSON json *result = draft_json(&choice, &choice.draft);
 	json *files = json_add_array(result, "files"),
 	     *branches = json_add_array(result, "branches");
 	draft_changes shown = { 0 };
+
+	const struct bytes committed =
+		commits.n && commits.v[0].other_paths.n && !json_output && !choice.flag
+			? tip_patch(&sides, commits.v)
+			: (struct bytes){ 0 };
 
 	/* A pager may keep us for long. */
 	fd_drop(&lock);
@@ -123,6 +128,7 @@ static int diff_main(struct args *args)
 		review_list(shown, commits);
 		for (size_t i = 0; i < shown.n && !choice.flag; i++)
 			review_patch(&sides, &shown.v[i]);
+		review_committed(committed);
 	}
 	fflush(stdout);
 	say_passed_over(&choice, changes);
@@ -180,7 +186,7 @@ static bool apply_tip(const struct choice *choice, struct sides *sides, struct t
 				  ? format("they change %.200s, which can run on the host unasked; "
 					   "read them, and add --all",
 					   tip->risky_paths.v[0])
-				  : tip_follow(&choice->draft, tip);
+				  : tip_follow(sides, tip);
 	const char *branch = why ? tip_keep(&choice->draft, tip) : tip->branch;
 
 	json_add_text(json_add(branches, NULL, review_tip_json(tip)), "applied_to", branch);
@@ -190,7 +196,8 @@ static bool apply_tip(const struct choice *choice, struct sides *sides, struct t
 		text_say("the checkout's own branch has not moved: %s", why);
 		return false;
 	}
-	strings_add(memory, &sides->manifest.commits, tip->commit);
+	if (tip->is_head)
+		strings_add(memory, &sides->manifest.commits, tip->commit);
 	return true;
 }
 
@@ -199,14 +206,19 @@ static int apply_main(struct args *args)
 	const struct choice choice = choose(args, 1, SIZE_MAX, NULL, 0);
 	OWNED_FD int lock = draft_lock(&choice.draft);
 	struct sides sides = draft_open(&choice.draft);
-	const draft_changes changes = changes_find(&sides, choice.paths);
 	const tips commits = choice.paths.n ? (tips){ 0 } : commits_find(&sides);
+	const draft_changes changes = changes_find(&sides, choice.paths, commits_paths(commits));
 	OWNED_JSON json *result = draft_json(&choice, &choice.draft);
 	const bool has_all_files = apply_files(&choice, &sides, changes, result);
 	json *branches = json_add_array(result, "branches");
 	bool is_whole = has_all_files;
 
 	changes_settle(&sides, changes);
+	if (!choice.paths.n)
+		sides.manifest.ignored = (strings){ 0 };
+	EACH(change, changes)
+		if (!change->is_shared && is_passed_over(&choice, change))
+			strings_add(memory, &sides.manifest.ignored, change->path);
 	manifest_write(choice.draft.directory, &sides.manifest);
 	EACH(tip, commits) {
 		is_whole &= apply_tip(&choice, &sides, tip, has_all_files, branches);
@@ -260,7 +272,7 @@ int draft_main(struct args *args)
 		"A draft is a sandbox's private copy of a folder; --draft NAME makes one.\n"
 		"'diff' shows what it changed, and first what can run on the host. 'apply' brings\n"
 		"over those paths, or all files and commits, and exits 1 if it left something.\n"
-		"What can run unasked, and new files that git ignores, need their name or --all.\n"
+		"What can run unasked, and files that git ignores, need their name or --all.\n"
 		"Each takes --profile P and --json.\n\n"
 		"Example:\n"
 		"  gangway run --draft tidy python:3.12 make format\n"

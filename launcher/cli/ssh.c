@@ -37,10 +37,10 @@ static const char *settings(void)
 				      NULL)));
 
 	return format("# 'gangway ssh-config' writes this file anew.\n"
-		      "Match originalhost *" DOMAIN " exec \"%s --is-root %%n\"\n"
+		      "Match originalhost *" DOMAIN " exec \"%s --is-root '%%n'\"\n"
 		      "  User root\n"
 		      "Host *" DOMAIN "\n"
-		      "  ProxyCommand %s --connect %%n %%r\n"
+		      "  ProxyCommand %s --connect '%%n' -- '%%r'\n"
 		      "  IdentityFile \"%s\"\n"
 		      "  IdentitiesOnly yes\n"
 		      "  IdentityAgent none\n"
@@ -77,7 +77,9 @@ static void set_included(bool is_wanted)
 {
 	const char *path = launcher_expand_home("~/.ssh/config");
 	const char *line = format("Include \"%s\"\n", own_path("config"));
-	const char *text = text_or_empty(user_file_read(path)), *found = strstr(text, line);
+	const char *text = text_or_empty(user_file_read(path));
+	const char *later = strstr(text, format("\n%s", line));
+	const char *found = text_after(text, line) ? text : later ? later + 1 : NULL;
 	const char *rest =
 		found ? format("%.*s%s", (int)(found - text), text, found + strlen(line)) : text;
 

@@ -13,7 +13,7 @@ void tip_fetch(const struct sides *sides, struct tip *tip)
 	git_do(origin, WORDS("-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always",
 			     "fetch", "--quiet", "--no-tags", "--no-recurse-submodules",
 			     commits_repository(sides->draft), tip->commit));
-	tip->risky_paths = commits_risky_paths(origin, tip->commit, sides->manifest.commits);
+	tip_examine(sides, origin, tip);
 }
 
 static const char *commit_at(const char *origin, const char *ref)
@@ -57,8 +57,19 @@ static bool is_in_mid_operation(const char *origin)
 	return false;
 }
 
-const char *tip_follow(const struct draft *draft, const struct tip *tip)
+/* Such as those of a branch that the user has since left, or that they have dropped. */
+static bool brings_older_commits(const struct sides *sides, const char *head, const char *commit)
 {
+	const char *const *count = WORDS("rev-list", "--count", format("^%s", head));
+	const char *origin = sides->draft->origin;
+
+	return !streq(commits_ask(origin, count, commit, (strings){ 0 }).data,
+		      commits_ask(origin, count, commit, sides->manifest.commits).data);
+}
+
+const char *tip_follow(const struct sides *sides, const struct tip *tip)
+{
+	const struct draft *draft = sides->draft;
 	const char *origin = draft->origin, *ref = format(HEADS "%s", tip->branch);
 	const char *head = commit_at(origin, "HEAD"), *was = commit_at(origin, ref);
 	const char *why = format("gangway draft apply %s", draft->name);
@@ -70,6 +81,8 @@ const char *tip_follow(const struct draft *draft, const struct tip *tip)
 				    : "the draft is on no branch";
 	if (head && precedes(origin, tip->commit, head))
 		return NULL;
+	if (head && brings_older_commits(sides, head, tip->commit))
+		return "they build on commits that it does not have";
 
 	const bool is_ahead = !head || precedes(origin, head, tip->commit);
 
@@ -95,8 +108,10 @@ const char *tip_follow(const struct draft *draft, const struct tip *tip)
 const char *tip_keep(const struct draft *draft, const struct tip *tip)
 {
 	const char *origin = draft->origin;
-	const char *branch = tip->is_head ? format("draft/%s", draft->name)
-					  : format("draft/%s-%s", draft->name, tip->branch);
+	/* Git can have no folder of branches where it has a branch. */
+	const char *prefix = commit_at(origin, HEADS "draft") ? "draft-" : "draft/";
+	const char *branch = format("%s%s%s%s", prefix, draft->name, tip->is_head ? "" : "-",
+				    tip->is_head ? "" : tip->branch);
 	const char *was = commit_at(origin, format(HEADS "%s", branch));
 
 	/* Nothing that is on it may be lost, and it may not move under the user's feet. */
@@ -107,10 +122,4 @@ const char *tip_keep(const struct draft *draft, const struct tip *tip)
 	if (!commit_at(origin, format(HEADS "%s", branch)))
 		git_do(origin, WORDS("branch", branch, tip->commit));
 	return branch;
-}
-
-bool tip_is_kept(const struct draft *draft, const struct tip *tip)
-{
-	return *text_or_empty(git_try(draft->origin, WORDS("for-each-ref", "--count=1",
-							   "--contains", tip->commit, HEADS)));
 }

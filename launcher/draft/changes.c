@@ -2,10 +2,10 @@
 
 #include "common/open_path.h"
 #include "common/path.h"
-#include "launcher/base/index.h"
 #include "launcher/draft/folder.h"
-#include "launcher/draft/git.h"
-#include "launcher/guard/report.h"
+#include "launcher/draft/ignoring.h"
+#include "launcher/draft/wiring.h"
+#include "launcher/guard/paths.h"
 #include "transfer/layer.h"
 
 #include <limits.h>
@@ -46,11 +46,16 @@ static void compare(struct search *search, const char *path, struct version base
 		return;
 	change.path = arena_string(memory, path);
 	change.risk = risk_of_file(sides->files, sides->checkout, path, draft.mode);
+	if (change.risk > RISK_STARTS && wiring_has(sides->wiring, path))
+		change.risk = RISK_STARTS;
 	change.checkout = folder_look(sides->checkout, path);
 	if (may_be_same(&draft, &change.checkout) && draft.mode)
 		folder_hash(sides->files, path, &draft);
 	change.draft = draft;
 	change.is_shared = is_as_at_base(sides->checkout, path, &change.checkout, &draft, false);
+	/* The draft's own file may still have the rights that the umask took from its copy. */
+	if (sides->is_turned && S_ISREG(base.mode) && S_ISREG(change.checkout.mode))
+		base.mode = change.checkout.mode;
 	change.is_conflict = !change.is_shared && change.risk != RISK_GIT &&
 			     !is_as_at_base(sides->checkout, path, &change.checkout, &base,
 					    stamps_equal(change.checkout.stamp, base.stamp));
@@ -72,7 +77,12 @@ static bool visit(void *context, const char *path, const struct stat *st)
 	const struct manifest *manifest = &search->sides->manifest;
 	const struct version draft = version_of(st);
 
-	if (!draft.mode || !path_is_compared(path))
+	/* With no repository in the checkout, the draft's commits have nowhere to go. */
+	const bool is_compared =
+		path_is_compared(path) || (streq(path, ".git/logs/HEAD") &&
+					   !path_exists(search->sides->draft->origin, ".git"));
+
+	if (!draft.mode || !is_compared)
 		return !streq(path, ".git/objects") &&
 		       (!search->sides->is_turned || would_be_copied(search->sides->files, path));
 
@@ -84,33 +94,6 @@ static bool visit(void *context, const char *path, const struct stat *st)
 	if (!entry || !stamps_equal(entry->copy, draft.stamp))
 		compare(search, path, entry ? entry->base : (struct version){ 0 }, draft);
 	return true;
-}
-
-/* By the checkout's rules, so that a sandbox cannot hide a file by editing .gitignore. */
-static void mark_ignored(const char *origin, draft_changes changes)
-{
-	struct wire question = wire_writer(memory, 0);
-	struct index ignored = { 0 };
-
-	EACH(change, changes)
-		if (change->risk != RISK_GIT)
-			wire_append(&question, format("./%s", change->path),
-				    strlen(change->path) + 3);
-	if (!question.at)
-		return;
-
-	const strings paths =
-		git_split(git_run(origin, WORDS("check-ignore", "-z", "--stdin"),
-				  (struct bytes){ (char *)question.data, (uint32_t)question.at })
-				  .output,
-			  0);
-
-	EACH(path, paths)
-		index_entry(&ignored, text_after(*path, "./") ?: *path, 1);
-	EACH(change, changes)
-		change->is_ignored = !change->base.mode && index_find(&ignored, change->path) &&
-				     !text_ends_with(change->path, SET_ASIDE);
-	index_free(&ignored);
 }
 
 /* Inside the checkout a path starts here, as for git. Anywhere else it starts at its top. */
@@ -157,7 +140,7 @@ static int by_risk(const void *left, const void *right)
 	return a->risk != b->risk ? (int)a->risk - (int)b->risk : strcmp(a->path, b->path);
 }
 
-draft_changes changes_find(const struct sides *sides, strings paths)
+draft_changes changes_find(const struct sides *sides, strings paths, strings committed)
 {
 	const manifest_entries entries = sides->manifest.entries;
 	struct search search = { sides, arena_alloc(memory, entries.n), umask(0) };
@@ -171,7 +154,7 @@ draft_changes changes_find(const struct sides *sides, strings paths)
 	if (search.changes.n)
 		qsort(search.changes.v, search.changes.n, sizeof *search.changes.v, by_risk);
 	if (!sides->is_turned)
-		mark_ignored(sides->draft->origin, search.changes);
+		ignoring_mark(sides, search.changes, committed);
 	return paths.n ? choose(search.changes, sides->draft->origin, paths) : search.changes;
 }
 

@@ -17,8 +17,8 @@ typedef LIST(struct change) draft_changes;
 
 /*
  * Sorted by risk, then by path. With `paths`, which are as the user typed them, only those at or
- * below one.
+ * below one. `committed` are the paths that the draft's new commits change.
  */
-draft_changes changes_find(const struct sides *sides, strings paths);
+draft_changes changes_find(const struct sides *sides, strings paths, strings committed);
 /* "added", "changed" or "deleted". */
 const char *change_kind(const struct change *change);

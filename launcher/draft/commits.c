@@ -4,7 +4,7 @@
 #include "launcher/base/removal.h"
 #include "launcher/draft/folder.h"
 #include "launcher/draft/git.h"
-#include "launcher/draft/risks.h"
+#include "launcher/draft/history.h"
 #include "launcher/guard/paths.h"
 
 #include <errno.h>
@@ -26,7 +26,8 @@ static bool is_data(const char *path)
 {
 	for (const char *const *pattern =
 		     WORDS("HEAD", "packed-refs", "shallow", "refs", "refs/stash", "refs/heads*",
-			   "reftable*", "objects", "objects/[0-9a-f][0-9a-f]*", "objects/pack",
+			   "refs/tags*", "logs", "logs/refs", "logs/refs/stash", "reftable*",
+			   "objects", "objects/[0-9a-f][0-9a-f]*", "objects/pack",
 			   "objects/pack/*.pack", "objects/pack/*.idx");
 	     *pattern; pattern++)
 		if (fnmatch(*pattern, path, 0) == 0)
@@ -84,13 +85,15 @@ static bool make_repository(const struct sides *sides)
 }
 
 /* `known` may name commits that are gone by now. */
-static struct bytes git_on_new(const char *repository, const char *const *words, const char *commit,
-			       strings known)
+struct bytes commits_ask(const char *repository, const char *const *words, const char *commit,
+			 strings known)
 {
 	const char *range = format("%s\n%s%s\n", commit, known.n ? "^" : "",
 				   strings_join(memory, known, "\n^"));
-	strings argv = program_words(words, WORDS("--ignore-missing", "--stdin"));
+	strings argv = program_words(words, NULL);
 
+	if (!strings_have(argv, "--stdin"))
+		argv = program_words(words, WORDS("--ignore-missing", "--stdin"));
 	strings_add(memory, &argv, NULL);
 
 	const struct program_result result =
@@ -104,38 +107,26 @@ static struct bytes git_on_new(const char *repository, const char *const *words,
 	return result.output;
 }
 
-strings commits_risky_paths(const char *repository, const char *commit, strings known)
+bool tip_is_kept(const struct draft *draft, const char *commit)
 {
-	const strings fields = git_split(
-		git_on_new(repository,
-			   WORDS("log", "-z", "--format=", "--raw", "--root", "-m", "--no-renames"),
-			   commit, known),
-		0);
-	strings paths = { 0 };
-
-	/* Each file is ":OLDMODE NEWMODE IDS", and then its path. */
-	for (size_t i = 0; i + 1 < fields.n; i += 2) {
-		const char *modes = strchr(fields.v[i], ' ');
-		const uint32_t mode = modes ? (uint32_t)strtoul(modes, NULL, 8) : 0;
-
-		if (risk_of_name(fields.v[i + 1], mode) <= RISK_STARTS)
-			strings_add_once(memory, &paths, fields.v[i + 1]);
-	}
-	return paths;
+	return *text_or_empty(git_try(draft->origin, WORDS("for-each-ref", "--count=1",
+							   "--contains", commit, "refs/heads")));
 }
 
 static void add_tip(const struct sides *sides, tips *found, strings *known, struct tip tip)
 {
 	const char *repository = commits_repository(sides->draft);
 
-	tip.commits = git_split(
-		git_on_new(repository, WORDS("log", "-z", "--format=%h %s"), tip.commit, *known),
-		0);
-	if (!tip.commits.n)
+	if (strings_have(*known, tip.commit))
 		return;
-	tip.risky_paths = commits_risky_paths(repository, tip.commit, *known);
-	*PUSH(memory, *found) = tip;
+	tip.commits = git_split(
+		commits_ask(repository, WORDS("log", "-z", "--format=%h %s"), tip.commit, *known),
+		0);
 	strings_add(memory, known, tip.commit);
+	if (!tip.commits.n || (!tip.is_head && tip_is_kept(sides->draft, tip.commit)))
+		return;
+	tip_examine(sides, repository, &tip);
+	*PUSH(memory, *found) = tip;
 }
 
 tips commits_find(const struct sides *sides)
@@ -150,24 +141,32 @@ tips commits_find(const struct sides *sides)
 		strings_add(memory, &known, *commit);
 
 	const char *head = git_try(repository, WORDS("rev-parse", "--verify", "HEAD^{commit}"));
-	const char *current = git_try(repository, WORDS("symbolic-ref", "HEAD"));
+	const char *current = text_or_empty(git_try(repository, WORDS("symbolic-ref", "HEAD")));
+	/* For a tag with a message, the commit that it names. */
 	const strings refs = git_lines(
-		git_do(repository, WORDS("for-each-ref", "--format=%(objectname) %(refname)",
-					 "refs/heads", "refs/stash")));
+		git_do(repository, WORDS("for-each-ref",
+					 "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%"
+					 "(objectname)%(end) %(refname:strip=2)",
+					 "refs/heads", "refs/tags")));
+	const strings stashes = history_stashes(repository);
 
 	if (head)
 		add_tip(sides, &found, &known,
-			(struct tip){
-				head,
-				text_or_empty(text_after(text_or_empty(current), "refs/heads/")),
-				true });
+			(struct tip){ head, text_or_empty(text_after(current, "refs/heads/")),
+				      true });
 	EACH(line, refs) {
 		char *name = (char *)*line;
 		const char *commit = strsep(&name, " ");
 
-		if (name && !strings_have(known, commit))
-			add_tip(sides, &found, &known,
-				(struct tip){ commit, text_after(name, "refs/heads/") ?: "stash" });
+		add_tip(sides, &found, &known, (struct tip){ commit, text_or_empty(name) });
 	}
+	EACH(commit, stashes)
+		add_tip(sides, &found, &known,
+			(struct tip){ *commit, format("stash-%.8s", *commit) });
 	return found;
+}
+
+strings commits_paths(tips found)
+{
+	return found.n && found.v[0].is_head ? found.v[0].paths : (strings){ 0 };
 }

@@ -4,7 +4,9 @@
 #include "common/path.h"
 #include "launcher/base/removal.h"
 #include "launcher/draft/copying.h"
+#include "launcher/draft/folder.h"
 #include "launcher/draft/history.h"
+#include "launcher/draft/wiring.h"
 #include "launcher/guard/paths.h"
 
 #include <errno.h>
@@ -95,6 +97,12 @@ static void make(struct draft *draft, const char *origin, const char *repository
 	if (repository)
 		history_copy(draft->directory, files, origin, repository, &manifest);
 	manifest_write(draft->directory, &manifest);
+	if (folder_look(files, ".git").mode ||
+	    folder_look(files, ".git/objects/info/alternates").mode)
+		text_say("warning: git may not work in the draft, since part of this repository "
+			 "lies "
+			 "outside the folder; start in a submodule's superproject, or in a full "
+			 "clone");
 
 	const int r =
 		directory_replace_file(directory, "origin", origin, strlen(origin), 0600, true);
@@ -149,5 +157,6 @@ struct sides draft_open(const struct draft *draft)
 		    "cannot open the draft's checkout %.300s: %s; move it back, or copy what you "
 		    "need from %.300s",
 		    draft->origin, strerror(errno), draft->files);
-	return (struct sides){ draft, files, checkout, manifest_read(draft->directory) };
+	return (struct sides){ draft, files, checkout, manifest_read(draft->directory),
+			       wiring_of(draft->origin) };
 }

@@ -30,6 +30,7 @@ struct sides {
 	const struct draft *draft;
 	int files, checkout;
 	struct manifest manifest;
+	strings wiring; /* of the checkout */
 	bool is_turned; /* the checkout stands in `files`, so that its changes go to the draft */
 };
 struct sides draft_open(const struct draft *draft);

@@ -20,12 +20,24 @@ struct noting {
 	struct manifest *manifest;
 };
 
+strings history_stashes(const char *repository)
+{
+	return git_lines(text_or_empty(
+		git_try(repository, WORDS("rev-list", "--walk-reflogs", "refs/stash", "--"))));
+}
+
 strings history_tips(const char *origin)
 {
-	return git_lines(
-		text_or_empty(path_exists(origin, ".git")
-				      ? git_try(origin, WORDS("rev-list", "--no-walk", "--all"))
-				      : NULL));
+	if (!path_exists(origin, ".git"))
+		return (strings){ 0 };
+
+	const strings refs =
+		git_lines(text_or_empty(git_try(origin, WORDS("rev-list", "--no-walk", "--all"))));
+	strings all = history_stashes(origin);
+
+	EACH(commit, refs)
+		strings_add(memory, &all, *commit);
+	return all;
 }
 
 /* A worktree's .git is a file that names a directory in its repository. The draft gets both. */

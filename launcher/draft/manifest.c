@@ -74,6 +74,7 @@ static void wire_manifest(struct wire *wire, struct manifest *manifest)
 	wire_u32(wire, &version);
 	wire->failed |= version != MANIFEST_VERSION;
 	wire_strings(wire, &manifest->commits);
+	wire_strings(wire, &manifest->ignored);
 	WIRE_LIST(wire, manifest->entries, UINT32_MAX, wire_entry);
 }
 

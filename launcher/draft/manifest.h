@@ -33,6 +33,7 @@ typedef LIST(struct manifest_entry) manifest_entries;
 struct manifest {
 	manifest_entries entries; /* sorted by path */
 	strings commits;	  /* the checkout has had these, and all that they follow */
+	strings ignored;	  /* what the last apply left out, whatever .gitignore it brought */
 };
 
 struct version version_of(const struct stat *st);

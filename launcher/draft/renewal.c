@@ -9,8 +9,8 @@
 
 static void turn(struct sides *sides)
 {
-	*sides = (struct sides){ sides->draft, sides->checkout, sides->files, sides->manifest,
-				 !sides->is_turned };
+	*sides = (struct sides){ sides->draft,	  sides->checkout, sides->files,
+				 sides->manifest, sides->wiring,   !sides->is_turned };
 	EACH(entry, sides->manifest.entries) {
 		const struct stamp copy = entry->copy;
 
@@ -24,7 +24,7 @@ static void take_files(struct sides *sides)
 {
 	turn(sides);
 
-	const draft_changes changes = changes_find(sides, (strings){ 0 });
+	const draft_changes changes = changes_find(sides, (strings){ 0 }, (strings){ 0 });
 	const char *failure;
 
 	for (int deletes = 1; deletes >= 0; deletes--)

@@ -63,6 +63,10 @@ void review_list(draft_changes changes, tips commits)
 		printf("Commits on %s:\n", *tip->branch ? printable(tip->branch) : "no branch");
 		EACH(commit, tip->commits)
 			printf("  %s\n", printable(*commit));
+		if (tip->other_paths.n)
+			puts("Committed there otherwise than the draft's files are:");
+		EACH(path, tip->other_paths)
+			printf("  %s\n", printable(*path));
 	}
 }
 
@@ -137,6 +141,14 @@ void review_patch(const struct sides *sides, const struct change *change)
 	launcher_restore_memory(lasting);
 }
 
+void review_committed(struct bytes patch)
+{
+	if (!patch.size)
+		return;
+	puts("\nIn the commits:");
+	print_as_text(patch);
+}
+
 json *review_change_json(const struct change *change)
 {
 	json *object = json_object_new_object();
@@ -161,5 +173,6 @@ json *review_tip_json(const struct tip *tip)
 	json_add_text(object, "commit", tip->commit);
 	json_add_texts(object, "commits", tip->commits);
 	json_add_texts(object, "starts_unasked", tip->risky_paths);
+	json_add_texts(object, "unlike_the_files", tip->other_paths);
 	return object;
 }

@@ -6,5 +6,7 @@
 
 void review_list(draft_changes changes, tips commits);
 void review_patch(const struct sides *sides, const struct change *change);
+/* What tip_patch gave, if anything. */
+void review_committed(struct bytes patch);
 json *review_change_json(const struct change *change);
 json *review_tip_json(const struct tip *tip);

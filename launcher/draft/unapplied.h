@@ -1,4 +1,4 @@
-/* What would be lost with a draft, apart from new files that the checkout's git ignores. */
+/* What would be lost with a draft, apart from the files that the checkout's git ignores. */
 #pragma once
 
 #include "launcher/draft/draft.h"

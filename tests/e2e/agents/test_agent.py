@@ -63,12 +63,12 @@ def test_one_command_builds_once_holds_the_key_and_works_in_a_draft(ana, project
 def test_a_draft_with_nothing_to_apply_starts_from_the_checkout_as_it_is_now(ana, project, agent):
     checkout = Checkout(ana, project)
     checkout.host("echo out/ >.gitignore; mkdir gone; touch gone/x")
-    agent("claude", "echo mine >file; mkdir out; echo built >out/x")
-    ana.ok("draft", "apply", "app-claude")
-    head = checkout.host("""echo two >file; rm -r gone; mkdir -m 0 shut; ln -s file link
+    agent("claude", "echo mine | tee file new; mkdir out; echo built >out/x")
+    ana.ok("draft", "apply", "app-claude", umask=0o077)
+    head = checkout.host("""echo two | tee file >new; rm -r gone; mkdir -m 0 shut; ln -s file link
         git commit -qam two; git rev-parse HEAD""")
-    assert agent("claude", "cat link out/x .git/refs/heads/main; ls").stdout == (
-        f"two\nbuilt\n{head}file\nlink\nout\n")
+    assert agent("claude", "cat link new out/x .git/refs/heads/main; ls", umask=0o077).stdout == (
+        f"two\ntwo\nbuilt\n{head}file\nlink\nnew\nout\n")
     listed = ana.json("draft", "diff", "--json", "app-claude")
     assert not listed["files"] + listed["branches"]
     checkout.host(f"git -C {listed['path']} fsck")

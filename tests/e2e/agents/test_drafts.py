@@ -191,7 +191,7 @@ def test_new_files_that_the_checkout_ignores_are_left_out_and_counted(work):
     work.host("echo node_modules/ >.gitignore")
     work.draft("mkdir node_modules; touch node_modules/a node_modules/b hid; echo hid >.gitignore")
     assert work.changes() == [("changed", ".gitignore"), ("added", "hid")]
-    assert "left out 2 new file(s)" in work("diff one").stderr
+    assert "left out 2 file(s)" in work("diff one").stderr
     work.ok("apply one node_modules/a")
     work.ok("apply one")
     assert os.listdir(work / "node_modules") == ["a"]
@@ -248,6 +248,74 @@ def test_commits_that_cannot_simply_follow_get_a_branch(work, host, draft, reaso
     result = work("apply one")
     assert result.returncode == 1 and reason in result.stderr
     assert (work.log(), work.log("draft/one")) == (["ours", "one"], ["two", "one"])
+
+
+def test_what_only_a_commit_has_is_shown_too(work):
+    work.draft("""echo hidden >>file; ln -s /etc/passwd out; echo same >plain; git add .
+        git commit -qm tidy; rm out; echo one >file""")
+    shown = work.ok("diff one")
+    assert "+hidden" in shown and "+/etc/passwd" in shown and shown.count("+same") == 1
+    assert work("apply one").returncode == 1 and work.log() == ["one"]
+
+
+def test_what_the_checkouts_own_settings_would_run_needs_its_name(work):
+    work.host("""touch shared.cfg check clean; git config include.path $PWD/shared.cfg
+        git config filter.x.clean "sh $PWD/clean"; ln -s $PWD/check .git/hooks/pre-commit""")
+    work.draft("echo [core] >shared.cfg; plant check; plant clean")
+    assert len(json.loads(work("apply --json one").stdout)["refused"]) == 3
+    assert not work.runs_something()
+
+
+def test_every_stash_and_tag_is_work(work):
+    work.host("for n in 1 2; do echo ours$n >file; git stash -q; done")
+    work.draft("""for n in 1 2; do echo theirs$n >file; git stash -q; done
+        git switch -q --detach; git commit -q --allow-empty -m tagged; git tag -am x v1
+        git switch -q main""")
+    refused(work("rm one"), "draft-not-applied")
+    work.host("git branch draft")
+    assert work.ok("apply one").count("to the branch draft-one-") == 3
+    work.ok("rm one")
+    assert work.host("git show $(git branch --list --format='%(refname):file' '*stash*') | sort"
+                     ).split() == ["theirs1", "theirs2"]
+
+
+def test_so_are_the_commits_of_a_repository_that_the_checkout_lacks(work):
+    work.host("mkdir sub; echo '*' >.gitignore")
+    work.draft("git init -q; touch main.py; git add .; git commit -qm first", cwd=work / "sub")
+    assert work.changes("main.py") == [("added", "main.py")]
+    work.ok("apply one")
+    refused(work("rm one"), "draft-not-applied")
+
+
+def test_an_ignored_file_is_left_whatever_befell_it_unless_it_is_tracked_or_committed(work):
+    work.host("""printf 'out\\n*.log\\n' >.gitignore; mkdir out; touch out/old out/gone kept.log
+        git init -q lib; git -C lib commit -q --allow-empty -m x; git add -f lib kept.log
+        git commit -qm more""")
+    work.draft("""echo x | tee lib/l out/old out/new kept.log new.log; rm out/gone; : >.gitignore
+        git add new.log; git commit -qm log""")
+    assert [path for _, path in work.changes()] == [".gitignore", "kept.log", "lib/l", "new.log"]
+    for _ in range(2):
+        work.ok("apply one")
+    assert work.host("ls out; cat out/old new.log") == "gone\nold\nx\n"
+
+
+@pytest.mark.parametrize("draft, host", [("git switch -qc fix", "git switch -qc old HEAD~"),
+                                         ("true", "git reset -q --hard HEAD~")])
+def test_no_commit_comes_back_that_the_user_has_left(work, draft, host):
+    work.host("touch dropped; git add .; git commit -qm dropped")
+    work.draft(f"{draft}; git commit -q --allow-empty -m fix")
+    work.host(host)
+    assert work("apply one").returncode == 1
+    assert work.log() == ["one"] and work.host("git status --short") == ""
+
+
+def test_a_commit_that_was_put_aside_is_judged_when_it_comes_to_the_users_branch(work):
+    work.draft("""git switch -qc side; touch .gitmodules; git add .; git commit -qm risky
+        git switch -q main""")
+    work.ok("apply one")
+    work.draft("git merge -q side; git commit -q --allow-empty -m innocent; rm .gitmodules")
+    assert "risky" in work.ok("diff one") and work("apply one").returncode == 1
+    assert work.log() == ["one"]
 
 
 def test_a_forged_object_does_not_come_over(work):

@@ -58,6 +58,10 @@ def test_it_adds_one_line_and_takes_that_back(ana):
     assert config.read_bytes().split(b"\n", 1)[1] == before.encode()
     ana.ok("ssh-config", "--remove")
     assert config.read_bytes() == before.encode()
+    ana.ok("ssh-config")
+    config.write_bytes(before := b"#" + config.read_bytes())
+    ana.ok("ssh-config")
+    assert config.read_bytes().split(b"\n", 1)[1] == before
 
 
 def test_what_cannot_work_says_why(networked):
