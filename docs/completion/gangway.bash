@@ -5,7 +5,7 @@ _gangway() {
 	local command=${COMP_WORDS[1]} words=
 
 	case $COMP_CWORD:$command:$previous:$current in
-	1:*) words="run start exec stop ps jobs logs wait attach kill forward cp stats save build images rmi volume network container term mcp api explain status doctor workspace allocation policy audit metrics" ;;
+	1:*) words="run start exec stop ps jobs logs wait attach kill forward cp stats refusals allow revoke save build images rmi volume network container agent draft term mcp api ssh-config explain status doctor workspace allocation policy audit metrics" ;;
 	*:*:*:-*) words=$(gangway "$command" --help | grep -oE -- '--[a-z-]+') ;;
 	*:--profile:*) words=$(gangway policy show 2>/dev/null | sed -n 's/^profile //p') ;;
 	*:--network:*) words="none proxy bridge" ;;
@@ -16,6 +16,9 @@ _gangway() {
 	2:volume:*) words="create ls rm" ;;
 	2:network:*) words="create ls rm connect disconnect" ;;
 	2:container:*) words="ls rm" ;;
+	2:agent:*) words="claude codex gemini" ;;
+	2:draft:*) words="ls diff apply rm" ;;
+	3:draft:* | *:--draft:*) words=$(gangway draft ls 2>/dev/null | sed '1d; s/ .*//') ;;
 	2:api:*) words="enable disable" ;;
 	2:workspace:*) words="ls path rm prune" ;;
 	2:allocation:*) words="ls begin end" ;;
@@ -23,7 +26,7 @@ _gangway() {
 	2:audit:*) words="list credentials egress trace verify report prune" ;;
 	*:rmi:*) words=$(gangway images 2>/dev/null | sed '1d; /^$/,$d; /^</d; s/ .*//') ;;
 	*:explain:*) words="run start" ;;
-	*:exec:* | *:stop:* | *:stats:* | 2:jobs:* | 2:logs:* | 2:wait:* | 2:attach:* | 2:kill:* | 2:forward:* | 2:save:*) words=$(gangway ps 2>/dev/null | sed '1d; s/ .*//') ;;
+	*:exec:* | *:stop:* | *:stats:* | 2:jobs:* | 2:logs:* | 2:wait:* | 2:attach:* | 2:kill:* | 2:forward:* | 2:save:* | 2:refusals:* | 2:allow:* | 2:revoke:*) words=$(gangway ps 2>/dev/null | sed '1d; s/ .*//') ;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

@@ -31,14 +31,16 @@ def enter_checkout(path: Path, files: int) -> None:
 
 
 def drafts(gangway: Path, copies: Path) -> None:
-    """The making is what a first run takes over a second one."""
+    """The making is what a first start takes over a second one."""
+    def start(name: str) -> float:
+        os.sync()
+        took = milliseconds([gangway, "start", "--draft", name, IMAGE])
+        milliseconds([gangway, "stop", "--all"])
+        return took
+
     ours, theirs = [], []
     for turn in range(7):
-        run: list[str | Path] = [gangway, "run", "--draft", f"d{turn}", IMAGE, "true"]
-        os.sync()
-        first = milliseconds(run)
-        os.sync()
-        ours.append(first - milliseconds(run))
+        ours.append(start(f"d{turn}") - start(f"d{turn}"))
         os.sync()
         theirs.append(milliseconds(["cp", "-a", ".", copies / str(turn)]))
     row("making a draft of 50,000 files", statistics.median(ours), "`cp -a`",

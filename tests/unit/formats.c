@@ -64,13 +64,13 @@ static void check_spec(const struct spec *spec)
 		    spec->env.v->kind == VARIABLE_CREDENTIAL);
 }
 
-/* Version 4 adds 11 texts, 7 lists, 3 flags and 60 bytes of numbers, all empty here. */
+/* Versions 4 and 5 add 12 texts, 8 lists, 4 flags and 60 bytes of numbers, all empty here. */
 static struct wire as_version_3(struct state_file *file)
 {
 	struct wire bytes = WIRE_ENCODE(&arena, state_file_wire, file);
 
 	bytes.data[0] = 3;
-	return wire_reader(&arena, bytes.data, bytes.at - (11 * 5 + 7 * 4 + 3 + 60));
+	return wire_reader(&arena, bytes.data, bytes.at - (12 * 5 + 8 * 4 + 4 + 60));
 }
 
 TEST(the_state_file)
@@ -195,8 +195,9 @@ TEST(the_catalogue)
 	assert_true(wire_done(&in) && image && image->size == 7 && image->created == 8 &&
 		    image->used == 9 && image->tidy && streq(image->base, "base") &&
 		    streq(image->key, "k") && strings_have(image->credentials, "TOKEN"));
-	assert_int_equal(out.at, in.size);
-	assert_memory_equal(out.data, index, out.at);
+	/* Version 2 adds each image's maker, here an empty string. */
+	assert_int_equal(out.at, in.size + 5);
+	assert_memory_equal(out.data + 4, &index[4], in.size - 4);
 }
 
 TEST(a_state_file_has_no_place_for_a_value_or_an_unknown_network)
@@ -300,6 +301,8 @@ TEST(every_member_of_a_profile_has_one_row)
 		[KEY_BOOL] = sizeof(bool),
 		[KEY_PERMIT] = sizeof(bool),
 		[KEY_DEMAND] = sizeof(bool),
+		[KEY_OFFER] = sizeof(bool),
+		[KEY_ON_REQUEST] = sizeof(struct on_request),
 		[KEY_CAPABILITIES] = 8,
 		[KEY_LIMIT] = 8,
 		[KEY_COUNT] = 8,
