@@ -58,7 +58,8 @@ def agents(world: World, gangway: Path) -> str:
         for files, rounds in (1000, 20), (50_000, 7):
             enter_checkout(ana.home / f"projects/of{files}", files)
             ours, bare = map(statistics.median, in_turns(
-                rounds, in_shell('"$@" 2>/dev/null', [gangway, "agent", "claude"]), in_shell("sh -c :", [])))
+                rounds, in_shell('"$@" 2>/dev/null', [gangway, "agent", "claude"]),
+                in_shell("sh -c :", [])))
             print(f"| `agent`, with a draft of {files:,} files | {ours:,.2f} ms | the agent "
                   f"alone | {bare:,.2f} ms | {ours - bare:,.0f} ms more |", flush=True)
         drafts(gangway, ana.home / "projects")

@@ -17,7 +17,8 @@ def test_a_guarded_sandbox_stays_guarded_and_can_be_allowed_a_host(old_broker, n
     ana = broker.client("ana")
     project = ana.user.own(ana.home / "projects/app")
     assert ana.shell("git init -q", cwd=project).returncode == 0
-    ana.ok("start", "--name", "box", "--user", "caller", "--mount-cwd", *TOKEN, CLIENTS, cwd=project)
+    ana.ok("start", "--name", "box", "--user", "caller", "--mount-cwd", *TOKEN, CLIENTS,
+           cwd=project)
     install_programs(broker.world.build, broker.bin)
     assert broker.proxy.stop() == 0
     upgrade(new_proxy(broker))

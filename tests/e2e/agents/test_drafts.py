@@ -63,7 +63,7 @@ def test_it_has_all_that_the_folder_has_and_the_folder_stays_as_it_is(work):
 
 
 def test_diff_shows_each_kind_of_change_and_apply_brings_it_over(work):
-    work.host("""mkdir -p gone/deep dir; echo x | tee gone/deep/x dir/x mode touched tofolder >/dev/null
+    work.host("""mkdir -p gone/deep dir; echo x | tee gone/deep/x dir/x mode touched tofolder
         head -c 2000000 /dev/zero | tee large >same; ln -s file link""")
     work.draft("""echo two >>file; rm -r gone dir tofolder; echo now >dir; mkdir -p tofolder new/er
         echo y >tofolder/y; printf '\\0\\1' >new/er/binary; chmod 600 mode; touch touched same
@@ -130,7 +130,8 @@ def test_no_link_is_followed_on_either_side(work):
     work.client.user.own(outside / "key", "private\n")
     work.host(f"ln -s {outside} out; mkdir later kept; echo x | tee later/key kept/key")
     work.draft(f"""rm out; mkdir out; echo planted >out/key; echo planted >later/key
-        rm -r kept; ln -s {outside} kept; ln -s {outside}/key read; ln -s . here; ln -s here/.. up""")
+        rm -r kept; ln -s {outside} kept; ln -s {outside}/key read
+        ln -s . here; ln -s here/.. up""")
     work.host(f"rm -r later; ln -s {outside} later")
     assert "private" not in work.ok("diff one")
     assert work("apply one out/key later/key").returncode == 1
@@ -171,7 +172,8 @@ def test_the_hosts_git_never_runs_what_the_sandbox_wrote(work):
         for hook in post-index-change reference-transaction post-merge pre-auto-gc; do
             plant .git/hooks/$hook; done
         for key in core.fsmonitor core.pager diff.external uploadpack.packObjectsHook \
-            core.alternateRefsCommand filter.x.clean; do git config $key 'touch {work.client.home}/ran'; done
+            core.alternateRefsCommand filter.x.clean
+        do git config $key 'touch {work.client.home}/ran'; done
         echo '* filter=x' >.git/info/attributes; echo /etc >.git/objects/info/alternates""",
                "--unguarded")
     assert ".git/config" in work.ok("diff one")
@@ -181,7 +183,8 @@ def test_the_hosts_git_never_runs_what_the_sandbox_wrote(work):
 
 
 def test_what_a_sandbox_wrote_stays_text(work):
-    work.draft(r"""printf 'ok\033[2K\rhidden\n' >"$(printf 'a\033[31m\nb')"; printf 'x\0\nrm -r ~\n' >a.sh
+    work.draft(r"""printf 'ok\033[2K\rhidden\n' >"$(printf 'a\033[31m\nb')"
+        printf 'x\0\nrm -r ~\n' >a.sh
         git add .; git commit -qm "$(printf 'sub\033]0;x\007')" """)
     shown = work.ok("diff one") + work.ok("apply one")
     assert not set(shown) & set("\033\r\007\0") and "hidden" in shown and "+rm -r ~" in shown
@@ -236,7 +239,8 @@ def test_a_drafts_branches_come_over_but_it_moves_no_other_of_the_users(work):
 
 
 @pytest.mark.parametrize("host, draft, reason", [
-    ("echo ours >file; git commit -qam ours", "echo two >file; git commit -qam two", "not all files"),
+    ("echo ours >file; git commit -qam ours", "echo two >file; git commit -qam two",
+     "not all files"),
     ("git switch -qc other; git commit -q --allow-empty -m ours",
      "git commit -q --allow-empty -m two", "another branch"),
     ("git commit -q --allow-empty -m ours",

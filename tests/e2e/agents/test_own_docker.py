@@ -89,14 +89,16 @@ def test_dockers_own_program_runs_a_service_with_a_port_a_volume_and_a_network(a
     parent = Parent(ana, "--mount-cwd", "--user", user, cwd=project)
     ana.user.own(project / "site/index.html", "hello\n")
     assert parent.ok(f"""docker network create back >&2
-        docker run -d --name web --network back -p 8080:80 -v /workspace/site:/srv:ro -v data:/data \
-            -e NPM_TOKEN=kept-for-the-restart busybox httpd -f -h /srv >&2
+        docker run -d --name web --network back -p 8080:80 -v /workspace/site:/srv:ro \
+            -v data:/data -e NPM_TOKEN=kept-for-the-restart busybox httpd -f -h /srv >&2
         {PATIENT.format("wget -qO- localhost:8080")}
         docker run --rm --network back busybox wget -qO- web
         docker stop -t 0 web; docker start web
         {PATIENT.format("wget -qO- localhost:8080")}
         docker exec web sh -c 'echo $NPM_TOKEN'
-        docker inspect -f '{{{{range .Mounts}}}}{{{{.Name}}}} {{{{end}}}}{{{{.HostConfig.Binds}}}}' web | grep -c /workspace/site
+        docker inspect \
+            -f '{{{{range .Mounts}}}}{{{{.Name}}}} {{{{end}}}}{{{{.HostConfig.Binds}}}}' \
+            web | grep -c /workspace/site
         docker run --rm -v $PWD:/app busybox sh -c 'echo made >/app/made'
         docker volume ls -q; docker ps --format '{{{{.Names}}}}'""").split() == [
         "hello", "hello", "web", "web", "hello", "kept-for-the-restart", "1", "data", "web"]
@@ -133,7 +135,8 @@ def test_it_sees_and_reaches_only_its_own(ana, parent):
                     "a removal")[0].get("cause") != "parent-ended"
     theirs = other.ok("docker ps -q --no-trunc").strip()
     assert parent.ok("""docker ps -a --format '{{.Names}}'; docker volume ls -q
-        docker network ls -qf name=mine; docker run --rm -v data:/data busybox ls /data""") == "db\n"
+        docker network ls -qf name=mine
+        docker run --rm -v data:/data busybox ls /data""") == "db\n"
     assert docker.ok("ps", "-a", "--format", "{{.Names}}").split() == ["other", "stopped", "box"]
     uid, before = ana.user.uid, names(ana)
     for name in ("other", other.id, "box", parent.id, f"{other.id[:12]}-db", theirs):
@@ -191,7 +194,8 @@ def test_a_child_has_its_parents_profile_network_and_no_more(new_broker, image):
         "ana")
     parent = Parent(ana)
     for fields, code in [
-            ({"profile": "bare"}, "profile-not-allowed"), ({"image": "alpine"}, "image-not-allowed"),
+            ({"profile": "bare"}, "profile-not-allowed"),
+            ({"image": "alpine"}, "image-not-allowed"),
             ({"network": "bridge"}, "network-not-allowed"), ({"gpus": "1"}, "not-permitted"),
             ({"devices": ["x.org/gpu=0"]}, "not-permitted"),
             ({"docker_socket": True}, "not-permitted"), ({"kept": parent.id}, "not-permitted"),

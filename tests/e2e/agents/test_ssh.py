@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from network import CLIENTS, TOKEN
-from support import SECRET
+from support import SECRET, in_box
 
 AS_ROOT = {"capabilities": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID"]}
 
@@ -21,8 +21,9 @@ def host(ana, script, **options):
 def test_a_session_has_what_a_command_has(networked, recorder, user):
     ana = networked("--user", user, "-w", "/tmp/here", *TOKEN, **AS_ROOT)
     ana.ok("ssh-config")
-    ask = 'id -u; pwd; echo $PATH $HOME $API_TOKEN; curl -sS -H "Api-Key: $API_TOKEN" https://api.test/'
-    assert host(ana, f"ssh box.gangway {shlex.quote(ask)}") == ana.ok("exec", "box", "sh", "-c", ask)
+    ask = """id -u; pwd; echo $PATH $HOME $API_TOKEN
+        curl -sS -H "Api-Key: $API_TOKEN" https://api.test/"""
+    assert host(ana, f"ssh box.gangway {shlex.quote(ask)}") == in_box(ana, ask).stdout
     assert [request.field("Api-Key") for request in recorder.requests] == [SECRET] * 2
     assert ana.shell("ssh box.gangway 'exit 7'").returncode == 7
     assert "/dev/pts/" in host(ana, "echo 'tty; exit' | ssh -tt box.gangway")
