@@ -105,7 +105,7 @@ static bool take_back(struct call *call, const struct sandbox_info *info)
 bool request_approve(struct call *call)
 {
 	const struct approval_request *request = &call->message.approval;
-	struct sandbox_info info;
+	struct sandbox_info info = { 0 };
 
 	if (!find_subject(call, &info) ||
 	    !policy_decide_approval(&call->policy->policy, &call->caller, &info, request,

@@ -15,7 +15,7 @@ static const char *events[] = {
 	"proxy-lost",	"suppressed",	"state-lost",	"policy",     "policy-refused",
 	"broker-start", "broker-stop",	"key-replaced", "key-shared", "checkpoint",
 	"log-rotated",	"log-replaced", "log-torn",	"log-lost",   "allocation",
-	"volume",	"network",	"container",
+	"volume",	"network",	"container",	"approval",
 };
 
 static const char *narrowing(struct args *args, struct filter *filter, const char *name,

@@ -93,7 +93,7 @@ void tip_examine(const struct sides *sides, const char *repository, struct tip *
 
 	const index_entries entries = index_list(memory, &changed);
 	struct bytes contents =
-		tip->is_head ? contents_of(repository, entries) : (struct bytes){ 0 };
+		tip->is_head ? contents_of(repository, entries) : (struct bytes){ "" };
 
 	tip->paths = tip->risky_paths = tip->other_paths = (strings){ 0 };
 	EACH(entry, entries) {

@@ -87,7 +87,7 @@ void folder_walk(int top, const char *path, folder_visitor *visit, void *context
 {
 	OWNED_FD int directory = folder_open(top, path, O_RDONLY | O_DIRECTORY);
 	OWNED_ARENA struct arena scratch = { 0 };
-	strings names, below = { 0 };
+	strings names = { 0 }, below = { 0 };
 	const int r = directory < 0 ? -errno : directory_list(&scratch, directory, &names);
 	struct stat st;
 

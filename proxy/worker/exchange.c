@@ -222,9 +222,11 @@ static void pass_end_on(struct exchange *exchange)
 	struct stream *client = exchange->up.from;
 
 	if (!is_done(&exchange->up) || exchange->connection->has_sent_all ||
-	    exchange->connection->is_cut ||
 	    !(exchange->upgraded || (exchange->client_has_ended && client->start == client->end &&
 				     stream_fill(client) == FLOW_ENDED && !client->failed)))
+		return;
+	/* Only now, since the end that was read may be that of a cut. */
+	if (exchange->connection->is_cut)
 		return;
 	stream_say_end(exchange->up.to);
 	connection_finish_sending(exchange->connection);

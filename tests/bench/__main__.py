@@ -40,7 +40,7 @@ def pester(slowly):
         with socket.socket(socket.AF_UNIX) as broker:
             broker.connect(os.environ["GANGWAY_SOCKET"])
             try:
-                for byte in b"GW\\2\\1\\xff\\0\\0\\0slow" if slowly else b"":
+                for byte in b"GW\\3\\1\\xff\\0\\0\\0slow" if slowly else b"":
                     broker.send(bytes([byte]))
                     time.sleep(0.3)
                 broker.send(b"nonsense")

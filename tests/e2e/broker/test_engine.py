@@ -219,7 +219,7 @@ def test_a_full_disk_of_the_engines_or_ours_shows_everywhere(world, engine, new_
         assert "disk is full" in refused(ana("run", "--name", "first", "busybox", "true"),
                                          "engine-unavailable")
         assert verdicts() == ["ok", "failed"]
-        check("mount", "-o", "remount,size=1m", broker.dir / "state")
+        check("mount", "-o", "remount,size=16m", broker.dir / "state")
         fill(broker.dir / "state")
         assert "No space left" in refused(ana("run", "busybox", "true"), "state-unavailable")
         assert verdicts() == ["failed", "failed"]

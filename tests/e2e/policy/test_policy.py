@@ -67,7 +67,7 @@ def test_who_is_refused(broker, world):
     (wire.request(operation=99), "bad-request"),
     (wire.frame(b"", kind=9), "bad-request"),
     (wire.frame(b"", version=1), "bad-version"),
-    (b"GW\2\1\xff\xff\xff\x7f", "too-large"),
+    (wire.frame(b"")[:4] + b"\xff\xff\xff\x7f", "too-large"),
 ], ids=["http", "truncated", "trailing", "operation", "type", "version", "oversized"])
 def test_bad_requests(broker, ana, data, code):
     assert wire.ask(ana, data) == code

@@ -38,4 +38,4 @@ def test_one_that_is_not_read_holds_up_nobody_and_is_ended(ana):
         for _ in range(20):
             assert wire.ask(ana, wire.request(labels=labels)) == "done"
         # Whether the queue or the socket was full first, the broker has ended the watch.
-        assert 0 < watch.makefile("rb").read().count(b"GW\2\7") < 40
+        assert 0 < watch.makefile("rb").read().count(wire.frame(b"", CHANGE)[:4]) < 40
