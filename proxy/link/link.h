@@ -21,7 +21,9 @@ extern int pair_sockets[ROLE_COUNT]; /* -1 while there are none */
 
 /* Passes on the config's rules and these values, if anything has changed. */
 void pair_configure(held_values fresh);
-/* When the next approval lapses, after which pair_configure is due. */
+/* The same with the values that it has. */
+void pair_refresh(void);
+/* When the next approval lapses, after which pair_refresh is due. */
 int64_t pair_lapse_due(void);
 /* For LINK_VALUE. */
 const char *pair_value_of(struct pair placeholder);

@@ -231,7 +231,7 @@ static void serve(int broker)
 				pair_leave();
 		}
 		if (clock_now() >= pair_lapse_due())
-			pair_configure((held_values){ 0 });
+			pair_refresh();
 		pair_hear();
 		if (ending && pair_is_drained())
 			pair_finish();

@@ -188,6 +188,11 @@ void pair_configure(held_values fresh)
 		send_config();
 }
 
+void pair_refresh(void)
+{
+	pair_configure(sent.values);
+}
+
 void pair_attach(const struct fds *sockets)
 {
 	for (enum proxy_role role = 0; role < ROLE_COUNT; role++)

@@ -7,7 +7,7 @@ import pytest
 
 import wire
 from harness.waiting import wait_for
-from network import CLIENTS, HELD, TOKEN, curl, network_policy, stream, told
+from network import CLIENTS, HELD, TOKEN, curl, network_policy, secret_file, stream, told
 from support import SECRET, refused
 
 OWNER = {"hosts": ["*"], "approvers": "owner", "for": "2h"}
@@ -80,6 +80,16 @@ def test_its_end_cuts_what_is_open(asking, how):
         assert holder.stdout.readline() == "reset\n"
     assert not reaches(ana)
     assert "approvals" not in ana.json("ps", "--json")[0]
+
+
+def test_its_lapse_leaves_the_administrators_key(asking, recorder):
+    ana = asking()
+    held = {"API_TOKEN": {"hosts": ["api.test"], "file": str(secret_file(ana.broker, SECRET))}}
+    ana.broker.reload(network_policy(egress=EGRESS, on_request=OWNER, held=held))
+    ana.ok("allow", "box", "other.test", "--for", "6s")
+    with stream(ana, HOLD + "print(use(dial(443)))", "-e", "API_TOKEN") as holder:
+        assert holder.stdout.read() == "reset\nok\n"
+    assert recorder.requests[-1].field("Api-Key") == SECRET
 
 
 def test_it_survives_a_restart_and_so_does_its_revocation(asking):
