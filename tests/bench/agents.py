@@ -57,7 +57,7 @@ def agents(world: World, gangway: Path) -> str:
     with acting_as(ana, GROUPS["engine"]):
         for files, rounds in (1000, 20), (50_000, 7):
             enter_checkout(ana.home / f"projects/of{files}", files)
-            ours, bare = map(statistics.median, in_turns(
+            ours, bare = (statistics.median(times) for times in in_turns(
                 rounds, in_shell('"$@" 2>/dev/null', [gangway, "agent", "claude"]),
                 in_shell("sh -c :", [])))
             print(f"| `agent`, with a draft of {files:,} files | {ours:,.2f} ms | the agent "
