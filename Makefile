@@ -22,8 +22,9 @@ HELPER_NAMES = setup mounter storage networks accounts config images
 LOGGER = $(call sources,audit/log audit/format)
 PROXY_LINK = $(call sources,proxy/link)
 PROXY = $(filter-out $(PROXY_LINK),$(call sources,proxy proxy/*))
+MINTER = $(call sources,minter)
 GUEST = $(call sources,guest/*)
-SOURCES = $(SHARED) $(LAUNCHER) $(API) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY)
+SOURCES = $(SHARED) $(LAUNCHER) $(API) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY) $(MINTER)
 LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
 HELPERS = gangway-init gangway-logger gangway-proxy-link $(addprefix gangway-,$(HELPER_NAMES))
 # For --docker, the API's server runs inside a sandbox, whose image may have no library. Where a
@@ -33,7 +34,7 @@ archive_of = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
 STATIC_API := $(if $(strip $(foreach name,$(STATIC_API_LIBS),$(if $(call archive_of,$(name)),,lacks))),,gangway-api-static)
 
 .PHONY: all clean size
-all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy $(HELPERS) $(STATIC_API))
+all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy gangway-minter $(HELPERS) $(STATIC_API))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -65,11 +66,12 @@ $(BUILD)/gangwayd: $(call objects,$(BROKER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-logger: $(call objects,$(LOGGER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy-link: $(call objects,$(PROXY_LINK)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy: $(call objects,$(PROXY)) $(BUILD)/obj/shared.a
-$(BUILD)/gangway-proxy: LIBS += -lssl -lcrypto
+$(BUILD)/gangway-proxy: LIBS += -lssl -lcrypto -lz
+$(BUILD)/gangway-minter: $(call objects,$(MINTER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-networks: LIBS += -lmnl
 $(foreach name,$(HELPER_NAMES),$(eval $(BUILD)/gangway-$(name): \
 	$(call objects,$(call sources,helpers/$(name))) $(BUILD)/obj/shared.a))
-$(addprefix $(BUILD)/,gangway gangway-api gangwayd gangway-proxy $(filter-out gangway-init,$(HELPERS))):
+$(addprefix $(BUILD)/,gangway gangway-api gangwayd gangway-proxy gangway-minter $(filter-out gangway-init,$(HELPERS))):
 	$(LINK) $(INSTRUMENT) -pie -pthread $^ $(LIBS) -o $@
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a

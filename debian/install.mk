@@ -3,13 +3,14 @@ PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 PRIVATE = $(PREFIX)/libexec/gangway
 MAN_PAGES = $(wildcard docs/man/*)
-SERVICES = gangway.service gangway-proxy.service gangway-engine.service
+SERVICES = gangway.service gangway-proxy.service gangway-minter.service gangway-engine.service
 
 # SOURCE:DESTINATION. gangwayd finds its helpers beside itself.
 PROGRAM_FILES = $(foreach name,gangway gangway-api,$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
 	debian/gangway-engine:$(PREFIX)/sbin/gangway-engine \
+	$(foreach name,$(wildcard mint/*),$(name):$(PREFIX)/share/gangway/$(name)) \
 	$(foreach name,prolog epilog,slurm/$(name):$(PREFIX)/share/gangway/slurm/$(name)) \
-	$(foreach name,gangwayd gangway-proxy $(HELPERS) $(STATIC_API),$(BUILD)/$(name):$(PRIVATE)/$(name))
+	$(foreach name,gangwayd gangway-proxy gangway-minter $(HELPERS) $(STATIC_API),$(BUILD)/$(name):$(PRIVATE)/$(name))
 DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	$(foreach doc,README.md SECURITY.md CHANGELOG.md $(wildcard docs/*.md docs/*.json docs/examples/*.*),$(doc):$(PREFIX)/share/doc/gangway/$(doc)) \
 	docs/completion/gangway.bash:$(PREFIX)/share/bash-completion/completions/gangway \
@@ -21,6 +22,7 @@ DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst 
 	debian/units/docker-gangway-root.conf:$(PREFIX)/share/gangway/docker-gangway-root.conf
 LINKS = gangway:$(PREFIX)/bin/gangway-docker ../libexec/gangway/gangwayd:$(PREFIX)/sbin/gangwayd \
 	../libexec/gangway/gangway-proxy:$(PREFIX)/sbin/gangway-proxy \
+	../libexec/gangway/gangway-minter:$(PREFIX)/sbin/gangway-minter \
 	../../../bin/gangway:$(PRIVATE)/docker-bin/docker \
 	docs/examples:$(PREFIX)/share/doc/gangway/examples
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system

@@ -20,10 +20,13 @@
 #define HUBS_DIR "hubs"	  /* gangway-networks' */
 #define PROXY_DIR "proxy" /* closed to all but the broker and root */
 #define PROXY_SOCKET PROXY_DIR "/proxy.sock"
+#define MINTER_DIR "minter" /* the same */
+#define MINTER_SOCKET MINTER_DIR "/minter.sock"
 
 /* In the state directory. */
 #define SANDBOXES_DIR "sandboxes"
 #define RESOURCES_DIR "resources"
+#define RATES_DIR "rates"
 #define API_DIR "api"	      /* root's, with a copy of GUEST_API_PROGRAM */
 #define STORAGE_DIR "storage" /* root's alone */
 
@@ -47,7 +50,8 @@ struct host {
 	bool listener_inherited;
 	int signals;   /* SIGHUP, SIGINT and SIGTERM, which are blocked, come here */
 	int sandboxes; /* the directory of the state files */
-	int resources; /* and of the resources' files */
+	int resources; /* of the resources' files */
+	int rates;     /* and of users' requests under a rate */
 	int mounter, storage, networks, accounts, config, images, logger, formatter,
 		proxy_link; /* a socket to each */
 };

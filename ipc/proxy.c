@@ -11,7 +11,7 @@ static void held_value_wire(struct wire *wire, struct held_value *value)
 	wire_string(wire, &value->placeholder);
 	wire_string(wire, &value->value);
 	wire_string(wire, &value->fingerprint);
-	wire_bool(wire, &value->from_file);
+	wire_bool(wire, &value->from_policy);
 }
 
 void proxy_wire_attach(struct wire *wire, struct proxy_attach *attach)
@@ -33,7 +33,7 @@ void proxy_wire_values(struct wire *wire, held_values *values)
 static void wire_held(struct wire *wire, struct held *held)
 {
 	wire_string(wire, &held->name);
-	wire_string(wire, &held->file);
+	wire_string(wire, &held->source);
 	wire_string(wire, &held->scope);
 }
 
@@ -50,6 +50,8 @@ void proxy_wire_config(struct wire *wire, struct proxy_config *config)
 	if (wire->writing || wire->at < wire->size) {
 		wire_strings(wire, &config->on_request);
 		wire_string(wire, &config->advice);
+		wire_strings(wire, &config->repos);
+		wire_strings(wire, &config->minted);
 	}
 }
 
@@ -60,7 +62,7 @@ void proxy_wire_listener(struct wire *wire, struct listener *listener)
 	wire_bool(wire, &listener->datagrams);
 }
 
-void proxy_wire_event(struct wire *wire, struct proxy_event *event)
+static void wire_basics(struct wire *wire, struct proxy_event *event)
 {
 	wire_u32(wire, &event->id);
 	wire_below(wire, &event->kind, EVENT_KINDS);
@@ -76,4 +78,26 @@ void proxy_wire_event(struct wire *wire, struct proxy_event *event)
 	wire_u64(wire, &event->sent);
 	wire_u64(wire, &event->received);
 	wire_u64(wire, &event->count);
+}
+
+static void wire_details(struct wire *wire, struct event_details *details)
+{
+	WIRE_LIST(wire, details->with, PART_COUNT, wire_pair);
+	wire_if_given(wire, &details->repo);
+	WIRE_LIST(wire, details->refs, MAX_PUSHED_REFS, ref_change_wire);
+	wire_bool(wire, &details->has_unread_refs);
+	wire_i64(wire, &details->expires);
+}
+
+void proxy_wire_event(struct wire *wire, struct proxy_event *event)
+{
+	wire_basics(wire, event);
+	if (wire->writing ? event->details.with.n || event->details.repo : wire->at < wire->size)
+		wire_details(wire, &event->details);
+}
+
+void proxy_wire_whole_event(struct wire *wire, struct proxy_event *event)
+{
+	wire_basics(wire, event);
+	wire_details(wire, &event->details);
 }

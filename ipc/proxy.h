@@ -7,6 +7,7 @@
 
 #include "common/frame.h"
 #include "ipc/guest_network.h"
+#include "model/git.h"
 #include "model/held.h"
 #include "model/placeholder.h"
 #include "model/refusal.h"
@@ -56,6 +57,8 @@ struct proxy_config {
 	uint32_t address;   /* of the resolver. Every listener is in its /16 */
 	strings on_request; /* patterns. The worker tells a client how such a host can be allowed */
 	const char *advice; /* as in `struct refused` */
+	strings repos;	    /* the sandbox's */
+	strings minted;	    /* the names of those that are */
 };
 
 enum event_kind {
@@ -66,7 +69,19 @@ enum event_kind {
 	EVENT_LOOKUP,  /* of a name that a wildcard allows, and so of the sandbox's own choosing */
 	EVENT_LOST, /* only from the proxy link: the proxy has failed, and may have left some untold
 		     */
+	/* From the worker, a wish for a value. The record of one that was made is the proxy link's.
+	 */
+	EVENT_MINT,
 	EVENT_KINDS,
+};
+
+/* What few events have. */
+struct event_details {
+	pairs with; /* the names and fingerprints of the other parts of a key */
+	const char *repo;
+	ref_changes refs;
+	bool has_unread_refs;
+	int64_t expires; /* of a minted value, on the wall clock; 0 for never */
 };
 
 /* Also a PROXY_DIAL, and the answer to either, which has the same `id`. */
@@ -79,7 +94,9 @@ struct proxy_event {
 	bool address_is_public;
 	const char *name, *fingerprint; /* of a credential */
 	const char *method, *path;
-	uint64_t sent, received, count;
+	uint64_t sent, received;
+	uint64_t count; /* in an answer of REFUSAL_RATE: the seconds to wait */
+	struct event_details details;
 };
 
 void proxy_wire_attach(struct wire *wire, struct proxy_attach *attach);
@@ -87,4 +104,7 @@ void proxy_wire_seed(struct wire *wire, struct authority_seed *seed);
 void proxy_wire_values(struct wire *wire, held_values *values);
 void proxy_wire_config(struct wire *wire, struct proxy_config *config);
 void proxy_wire_listener(struct wire *wire, struct listener *listener);
+/* For a frame that has one event. Its details are left out if it has none. */
 void proxy_wire_event(struct wire *wire, struct proxy_event *event);
+/* For the formatter, which gets one after another. */
+void proxy_wire_whole_event(struct wire *wire, struct proxy_event *event);

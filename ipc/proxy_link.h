@@ -33,7 +33,12 @@ enum link_frame {
 	LINK_DENIAL, /* the same, at the cost of the owner's budget for denials */
 	LINK_FILE,   /* struct link_file */
 	LINK_LOST,   /* the names of the held credentials that have no value */
-	LINK_DONE,   /* struct problem, with ERROR_NONE if all went well */
+	LINK_DONE,   /* struct link_done */
+	LINK_RATE,   /* a credential's name: a request with it is to be counted */
+
+	/* From the link: a credential's name. The broker repeats it, with a socket from the minter
+	   if that runs. */
+	LINK_MINT,
 };
 
 #define MAX_FROM_LINK (MAX_FROM_PROXY + MIB)
@@ -41,14 +46,17 @@ enum link_frame {
 
 struct link_config {
 	strings egress;
-	strings on_request;	 /* the patterns of hosts that can be allowed */
-	const char *advice;	 /* as in `struct refused` */
-	approval_list approvals; /* in force; the link lets each lapse */
-	held_list held;		 /* the profile's */
-	strings credentials;	 /* the names that the sandbox has been given */
-	held_values values;	 /* that come with this command, from its caller */
-	held_values file_values; /* the administrator's, for the names in `credentials` */
-	strings given;		 /* the held names that come with this command */
+	strings on_request;	   /* the patterns of hosts that can be allowed */
+	const char *advice;	   /* as in `struct refused` */
+	approval_list approvals;   /* in force; the link lets each lapse */
+	held_list held;		   /* the profile's */
+	strings credentials;	   /* the names that the sandbox has been given */
+	held_values values;	   /* that come with this command, from its caller */
+	held_values policy_values; /* the administrator's, for the names in `credentials`. Minted
+				      ones are empty */
+	strings given;		   /* the held names that come with this command */
+	strings repos;		   /* the sandbox's */
+	uint64_t policy_serial;	   /* changes with each reload */
 	/* For the values that a worker gives back, since the key may have been replaced. */
 	uint8_t fingerprint_key[FINGERPRINT_KEY_SIZE];
 	uint32_t guest_version;
@@ -59,6 +67,11 @@ struct link_config {
 	int64_t since;	    /* when the command began */
 	bool is_last;	    /* it is that of a `run`, whose sandbox ends with it */
 	struct pair wanted; /* for LINK_VALUE: a name and a placeholder */
+};
+
+struct link_done {
+	struct problem problem;	  /* ERROR_NONE if all went well */
+	uint32_t seconds_to_wait; /* for LINK_RATE: 0 if it has been counted */
 };
 
 /* A file for the sandbox's directory. */
@@ -76,8 +89,10 @@ static inline void link_config_wire(struct wire *wire, struct link_config *confi
 	policy_wire_held(wire, &config->held);
 	wire_strings(wire, &config->credentials);
 	proxy_wire_values(wire, &config->values);
-	proxy_wire_values(wire, &config->file_values);
+	proxy_wire_values(wire, &config->policy_values);
 	wire_strings(wire, &config->given);
+	wire_strings(wire, &config->repos);
+	wire_u64(wire, &config->policy_serial);
 	wire_as_it_is(wire, config->fingerprint_key, sizeof config->fingerprint_key);
 	wire_u32(wire, &config->guest_version);
 	wire_i64(wire, &config->created);
@@ -85,6 +100,12 @@ static inline void link_config_wire(struct wire *wire, struct link_config *confi
 	wire_i64(wire, &config->since);
 	wire_bool(wire, &config->is_last);
 	wire_pair(wire, &config->wanted);
+}
+
+static inline void link_done_wire(struct wire *wire, struct link_done *done)
+{
+	problem_wire(wire, &done->problem);
+	wire_u32(wire, &done->seconds_to_wait);
 }
 
 static inline void link_file_wire(struct wire *wire, struct link_file *file)

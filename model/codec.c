@@ -88,6 +88,7 @@ static void wire_options(struct wire *wire, struct spec_options *options)
 	supervision_wire(wire, &options->supervision);
 	wire_bool(wire, &options->docker_socket);
 	wire_if_given(wire, &options->parent);
+	WIRE_LIST(wire, options->repos, MAX_LIST_ITEMS, wire_string);
 }
 
 /* The members that `struct spec_request` and `struct spec` both have. */

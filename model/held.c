@@ -19,6 +19,15 @@ const struct held *held_named(held_list list, const char *name)
 
 #define BLANKS " \t\r\n"
 
+const char *held_part_of(struct arena *arena, const struct held *held, const char *given)
+{
+	for (enum held_part part = PART_KEY_ID; part < held->part; part++) {
+		given += strcspn(given, BLANKS);
+		given += strspn(given, BLANKS);
+	}
+	return held->part == PART_WHOLE ? given : arena_copy(arena, given, strcspn(given, BLANKS));
+}
+
 char *held_value_of_file(char *text, size_t size)
 {
 	char *value = text_after(text, "\xef\xbb\xbf") ? text + 3 : text;

@@ -23,7 +23,7 @@ const char *placeholder_make(struct arena *arena, const struct placeholder_key *
 {
 	OWNED_ARENA struct arena scratch = { 0 }; /* the value is wiped from it at once */
 	const char *seed = arena_format(&scratch, "%s %s %s %s", scope, held->name, held->prefix,
-					*held->file ? "" : value);
+					*held->source ? "" : value);
 	uint8_t hash[PLACEHOLDER_DIGITS / 2];
 	char digits[PLACEHOLDER_DIGITS + 1];
 

@@ -78,10 +78,51 @@
 	  "its answer")                                                                            \
 	X(NOTE_PLACEHOLDER, "placeholder-unused",                                                  \
 	  "a placeholder may have gone there as it is; the value takes its place only over TLS "   \
-	  "on port 443, in the headers that 'gangway policy show' lists")                          \
+	  "on the ports and in the headers that 'gangway policy show' lists")                      \
 	X(NOTE_SRV, "no-srv-records",                                                              \
 	  "the proxy answers no SRV look-up; give the client the hosts' own names, as with "       \
 	  "mongodb:// for mongodb+srv://")                                                         \
+	X(REFUSAL_REPO, "repo-not-allowed",                                                        \
+	  "the credential is not for that repository; see 'gangway policy show', and the "         \
+	  "sandbox's "                                                                             \
+	  "--repo")                                                                                \
+	X(REFUSAL_REF, "ref-not-allowed",                                                          \
+	  "the credential may not push to that ref; see 'gangway policy show' for those that it "  \
+	  "may")                                                                                   \
+	X(REFUSAL_DELETION, "deletion-not-allowed",                                                \
+	  "the credential may not delete that ref; delete it from the host")                       \
+	X(REFUSAL_PUSH_FORM, "push-not-judged",                                                    \
+	  "the push is signed, has options or over 1000 refs, or is malformed, so its effect is "  \
+	  "not "                                                                                   \
+	  "known; push plainly, and fewer refs at a time")                                         \
+	X(REFUSAL_RATE, "rate-exceeded",                                                           \
+	  "you have used up your requests with that credential for now; try again later, and see " \
+	  "'gangway policy show' for the rate")                                                    \
+	X(REFUSAL_MINT, "mint-failed",                                                             \
+	  "the command that makes the credential failed, or took too long; try again, or ask the " \
+	  "administrator to read gangway-minter's journal")                                        \
+	X(REFUSAL_NO_MINTER, "minter-unavailable",                                                 \
+	  "the credential cannot be made now; ask the administrator to start gangway-minter")      \
+	X(REFUSAL_AWS_SIGNATURE, "aws-bad-signature",                                              \
+	  "the request is not signed with this sandbox's placeholders, or its host and date are "  \
+	  "not; "                                                                                  \
+	  "forward all of the key's variables with -e")                                            \
+	X(REFUSAL_AWS_PRESIGNED, "aws-presigned",                                                  \
+	  "a presigned URL cannot work with a held key; send the request with a signed header, "   \
+	  "or "                                                                                    \
+	  "make the URL on the host")                                                              \
+	X(REFUSAL_AWS_FORM, "aws-unsupported",                                                     \
+	  "a held key signs only with Signature Version 4, for one region, and no stream of "      \
+	  "events; "                                                                               \
+	  "use a regional endpoint")                                                               \
+	X(REFUSAL_AWS_TOO_LARGE, "aws-too-large",                                                  \
+	  "a body over 32 MiB cannot be signed unless X-Amz-Content-Sha256 describes it; set "     \
+	  "that "                                                                                  \
+	  "header, or send less")                                                                  \
+	X(REFUSAL_BUSY, "too-many-uploads",                                                        \
+	  "the sandbox's uploads that the proxy must read ahead are too large together; send "     \
+	  "fewer "                                                                                 \
+	  "at a time")                                                                             \
 	X(REFUSAL_MORE, "more-refused",                                                            \
 	  "there were more refusals than are kept; ask an auditor for 'gangway audit egress'")
 

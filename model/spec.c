@@ -120,6 +120,8 @@ text_places options_texts(struct arena *arena, struct spec_options *options)
 	}
 	EACH(path, options->wanted_tmpfs)
 		add_if_given(arena, &all, path);
+	EACH(repo, options->repos)
+		add_if_given(arena, &all, repo);
 	return all;
 }
 
@@ -180,6 +182,20 @@ bool name_fits_sandbox(const char *name)
 {
 	return text_made_of(name, LETTERS DIGITS "_.-") && !strchr("_.-", name[0]) &&
 	       strlen(name) <= MAX_NAME_LENGTH;
+}
+
+bool name_fits_repo(const char *name)
+{
+	if (!text_made_of(name, LETTERS DIGITS "_.-~/") || strlen(name) > MAX_REPO_LENGTH)
+		return false;
+	for (;; name++) {
+		const size_t length = strcspn(name, "/");
+
+		if (strspn(name, ".") == length)
+			return false;
+		if (!*(name += length))
+			return true;
+	}
 }
 
 const char *name_within_parent(const char *parent, const char *name)

@@ -17,6 +17,7 @@
 #define MAX_ENGINE_ID INT32_MAX /* the runtime takes no larger uid or gid */
 #define REMAPPED_IDS 65536	/* that a remapped sandbox has, from 0 */
 #define MAX_NAME_LENGTH 128
+#define MAX_REPO_LENGTH 255
 #define SHORT_ID_LENGTH 12
 #define CONTAINER_ID_SIZE 65
 #define NO_UID UINT32_MAX
@@ -172,7 +173,9 @@ struct spec_options {
 	bool is_build_step;   /* it gets no tmpfs, so that all of its files are saved */
 	bool unguarded;	      /* its guard leaves checkouts alone */
 	bool docker_socket;   /* it may start sandboxes of its own, its children */
-	const char *parent;   /* of a child: that sandbox's ID. Only the broker sets it */
+	strings repos;	    /* the only ones that its held credentials are for; or none, for no such
+			       bound */
+	const char *parent; /* of a child: that sandbox's ID. Only the broker sets it */
 };
 
 /* Whether it takes a share of the machine: a device, or part of an allocation. */
@@ -223,6 +226,8 @@ struct spec {
 struct spec_request spec_as_request(const struct spec *spec);
 
 bool name_fits_sandbox(const char *name);
+/* OWNER/NAME or a deeper path, in characters that no server decodes or takes for a way up. */
+bool name_fits_repo(const char *name);
 /*
  * The names of a parent's children, volumes and networks begin with its short ID and a dash, which
  * keeps them apart from the owner's others. This is the name without that. `parent` may be NULL.

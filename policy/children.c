@@ -92,6 +92,7 @@ static bool bind_options(struct arena *arena, const struct sandbox_info *parent,
 	options->parent = parent->id;
 	options->allocation = parent->spec.options.allocation;
 	options->unguarded = parent->spec.options.unguarded;
+	options->repos = parent->spec.options.repos;
 	options->task_hash = NULL;
 	EACH(join, options->joins)
 		join->network = policy_child_name(arena, parent, join->network);

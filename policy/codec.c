@@ -16,8 +16,13 @@ static void wire_held(struct wire *wire, struct held *held)
 {
 	wire_string(wire, &held->name);
 	wire_string(wire, &held->prefix);
-	wire_string(wire, &held->file);
+	wire_string(wire, &held->source);
 	wire_string(wire, &held->scope);
+	wire_bool(wire, &held->is_minted);
+	wire_below(wire, &held->part, PART_COUNT);
+	wire_string(wire, &held->owner);
+	wire_u64(wire, &held->rate.requests);
+	wire_u64(wire, &held->rate.per);
 }
 
 static void wire_tmpfs_list(struct wire *wire, tmpfs_list *list)

@@ -55,7 +55,7 @@ static bool judge_held(const struct judge *judge, enum network network, enum var
 				  "--network proxy, or leave it out",
 				  profile, name);
 	/* The administrator's value is the broker's to add. The caller's own goes nowhere. */
-	if (*held_named(judge->profile->held, name)->file)
+	if (*held_named(judge->profile->held, name)->source)
 		*variable = (struct variable){ name, NULL, SOURCE_POLICY, VARIABLE_HELD };
 	return !variable->value || held_value_fits(variable->value) ||
 	       problem_fail(judge->problem, ERROR_BAD_VALUE,
@@ -65,8 +65,7 @@ static bool judge_held(const struct judge *judge, enum network network, enum var
 static const char *remedy_for(const char *name)
 {
 	if (name_signs_requests(name))
-		return "list it under env.credentials, since a key that signs requests cannot be "
-		       "held";
+		return "hold AWS_ACCESS_KEY_ID under env.held, with its hosts and 'aws'";
 	if (name_is_of_a_secret(name))
 		return "hold it under env.held, with its hosts; only one that must enter the "
 		       "sandbox goes under env.credentials";

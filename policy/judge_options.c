@@ -93,6 +93,19 @@ static bool judge_docker_socket(const struct judge *judge, const struct spec_opt
 					      "own; use 'gangway start'");
 }
 
+/* They only narrow, so any profile takes them. The administrator's commands are given them. */
+static bool judge_repos(const struct judge *judge, strings repos)
+{
+	EACH(repo, repos)
+		if (!name_fits_repo(*repo) || **repo == '-')
+			return problem_fail(
+				judge->problem, ERROR_BAD_NAME,
+				"'%.200s' names no repository; write OWNER/NAME, with no "
+				"host and no wildcard",
+				*repo);
+	return true;
+}
+
 bool judge_options(const struct judge *judge, const struct request *request)
 {
 	const struct spec_options *options = &request->spec.options;
@@ -100,5 +113,5 @@ bool judge_options(const struct judge *judge, const struct request *request)
 	return judge_allocation(judge, options) && judge_docker_socket(judge, options) &&
 	       judge_devices(judge, options) && judge_ports(judge, request) &&
 	       judge_hosts(judge, options) && judge_joins(judge, options->joins) &&
-	       judge_kept(judge, request);
+	       judge_repos(judge, options->repos) && judge_kept(judge, request);
 }

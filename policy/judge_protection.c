@@ -68,7 +68,7 @@ static bool may_hold(const struct judge *judge, const struct spec *spec,
 {
 	const struct held *held = held_named(judge->profile->held, found->name);
 
-	return held && !*held->file && spec->network == NETWORK_PROXY &&
+	return held && !*held->source && spec->network == NETWORK_PROXY &&
 	       held_value_fits(found->value);
 }
 

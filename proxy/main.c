@@ -4,11 +4,10 @@
  * and itself sees no rule, no credential and no traffic. To follow a connection, start at
  * worker/serve.c, and go on to worker/requests.c and dialer/dialer.c.
  */
-#include "common/directory.h"
 #include "common/notices.h"
 #include "common/socket.h"
 #include "common/text.h"
-#include "common/trusted_path.h"
+#include "helpers/side_service.h"
 #include "ipc/handover.h"
 #include "proxy/options.h"
 #include "proxy/worker/tls.h"
@@ -17,68 +16,16 @@
 #include "seccomp/filter.h"
 
 #include <err.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <malloc.h>
 #include <poll.h>
-#include <pwd.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define SHORTAGE_PAUSE 10
-
-static struct privileges account_named(const char *name)
-{
-	const struct passwd *account = getpwnam(name);
-
-	if (geteuid() != 0)
-		errx(1, "start gangway-proxy as root; it drops to the account '%s' itself", name);
-	if (!account || account->pw_uid == 0 || account->pw_gid == 0)
-		errx(1,
-		     "'%s' is not an unprivileged account; make one with 'useradd --system "
-		     "gangway-proxy', or use --user",
-		     name);
-	return (struct privileges){ account->pw_uid, account->pw_gid, account->pw_gid };
-}
-
-/* The broker takes both directories over at its own start, whether that is before or after ours. */
-static int listen_in(const char *run_dir, uid_t own_uid)
-{
-	OWNED_ARENA struct arena arena = { 0 };
-	char path[PATH_MAX], culprit[PATH_MAX];
-	struct stat st;
-
-	if ((errno = -directory_make(run_dir, 0755)) || !realpath(run_dir, path) || chdir(path) < 0)
-		err(1, "cannot make the directory %s", run_dir);
-	if (path_check_trusted(dirname(arena_string(&arena, path)), culprit) < 0)
-		errx(1, "someone other than root can change %s; give the broker's --run-dir",
-		     culprit);
-	mkdir(PROXY_DIR, 0700);
-
-	/* It stays open, for its lock. */
-	int directory = open(PROXY_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-	if (directory < 0 || fstat(directory, &st) < 0)
-		err(1, "cannot make the directory %s/" PROXY_DIR, path);
-	if (st.st_uid == own_uid || (st.st_mode & (S_IRWXG | S_IRWXO)))
-		errx(1,
-		     "%s/" PROXY_DIR " must be the broker's alone; give the proxy an account of "
-		     "its own, or remove that directory",
-		     path);
-	if (flock(directory, LOCK_EX | LOCK_NB) < 0)
-		errx(1, "another gangway-proxy uses %s; stop that one", path);
-
-	int listener = socket_listen(PROXY_SOCKET);
-
-	if (listener < 0 || chdir("/") < 0)
-		errx(1, "cannot listen in %s: %s", path, strerror(-listener));
-	return listener;
-}
 
 /* The workers and dialers inherit all of this, and act on no signal. */
 static int shape_process(void)
@@ -151,21 +98,18 @@ int main(int argc, char **argv)
 	fd_fill_standard();
 
 	const struct options options = options_read(argc, argv);
-	const struct privileges account = account_named(options.user);
+	const struct privileges account = side_service_account(options.user);
 	int signals = shape_process(), notices = notices_connect();
 
 	tls_load(options.ca_file);
 	malloc_trim(0);
 
-	int listener = listen_in(options.run_dir, account.uid);
+	int listener = side_service_listen(options.run_dir, PROXY_SOCKET, account.uid);
 
 	drop_privileges(&account);
 	if (signals < 0 || filter_accounts() < 0)
 		errx(1, "cannot load the system call filter");
-	text_say("listening on %s/" PROXY_SOCKET, options.run_dir);
-	if (notices >= 0)
-		fd_write_all(notices, NOTICE_READY, strlen(NOTICE_READY));
-	fd_drop(&notices);
+	side_service_say_ready(options.run_dir, PROXY_SOCKET, notices);
 	serve(listener, signals);
 	_exit(0);
 }

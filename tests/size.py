@@ -20,6 +20,7 @@ CLASSES = {
         "debian/gangway.post*", "debian/engine.json", "debian/policy.yaml"],
     "trusted": [
         "helpers/accounts/*", "helpers/images/*", "audit/log/*", "audit/format/*", "proxy/*",
+        "minter/*", "mint/*",
         "guest/init/*", "guest/guest.h", "guest/run.h", "guest/tools/changes.c"],
     "other": [
         "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/[!c]*",
@@ -31,7 +32,7 @@ CLASSES = {
 # A file here is in the first class whose own files need it, however indirectly.
 LIBRARIES = ["common/*", "model/*", "ipc/*", "policy/*", "seccomp/*", "audit/redact/*",
              "helpers/id_map.?", "helpers/key_files.?", "helpers/own_directory.?",
-             "helpers/serve.?"]
+             "helpers/serve.?", "helpers/side_service.?"]
 
 
 def matches(name: str, patterns: list[str]) -> bool:

@@ -7,7 +7,7 @@ ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
 	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time \
-	libkeyutils1 openssh-client rsync
+	libkeyutils1 openssh-client rsync python3-botocore python3-requests python3-jwt python3-cryptography
 LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
@@ -118,7 +118,7 @@ fuzz:
 $(BUILD)/fuzzer: $(wildcard tests/fuzz/*.c) $(call objects,guest/shell/reader.c guest/shell/items.c) \
 		$(addprefix $(BUILD)/obj/,api.a launcher.a broker.a helpers.a proxy.a shared.a)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) \
-		-lmicrohttpd -larchive -o $@
+		-lmicrohttpd -larchive -lcrypto -lz -o $@
 
 # Many uids add to the same counts, so those files are made first, open to all.
 COVERED = BUILD=build/coverage CFLAGS='-O0 -g' FORTIFY= \
@@ -199,7 +199,8 @@ $(SLURM):
 # The servers are in an image too, so that installing them starts no service on this machine.
 $(DEBIAN_IMAGE): INCLUDED = git python3-pip strace
 $(NETWORK_IMAGE): INCLUDED = curl wget git openssh-client python3-pip python3-requests \
-	python3-websockets nodejs npm nghttp2-client nginx-light fcgiwrap openssh-server rsync squid
+	python3-websockets nodejs npm nghttp2-client nginx-light fcgiwrap openssh-server rsync squid \
+	git-lfs python3-boto3
 $(DATABASE_IMAGE): INCLUDED = postgresql redis-server nginx-light busybox-static
 $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 	@echo "Making $(@F), a Debian image for the tests; this happens once." >&2
@@ -211,11 +212,11 @@ $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE):
 
 $(BUILD)/obj/api.a: $(call objects,$(filter-out %/main.c,$(API)))
 $(BUILD)/obj/broker.a: $(call objects,$(filter-out %/main.c,$(BROKER)))
-$(BUILD)/obj/helpers.a: $(call objects,$(filter-out %/main.c,$(LOGGER) $(PROXY_LINK) $(call sources,helpers/config helpers/images)))
+$(BUILD)/obj/helpers.a: $(call objects,$(filter-out %/main.c,$(LOGGER) $(PROXY_LINK) $(call sources,helpers/config helpers/images minter)))
 $(BUILD)/obj/proxy.a: $(call objects,$(call sources,proxy/parse proxy/channel proxy/dialer))
 $(BUILD)/unit/%: tests/unit/%.c tests/unit/unit.h $(addprefix $(BUILD)/obj/,launcher.a broker.a helpers.a proxy.a shared.a)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(INSTRUMENT) -pthread $(filter-out %.h,$^) $(LIBS) -lcmocka -o $@
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. $(CFLAGS) $(INSTRUMENT) -pthread $(filter-out %.h,$^) $(LIBS) -lcrypto -lz -lcmocka -o $@
 
 $(BUILD)/probes/probe: tests/probes/probe.c
 	@mkdir -p $(@D)

@@ -25,6 +25,8 @@ const char *format_notice_opening(struct arena *arena, const struct notice *noti
 const char *format_policy(struct arena *arena, const char *text, size_t size);
 const char *format_suppressed(struct arena *arena, uint32_t uid, uint64_t count);
 const char *format_late_allocation(struct arena *arena, const struct allocation_change *change);
+/* A moment on the wall clock, as a record's own `time` is written. */
+void format_add_time(json *record, const char *key, int64_t moment);
 /* What a late record of an allocation and a prompt one share. */
 void format_add_resource(json *record, const struct resource_change *change);
 void format_add_allocation(json *record, const struct allocation_change *change);

@@ -2,6 +2,8 @@
 #include "audit/format/format.h"
 #include "common/hash.h"
 
+#include <time.h>
+
 static const char *const events[NOTICE_KINDS] = {
 	[NOTICE_EXIT] = "exit",
 	[NOTICE_STOP] = "stop",
@@ -161,4 +163,17 @@ const char *format_late_allocation(struct arena *arena, const struct allocation_
 	json_add_bool(record, "late", true);
 	format_add_allocation(record, change);
 	return json_line(arena, record);
+}
+
+void format_add_time(json *record, const char *key, int64_t moment)
+{
+	OWNED_ARENA struct arena scratch = { 0 };
+	char seconds[32];
+	struct tm utc;
+
+	if (gmtime_r(&(time_t){ moment / SECOND }, &utc) &&
+	    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", &utc))
+		json_add_text(
+			record, key,
+			arena_format(&scratch, "%s.%03d000Z", seconds, (int)(moment % SECOND)));
 }

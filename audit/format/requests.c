@@ -11,7 +11,6 @@
 #include "policy/spec_json.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #define ARGV_ROOM (8 * KIB - 32) /* and the mark of a cut */
 #define TEXT_ROOM KIB
@@ -52,7 +51,10 @@ static void add_variables(json *env, json *dropped, variables judged)
 		json_add_text(entry, "name", variable->name);
 		json_add_text(entry, "kind", variable_kind_names[variable->kind]);
 		json_add_text(entry, "source", variable_source_names[variable->source]);
-		json_add_text(entry, "fingerprint", variable->value);
+		if (*variable->value)
+			json_add_text(entry, "fingerprint", variable->value);
+		else
+			json_add_bool(entry, "minted", true);
 	}
 }
 
@@ -92,6 +94,7 @@ static void add_options(struct draft *draft, const struct spec_options *options)
 		json_add_text(draft->record, "kept", options->kept);
 	if (options->docker_socket)
 		json_add_bool(draft->record, "docker_socket", true);
+	add_list_if_any(draft, "repos", options->repos);
 	add_list_if_any(draft, "hosts", hosts);
 	add_list_if_any(draft, "ulimits", ulimits);
 	add_list_if_any(draft, "tmpfs", options->wanted_tmpfs);
@@ -476,8 +479,6 @@ static void add_approval(struct draft *draft, const struct request_event *event)
 {
 	const struct sandbox_info *sandbox = &event->sandbox;
 	const struct approval *approval = &event->approval;
-	char until[32];
-	struct tm utc;
 
 	json_add_text(draft->record, "action", approval->until ? "allowed" : "revoked");
 	draft_add(draft, "host", approval->host, TEXT_ROOM);
@@ -486,11 +487,8 @@ static void add_approval(struct draft *draft, const struct request_event *event)
 	add_sandbox_id(draft, sandbox);
 	json_add_number(draft->record, "owner", sandbox->owner.uid);
 	json_add_text(draft->record, "owner_name", sandbox->owner.name);
-	if (approval->until && gmtime_r(&(time_t){ approval->until / SECOND }, &utc) &&
-	    strftime(until, sizeof until, "%Y-%m-%dT%H:%M:%S", &utc))
-		json_add_text(draft->record, "until",
-			      arena_format(draft->arena, "%s.%03d000Z", until,
-					   (int)(approval->until % SECOND)));
+	if (approval->until)
+		format_add_time(draft->record, "until", approval->until);
 }
 
 /* Returns the traces, if the request asks for any. */

@@ -12,16 +12,18 @@
 #define NAME_ROOM 256
 #define PATH_ROOM KIB
 #define SHORTEST_TOKEN 16
+#define LONGEST_COMMIT 64
 
 static const char *const event_names[EVENT_KINDS] = {
 	[EVENT_CONNECT] = "connect",   [EVENT_USE] = "use",	  [EVENT_TRAFFIC] = "traffic",
 	[EVENT_UNTOLD] = "suppressed", [EVENT_LOOKUP] = "lookup", [EVENT_LOST] = "proxy-lost",
+	[EVENT_MINT] = "mint",
 };
 
 static bool is_a_decision(const struct proxy_event *event)
 {
 	return event->kind == EVENT_CONNECT || event->kind == EVENT_USE ||
-	       event->kind == EVENT_LOOKUP;
+	       event->kind == EVENT_LOOKUP || event->kind == EVENT_MINT;
 }
 
 static void add_subject(struct draft *draft, const struct traffic_events *traffic,
@@ -52,17 +54,77 @@ static void add_if_given(struct draft *draft, const char *key, const char *text)
 			      arena_format(draft->arena, "%.*s", NAME_ROOM, text));
 }
 
+static void add_credential(struct draft *draft, const struct proxy_event *event)
+{
+	add_if_given(draft, "name", event->name);
+	add_if_given(draft, "fingerprint", event->fingerprint);
+
+	json *parts = event->details.with.n ? json_add_array(draft->record, "with") : NULL;
+
+	EACH(part, event->details.with) {
+		struct draft entry = { draft->arena, json_add_object(parts, NULL) };
+
+		add_if_given(&entry, "name", part->name);
+		add_if_given(&entry, "fingerprint", part->value);
+	}
+}
+
+static const char *redacted(struct draft *draft, const char *field, size_t index, const char *text)
+{
+	return draft_redact(draft, field, index, (strings){ &text, 1 }, NAME_ROOM).words.v[0];
+}
+
+static const char *as_commit(const char *text)
+{
+	return text_made_of(text, HEX_DIGITS) && strlen(text) <= LONGEST_COMMIT ? text : "";
+}
+
+static void add_git(struct draft *draft, const struct event_details *details)
+{
+	draft_add(draft, "repo", details->repo, NAME_ROOM);
+
+	json *refs = details->refs.n ? json_add_array(draft->record, "refs") : NULL;
+
+	EACH(change, details->refs) {
+		const size_t index = json_length(refs);
+		json *entry = json_add_object(refs, NULL);
+
+		json_add_text(entry, "ref", redacted(draft, "refs", index, change->ref));
+		json_add_text(entry, "old", as_commit(change->old_commit));
+		json_add_text(entry, "new", as_commit(change->new_commit));
+	}
+	if (details->has_unread_refs)
+		json_add_bool(draft->record, "refs_incomplete", true);
+}
+
+static void add_minting(struct draft *draft, const struct traffic_events *traffic,
+			const struct proxy_event *event)
+{
+	const strings repos = traffic->sandbox.spec.options.repos;
+
+	add_credential(draft, event);
+	if (event->details.expires)
+		format_add_time(draft->record, "expires", event->details.expires);
+
+	json *list = repos.n ? json_add_array(draft->record, "repos") : NULL;
+
+	EACH(repo, repos)
+		json_add_text(list, NULL, redacted(draft, "repos", json_length(list), *repo));
+	add_if_given(draft, "reason", refusal_words[event->refusal]);
+}
+
 static void add_decision(struct draft *draft, const struct proxy_event *event)
 {
 	json_add_number(draft->record, "port", event->port);
 	add_if_given(draft, "address", event->address);
-	add_if_given(draft, "name", event->name);
-	add_if_given(draft, "fingerprint", event->fingerprint);
+	add_credential(draft, event);
 	if (*event->method) {
 		draft_add(draft, "method", event->method, NAME_ROOM);
 		if (draft_add(draft, "path", event->path, PATH_ROOM))
 			json_add_bool(draft->record, "path_truncated", true);
 	}
+	if (event->details.repo)
+		add_git(draft, &event->details);
 	add_if_given(draft, "reason", refusal_words[event->refusal]);
 }
 
@@ -103,9 +165,11 @@ static const char *format_event(struct arena *arena, const struct traffic_events
 	add_subject(&draft, traffic, event);
 	if (event->kind == EVENT_UNTOLD)
 		json_add_number(record, "count", event->count & INT64_MAX);
-	if (is_a_decision(event) || event->kind == EVENT_TRAFFIC)
+	if ((is_a_decision(event) && event->kind != EVENT_MINT) || event->kind == EVENT_TRAFFIC)
 		add_host(draft, event->host);
-	if (is_a_decision(event))
+	if (event->kind == EVENT_MINT)
+		add_minting(&draft, traffic, event);
+	else if (is_a_decision(event))
 		add_decision(&draft, event);
 	if (event->kind == EVENT_TRAFFIC) {
 		json_add_number(record, "sent", event->sent);
@@ -123,7 +187,7 @@ const char *format_traffic(struct arena *arena, const struct traffic_events *tra
 	do {
 		struct proxy_event event = { 0 };
 
-		proxy_wire_event(&events, &event);
+		proxy_wire_whole_event(&events, &event);
 		if (events.failed || lines.n == MAX_EVENTS_AT_ONCE)
 			return NULL;
 		strings_add(arena, &lines, format_event(arena, traffic, &event, key));

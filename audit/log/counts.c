@@ -1,4 +1,5 @@
-/* Users choose the hosts that they are refused, so each has a bound on how many are named. */
+/* Users choose the hosts that they are refused and the repositories that they push to, so each has
+ * a bound on how many are named. */
 #include "audit/log/counts.h"
 
 #include "common/directory.h"
@@ -7,12 +8,12 @@
 #include "common/scan.h"
 #include "ipc/counts.h"
 
-#define MOST_HOSTS 32
+#define MOST_NAMED 32
 
-enum { EVENT, DECISION, UID, USER, REASON, HOST, COUNT, MEMBERS };
+enum { EVENT, DECISION, UID, USER, REASON, HOST, COUNT, NAME, REPO, REFS, MEMBERS };
 
-static const char *const keys[MEMBERS + 1] = { "event",	 "decision", "uid",  "user",
-					       "reason", "host",     "count" };
+static const char *const keys[MEMBERS + 1] = { "event", "decision", "uid",  "user", "reason",
+					       "host",	"count",    "name", "repo", "refs" };
 static json *counts;
 static int place;
 static bool changed;
@@ -39,13 +40,27 @@ void counts_open(int directory)
 	add_to(counts, "started", (uint64_t)(clock_wall() / SECOND));
 }
 
-static void count_refused_host(json *user, const char *host)
+static void count_chosen(json *by_name, const char *name, uint64_t more)
 {
-	json *hosts = part_of(user, "refused_hosts");
-	bool has_room = json_object_object_get(hosts, host) ||
-			json_object_object_length(hosts) < MOST_HOSTS;
+	bool has_room = json_object_object_get(by_name, name) ||
+			json_object_object_length(by_name) < MOST_NAMED;
 
-	add_to(hosts, has_room ? host : "(others)", 1);
+	add_to(by_name, has_room ? name : "(others)", more);
+}
+
+static void count_credential(json *user, const struct slice members[MEMBERS])
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const bool is_minting = slice_is(members[EVENT], "mint");
+	uint64_t refs = 0;
+
+	if (is_minting || slice_is(members[EVENT], "use"))
+		add_to(part_of(user, is_minting ? "mintings" : "credential_uses"),
+		       slice_text(&arena, members[NAME]), 1);
+	EACH_SLICE(ref, members[REFS])
+		refs++;
+	if (refs)
+		count_chosen(part_of(user, "pushed_refs"), slice_text(&arena, members[REPO]), refs);
 }
 
 static void count_record(struct slice line)
@@ -68,11 +83,13 @@ static void count_record(struct slice line)
 		json_add_number(user, "uid", slice_number(members[UID]));
 	if (members[DECISION].size)
 		add_to(part_of(user, "requests"), slice_text(&arena, members[EVENT]), 1);
+	if (slice_is(members[DECISION], "allow"))
+		count_credential(user, members);
 	if (!slice_is(members[DECISION], "deny"))
 		return;
 	add_to(part_of(user, "denials"), slice_text(&arena, members[REASON]), 1);
 	if (members[HOST].size)
-		count_refused_host(user, slice_text(&arena, members[HOST]));
+		count_chosen(part_of(user, "refused_hosts"), slice_text(&arena, members[HOST]), 1);
 }
 
 void counts_add_records(const char *members)

@@ -96,12 +96,12 @@ pairs config_load_secrets(struct arena *arena, const struct policy *policy)
 
 	EACH(profile, policy->profiles) {
 		EACH(held, profile->held) {
-			if (!*held->file || strings_have(seen, held->file))
+			if (!*held->source || held->is_minted || strings_have(seen, held->source))
 				continue;
-			strings_add(arena, &seen, held->file);
+			strings_add(arena, &seen, held->source);
 			*PUSH(arena, files) =
-				(struct pair){ held->file,
-					       read_secret(arena, held->file, deadline) };
+				(struct pair){ held->source,
+					       read_secret(arena, held->source, deadline) };
 		}
 	}
 	return files;

@@ -36,7 +36,8 @@ static void keep_only_own_files(void)
 	OWNED_ARENA struct arena arena = { 0 };
 	const char *writable[] = { host.run_dir,
 				   arena_format(&arena, "%s/" SANDBOXES_DIR, host.state_dir),
-				   arena_format(&arena, "%s/" RESOURCES_DIR, host.state_dir) };
+				   arena_format(&arena, "%s/" RESOURCES_DIR, host.state_dir),
+				   arena_format(&arena, "%s/" RATES_DIR, host.state_dir) };
 	/* For this boot's ID, and whether SELinux enforces. */
 	const char *readable[] = { "/proc/sys/kernel/random", "/sys/fs/selinux" };
 

@@ -31,8 +31,9 @@ static bool complete_values(struct call *call, variables env)
 	EACH(variable, env) {
 		const struct held *held = held_named(call->decision.profile->held, variable->name);
 
-		if (held && *held->file &&
-		    !*(variable->value = pairs_value(call->policy->secret_files, held->file)))
+		if (held && *held->source &&
+		    !*(variable->value = policy_value_of(&call->arena, call->policy, held)) &&
+		    !held->is_minted)
 			return problem_fail(&call->problem, ERROR_SECRET_UNAVAILABLE,
 					    "the file that holds %s cannot be used; ask the "
 					    "administrator to run 'gangway doctor'",

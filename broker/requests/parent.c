@@ -72,7 +72,8 @@ static bool inherit_values(struct call *call, variables env, variables asked)
 
 		bool is_parents = strings_have(call->parent_info.credentials, variable->name);
 
-		if (is_parents && !*held_named(call->decision.profile->held, variable->name)->file)
+		if (is_parents &&
+		    !*held_named(call->decision.profile->held, variable->name)->source)
 			is_parents = (variable->value = proxy_link_value(
 					      call->parent, &call->arena,
 					      (struct pair){ variable->name, variable->value }));

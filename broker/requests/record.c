@@ -23,6 +23,10 @@ static variables conceal(struct call *call, struct arena *arena, variables env,
 		*copy = *variable;
 		copy->value = variable->value && !denied ? keys_fingerprint(arena, variable->value)
 							 : NULL;
+		/* Only a minted one is the administrator's and empty. */
+		if (copy->value && !*variable->value && variable->source == SOURCE_POLICY &&
+		    variable->kind == VARIABLE_HELD)
+			copy->value = "";
 		if (denied && profile_may_be_secret(profile, variable->name) &&
 		    secret_of(variable, &secret))
 			*PUSH(arena, event->secrets) = secret;
@@ -99,7 +103,7 @@ static bool format(struct call *call, struct arena *arena, struct request_event 
 		EACH(held, profile->held) {
 			strings_add(arena, &event->listed_names, held->name);
 			/* A refusal would confirm a guess at the administrator's value. */
-			if (!*held->file)
+			if (!*held->source)
 				strings_add(arena, &event->held_names, held->name);
 		}
 	}

@@ -32,7 +32,7 @@ static struct held_value describe(struct arena *arena, const struct sandbox_info
 {
 	return (struct held_value){ arena_string(arena, held->name),
 				    keys_placeholder(arena, sandbox, held, value), value,
-				    keys_fingerprint(arena, value), *held->file != 0 };
+				    keys_fingerprint(arena, value), *held->source != 0 };
 }
 
 static const char *how_to_ask(struct arena *arena, const struct sandbox_info *sandbox,
@@ -82,15 +82,16 @@ static void configure(struct sandbox *sandbox, uint8_t type, struct link_config 
 	if (profile && profile->on_request.hosts.n)
 		add_approvals(&arena, sandbox, &now->policy, &profile->on_request, &config);
 	config.credentials = info.credentials;
+	config.repos = info.spec.options.repos;
 	config.guest_version = sandbox->guest.version;
 	config.created = info.created;
 	config.on_record = sandbox->on_record;
 	keys_copy_fingerprint_key(config.fingerprint_key);
 	EACH(held, config.held)
-		if (*held->file && config.on_record && strings_have(info.credentials, held->name))
-			*PUSH(&arena, config.file_values) = describe(
-				&arena, &info, held, pairs_value(now->secret_files, held->file));
-	sandbox->proxy_link.policy_serial = now->serial;
+		if (*held->source && config.on_record && strings_have(info.credentials, held->name))
+			*PUSH(&arena, config.policy_values) =
+				describe(&arena, &info, held, policy_value_of(&arena, now, held));
+	config.policy_serial = sandbox->proxy_link.policy_serial = now->serial;
 
 	struct wire body = WIRE_ENCODE(&arena, link_config_wire, &config);
 
@@ -161,7 +162,7 @@ static void take_held_values(const struct sandbox_info *sandbox, struct arena *a
 			     : (struct held_value){ .placeholder = "" };
 
 		strings_add(arena, &config->given, variable->name);
-		if (held && !value.from_file)
+		if (held && !value.from_policy)
 			*PUSH(arena, config->values) = value;
 		*variable = (struct variable){ variable->name, value.placeholder,
 					       .kind = VARIABLE_PLAIN };

@@ -10,10 +10,12 @@
 #include "broker/sandbox/proxy_link.h"
 #include "broker/sandbox/table.h"
 #include "broker/state/policy_in_force.h"
+#include "broker/state/rates.h"
 #include "broker/state/run_files.h"
 #include "common/prompt.h"
 #include "common/threads.h"
 #include "ipc/handover.h"
+#include "ipc/minter.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
@@ -136,10 +138,78 @@ static bool pass_listener(struct sandbox *sandbox, struct frame *frame)
 		      (struct fds){ { fd }, fd >= 0 });
 }
 
+/* NULL unless the sandbox has been given it. `info` is a description of the sandbox. */
+static const struct held *find_held(const struct policy *policy, const struct sandbox_info *info,
+				    const char *name)
+{
+	const struct profile *profile = policy_profile(policy, info->spec.profile);
+
+	return profile && strings_have(info->credentials, name) ? held_named(profile->held, name)
+								: NULL;
+}
+
+/* The command and all that it is told are ours, and the link chooses only among the sandbox's
+ * credentials. */
+static int order_minting(struct sandbox *sandbox, const char *name)
+{
+	OWNED_POLICY struct policy_in_force *now = policy_hold();
+	const int64_t deadline = clock_after(SECOND);
+	struct sandbox_info info;
+
+	sandbox_describe(sandbox, &info);
+
+	const struct held *held = find_held(&now->policy, &info, name);
+
+	if (!held || !held->is_minted || !sandbox->on_record)
+		return -1;
+
+	OWNED_FD int minter = socket_connect(MINTER_SOCKET, deadline);
+	struct mint_order order = { held->source,      name,
+				    info.owner.name,   info.owner.uid,
+				    info.spec.profile, info.name,
+				    sandbox->short_id, info.spec.options.repos };
+
+	return minter >= 0 && FRAME_SEND(minter, MINTER_VERSION, MINTER_ORDER, mint_order_wire,
+					 &order, deadline) == 0
+		       ? fd_move(&minter)
+		       : -1;
+}
+
+static bool pass_minter(struct sandbox *sandbox, struct frame *frame)
+{
+	const char *name = NULL;
+
+	if (!FRAME_READ(frame, HELPER_VERSION, LINK_MINT, wire_string, &name))
+		return false;
+
+	const int fd = order_minting(sandbox, name);
+
+	return answer(sandbox, LINK_MINT, &WIRE_OF(frame->body.data, frame->size),
+		      (struct fds){ { fd }, fd >= 0 });
+}
+
+/* Against the sandbox's own owner, whatever the link asks for. */
+static bool count_request(struct sandbox *sandbox, struct frame *frame, struct link_done *done)
+{
+	OWNED_POLICY struct policy_in_force *now = policy_hold();
+	struct sandbox_info info;
+	const char *name = NULL;
+
+	if (!FRAME_READ(frame, HELPER_VERSION, LINK_RATE, wire_string, &name))
+		return false;
+	sandbox_describe(sandbox, &info);
+
+	const struct held *held = find_held(&now->policy, &info, name);
+
+	if (held && held->rate.requests)
+		(void)!rates_admit(info.owner.uid, held, &done->seconds_to_wait, &done->problem);
+	return true;
+}
+
 bool proxy_link_serve(struct sandbox *sandbox)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	struct problem problem = { 0 };
+	struct link_done done = { 0 };
 	struct frame frame;
 
 	if (frame_receive(sandbox->proxy_link.fd, &arena, MAX_FROM_LINK, false, NEVER, &frame) < 0)
@@ -149,13 +219,19 @@ bool proxy_link_serve(struct sandbox *sandbox)
 		return answer(sandbox, LINK_ATTACH, NULL, attach(sandbox));
 	case LINK_LISTEN:
 		return pass_listener(sandbox, &frame);
+	case LINK_MINT:
+		return pass_minter(sandbox, &frame);
+	case LINK_RATE:
+		if (!count_request(sandbox, &frame, &done))
+			return false;
+		break;
 	case LINK_COMMIT:
 	case LINK_NOTE:
 	case LINK_DENIAL:
-		record(sandbox, &arena, &frame, &problem);
+		record(sandbox, &arena, &frame, &done.problem);
 		break;
 	case LINK_FILE:
-		if (!write_file(sandbox, &frame, &problem))
+		if (!write_file(sandbox, &frame, &done.problem))
 			return false;
 		break;
 	case LINK_LOST:
@@ -166,7 +242,7 @@ bool proxy_link_serve(struct sandbox *sandbox)
 		return false;
 	}
 
-	const struct wire done = WIRE_ENCODE(&arena, problem_wire, &problem);
+	const struct wire body = WIRE_ENCODE(&arena, link_done_wire, &done);
 
-	return answer(sandbox, LINK_DONE, &done, (struct fds){ 0 });
+	return answer(sandbox, LINK_DONE, &body, (struct fds){ 0 });
 }

@@ -22,3 +22,12 @@ void policy_reload(void (*changed)(const uint32_t *whose));
 struct policy_in_force *policy_hold(void);
 void policy_release(struct policy_in_force **held);
 #define OWNED_POLICY __attribute__((cleanup(policy_release)))
+
+/* The administrator's value. Empty if it is minted, or if its file cannot be used. */
+static inline const char *policy_value_of(struct arena *arena, const struct policy_in_force *policy,
+					  const struct held *held)
+{
+	return held->is_minted
+		       ? ""
+		       : held_part_of(arena, held, pairs_value(policy->secret_files, held->source));
+}

@@ -185,4 +185,5 @@ void state_file_wire(struct wire *wire, struct state_file *file)
 	wire_bool(wire, &file->info.spec.options.docker_socket);
 	wire_if_given(wire, &file->info.spec.options.parent);
 	WIRE_LIST(wire, file->info.approvals, MAX_APPROVALS, approval_wire);
+	WIRE_LIST(wire, file->info.spec.options.repos, MAX_LIST_ITEMS, wire_string);
 }

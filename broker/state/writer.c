@@ -135,7 +135,8 @@ bool writer_start(void)
 	/* The run directory is our working directory. */
 	const int directories[PLACE_COUNT] = { [PLACE_STATE] = host.sandboxes,
 					       [PLACE_RUN] = AT_FDCWD,
-					       [PLACE_RESOURCES] = host.resources };
+					       [PLACE_RESOURCES] = host.resources,
+					       [PLACE_RATES] = host.rates };
 
 	for (enum place place = 0; place < PLACE_COUNT; place++) {
 		writers[place] =

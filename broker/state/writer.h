@@ -7,13 +7,13 @@
 
 #include "model/problem.h"
 
-enum place { PLACE_STATE, PLACE_RUN, PLACE_RESOURCES, PLACE_COUNT };
+enum place { PLACE_STATE, PLACE_RUN, PLACE_RESOURCES, PLACE_RATES, PLACE_COUNT };
 
 struct file_change {
 	enum {
 		FILE_WRITE,
 		FILE_WRITE_SYNCED, /* for a path of two parts; makes its directory too */
-		FILE_OVERWRITE,	   /* in place, for a file that is mounted */
+		FILE_OVERWRITE,	   /* in place, for a file that is mounted or often written */
 		FILE_REMOVE,	   /* never fails */
 		FILE_MAKE_DIRECTORY,
 		FILE_REMOVE_DIRECTORY, /* with the files in it */

@@ -11,7 +11,7 @@ profiles:
       - {include: npm, methods: [GET, HEAD]}
       - {host: registry.npmjs.org, methods: [POST], paths: ["/-/npm/v1/security/*"]}  # npm audit
       - {include: github, methods: [GET, HEAD]}
-      - &git {host: github.com, methods: [POST], paths: [
+      - {host: github.com, methods: [POST], paths: [
           "/{owner}/{repo}/git-upload-pack", "/{owner}/{repo}/git-receive-pack",
           "/{owner}/{repo}/info/lfs/*"]}
       - &open {host: api.github.com, methods: [POST], paths: [
@@ -25,9 +25,7 @@ profiles:
         GITHUB_TOKEN:
           exclusive: true             # no other token passes to these hosts
           rules:                      # clone, fetch, push, LFS, read the API, open pull requests and issues
-            - {host: github.com, methods: [GET], paths: [
-                "/{owner}/{repo}/info/refs", "/{owner}/{repo}/info/lfs/*"]}
-            - *git
+            - {host: github.com, git: {repos: ["*/*"], push: ["refs/*"]}}    # and no deletion
             - {host: api.github.com, methods: [GET, HEAD]}
             - *open
       plain: [PAGER, TERM, LANG, "LC_*", TZ, "HERMES_*"]

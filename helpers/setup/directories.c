@@ -52,6 +52,7 @@ void setup_directories(struct setup *setup)
 	own_directory_lock(setup->state, host->state_dir, 0);
 	setup->host.sandboxes = own_directory(setup->state, SANDBOXES_DIR, uid, uid, gid, 0700);
 	setup->host.resources = own_directory(setup->state, RESOURCES_DIR, uid, uid, gid, 0700);
+	setup->host.rates = own_directory(setup->state, RATES_DIR, uid, uid, gid, 0700);
 	close(own_directory(setup->state, STORAGE_DIR, uid, 0, 0, 0700));
 	close(own_directory(setup->state, IMAGES_DIR, uid, uid, gid, 0700));
 	setup->key_requests = own_directory(setup->state, KEY_REQUESTS_DIR, uid, uid, gid, 0700);
@@ -61,6 +62,7 @@ void setup_directories(struct setup *setup)
 	close(own_directory(setup->run, GUESTS_DIR, uid, uid, gid, 0700));
 	close(own_directory(setup->run, ALLOCATIONS_DIR, uid, uid, gid, 0700));
 	close(own_directory(setup->run, PROXY_DIR, uid, uid, gid, 0700));
+	close(own_directory(setup->run, MINTER_DIR, uid, uid, gid, 0700));
 	close(own_directory(setup->run, HUBS_DIR, uid, 0, gid, 0750));
 	close(own_directory(setup->run, STAGING_DIR, uid, 0, 0, 0700));
 	if (fchdir(setup->run) < 0)

@@ -96,10 +96,11 @@ static _Noreturn void become_broker(struct setup *setup, char **argv)
 {
 	const struct host *host = &setup->host;
 	/* The broker makes no use of the last two, but their locks must last. */
-	const int kept[] = { host->listener,  host->notices,	host->signals, host->sandboxes,
-			     host->resources, host->mounter,	host->storage, host->networks,
-			     host->accounts,  host->config,	host->images,  host->logger,
-			     host->formatter, host->proxy_link, setup->state,  setup->run };
+	const int kept[] = { host->listener,  host->notices,   host->signals,	 host->sandboxes,
+			     host->resources, host->rates,     host->mounter,	 host->storage,
+			     host->networks,  host->accounts,  host->config,	 host->images,
+			     host->logger,    host->formatter, host->proxy_link, setup->state,
+			     setup->run };
 	const char *path = arena_format(&setup->arena, "%s/gangwayd", setup->programs);
 	/*
 	 * Opened as root, since a developer's build may lie where the broker's account cannot go.

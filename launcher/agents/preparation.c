@@ -78,7 +78,7 @@ static void check_key(const struct agent *agent, const struct profile *profile,
 
 	EACH(variable, found)
 		if (streq(variable->name, agent->key) && !*text_or_empty(variable->value) &&
-		    !*held_named(profile->held, agent->key)->file)
+		    !*held_named(profile->held, agent->key)->source)
 			die(ERROR_NO_KEY,
 			    "%s has no value; set it in your shell or in %s, where the sandbox "
 			    "will "

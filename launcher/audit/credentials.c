@@ -1,5 +1,6 @@
 #include "launcher/audit/credentials.h"
 
+#include "launcher/audit/held.h"
 #include "launcher/output/csv.h"
 #include "launcher/output/table.h"
 
@@ -110,15 +111,27 @@ static size_t count_secret(struct tally *tally, struct sighting seen, struct sli
 		     slice_member(secret, "fingerprint"));
 }
 
-static void count_use(struct tally *tally, const struct record *record,
-		      const struct live_sandbox *sandbox)
+/* A use or a minting. */
+static void count_held(struct tally *tally, const struct record *record,
+		       const struct live_sandbox *sandbox, struct slice value)
 {
-	json *entry = entry_for(
-		tally, &(struct sighting){ record, sandbox, "held", RECORD_TEXT(record, R_NAME),
-					   slice_member(record->line, "fingerprint") });
+	const char *name = slice_text(record->arena, slice_member(value, "name"));
 
-	map_count(entry, "uses", 1);
-	add_to_set(entry, "hosts", RECORD_TEXT(record, R_HOST));
+	if (tally->filter->variable && !streq(name, tally->filter->variable))
+		return;
+
+	json *entry = entry_for(tally, &(struct sighting){ record, sandbox, "held", name,
+							   slice_member(value, "fingerprint") });
+
+	map_count(entry, record_is_minting(record) ? "mintings" : "uses", 1);
+	if (RECORD_HAS(record, R_HOST))
+		add_to_set(entry, "hosts", RECORD_TEXT(record, R_HOST));
+	if (RECORD_HAS(record, R_REPO))
+		add_to_set(entry, "repos", RECORD_TEXT(record, R_REPO));
+	EACH_SLICE(change, record->members[R_REFS])
+		add_to_set(entry, "refs",
+			   arena_format(record->arena, "%s %s", RECORD_TEXT(record, R_REPO),
+					slice_text(record->arena, slice_member(change, "ref"))));
 }
 
 static void count_image(struct tally *tally, const struct record *record)
@@ -163,8 +176,10 @@ size_t tally_add(struct tally *tally, const struct record *record,
 		return 0;
 	EACH_SLICE(secret, record->members[R_SECRETS])
 		counted += count_secret(tally, seen, secret);
-	if (RECORD_IS(record, R_EVENT, "use"))
-		count_use(tally, record, sandbox);
+	if (RECORD_IS(record, R_EVENT, "use") || record_is_minting(record))
+		count_held(tally, record, sandbox, record->line);
+	EACH_SLICE(part, record->members[R_WITH])
+		count_held(tally, record, sandbox, part);
 	EACH_SLICE(variable, record->members[R_ENV]) {
 		const struct slice kind = slice_member(variable, "kind");
 
@@ -217,6 +232,12 @@ static void add_row(json *rows, const char *name, const char *user, const char *
 		return;
 	json_add_number(row, "uses", (uint64_t)json_member_number(entry, "uses"));
 	json_add_texts(row, "hosts", map_keys(&arena, json_object_object_get(entry, "hosts")));
+	if (json_member_number(entry, "mintings"))
+		json_add_number(row, "mintings", (uint64_t)json_member_number(entry, "mintings"));
+	for (const char *const *key = (const char *[]){ "repos", "refs", NULL }; *key; key++)
+		if (json_object_object_get(entry, *key))
+			json_add_texts(row, *key,
+				       map_keys(&arena, json_object_object_get(entry, *key)));
 }
 
 /* Where it was exposed comes before where it was held. */
@@ -270,6 +291,21 @@ static const char *values_in(json *row, const char *otherwise)
 		       : otherwise;
 }
 
+static const char *held_words(json *row)
+{
+	const char *mintings = json_count(memory, row, "mintings"),
+		   *hosts = json_joined(memory, row, "hosts");
+	const char *repos = json_joined(memory, row, "repos"),
+		   *refs = json_joined(memory, row, "refs");
+
+	return format("%s, and %s%s%s%s%s",
+		      *mintings ? format("minted %s time(s)", mintings) : "held",
+		      *hosts ? format("sent only to %s in %s request(s)", hosts,
+				      json_count(memory, row, "uses"))
+			     : "not sent",
+		      *repos ? "; repositories: " : "", repos, *refs ? "; pushed: " : "", refs);
+}
+
 static const char *whereabouts(json *row)
 {
 	json *hosts = json_object_object_get(row, "hosts");
@@ -288,9 +324,7 @@ static const char *whereabouts(json *row)
 			      json_object_object_get(row, "paths") ? " in " : "",
 			      json_joined(memory, row, "paths"),
 			      json_joined(memory, row, "networks"));
-	return json_length(hosts)
-		       ? format("held, and sent only to %s", json_joined(memory, row, "hosts"))
-		       : "held, and not sent";
+	return held_words(row);
 }
 
 static void print_table(json *rows, bool several)
@@ -320,7 +354,7 @@ static void print_table(json *rows, bool several)
 static void print_csv(json *rows)
 {
 	puts("credential,kind,user,times,with_network,values,first,last,images,networks,uses,hosts,"
-	     "machines,paths");
+	     "machines,paths,mintings,repos,refs");
 	for (size_t i = 0; i < json_length(rows); i++) {
 		json *row = json_object_array_get_idx(rows, i);
 
@@ -330,7 +364,9 @@ static void print_csv(json *rows)
 			json_member_text(row, "first"), json_member_text(row, "last"),
 			json_joined(memory, row, "images"), json_joined(memory, row, "networks"),
 			json_count(memory, row, "uses"), json_joined(memory, row, "hosts"),
-			json_joined(memory, row, "machines"), json_joined(memory, row, "paths"));
+			json_joined(memory, row, "machines"), json_joined(memory, row, "paths"),
+			json_count(memory, row, "mintings"), json_joined(memory, row, "repos"),
+			json_joined(memory, row, "refs"));
 	}
 }
 

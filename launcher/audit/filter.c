@@ -15,7 +15,7 @@ static const char *events[] = {
 	"proxy-lost",	"suppressed",	"state-lost",	"policy",     "policy-refused",
 	"broker-start", "broker-stop",	"key-replaced", "key-shared", "checkpoint",
 	"log-rotated",	"log-replaced", "log-torn",	"log-lost",   "allocation",
-	"volume",	"network",	"container",	"approval",
+	"volume",	"network",	"container",	"approval",   "mint",
 };
 
 static const char *narrowing(struct args *args, struct filter *filter, const char *name,
@@ -99,6 +99,9 @@ static bool names_variable(const struct record *record, const char *name)
 			return true;
 	EACH_SLICE(hidden, record->members[R_HIDDEN])
 		if (slice_is(slice_member(hidden, "name"), name))
+			return true;
+	EACH_SLICE(part, record->members[R_WITH])
+		if (slice_is(slice_member(part, "name"), name))
 			return true;
 	return (RECORD_IS(record, R_NAME, name) && !record_is_about_a_resource(record)) ||
 	       strings_have(record_image_credentials(record), name);

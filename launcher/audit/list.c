@@ -1,5 +1,6 @@
-/* audit list: a table, JSON lines or CSV, written as the log is read. */
+/* audit list: a table, JSON lines, CSV or OCSF, written as the log is read. */
 #include "launcher/audit/live.h"
+#include "launcher/audit/ocsf.h"
 #include "launcher/audit/review.h"
 #include "launcher/output/csv.h"
 #include "launcher/output/table.h"
@@ -18,7 +19,7 @@ struct listing {
 	struct live_table live;
 	uint64_t *expected; /* for each machine with --after-seq: the seq that should come first */
 	uint64_t read, listed;
-	bool several, begun;
+	bool several, begun, in_ocsf;
 };
 
 static void print_row(const struct listing *listing, struct arena *arena,
@@ -147,7 +148,9 @@ static void visit(void *context, const struct record *record)
 	check_resumption(listing, record);
 	listing->read++;
 	listing->listed += passes;
-	if (passes && json_output)
+	if (passes && listing->in_ocsf)
+		puts(ocsf_line(record));
+	else if (passes && json_output)
 		print_line(record);
 	else if (passes)
 		print_joined(listing, record, sandbox);
@@ -188,9 +191,13 @@ int audit_list_main(struct args *args)
 	while (args_at_option(args))
 		if (!review_option(args, &listing.review) &&
 		    !args_flag(args, "follow", 'f', &reading.follow) &&
+		    !args_flag(args, "ocsf", 0, &listing.in_ocsf) &&
 		    !args_list(args, "after-seq", 0, &places) &&
 		    !filter_option(args, &listing.filter))
 			args_reject(args);
+	if (listing.in_ocsf && listing.review.csv)
+		args_complain(args, "--ocsf is a form of JSON; leave out --csv");
+	json_output |= listing.in_ocsf;
 	reading.machines = review_machines(args, &listing.review);
 	reading.after_seq = read_places(args, places, reading.machines);
 	listing.several = reading.machines.n > 1;

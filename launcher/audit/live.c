@@ -62,8 +62,9 @@ static void describe(struct live_sandbox *sandbox, const struct record *record)
 	sandbox->profile = slice_text(arena, record->members[R_PROFILE]);
 	sandbox->allocation = slice_text(arena, record->members[R_ALLOCATION]);
 	sandbox->network = is_start ? slice_text(arena, record->members[R_NETWORK])
-			   : RECORD_HAS(record, R_HOST) ? "proxy"
-							: "unknown";
+			   : RECORD_HAS(record, R_HOST) || RECORD_IS(record, R_EVENT, "mint")
+				   ? "proxy"
+				   : "unknown";
 	sandbox->from = is_start ? slice_text(arena, record->members[R_TIME]) : "";
 	EACH_SLICE(mount, record->members[R_MOUNTS])
 		if (slice_is(slice_member(mount, "access"), "rw"))

@@ -91,7 +91,7 @@ int audit_main(struct args *args)
 		"For root and auditors. Several logs, or a collector's folder of them, are merged "
 		"by time;\n"
 		"--machine NAME picks one.\n\n"
-		"  list [FILTER] [--follow] [--after-seq N]\n"
+		"  list [FILTER] [--follow] [--after-seq N] [--ocsf]\n"
 		"                                     the records\n"
 		"  credentials [FILTER]               who forwarded what, how often, and into "
 		"which images\n"

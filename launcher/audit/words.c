@@ -1,5 +1,6 @@
 #include "launcher/audit/words.h"
 
+#include "launcher/audit/held.h"
 #include "launcher/output/table.h"
 #include "model/limits.h"
 
@@ -306,11 +307,12 @@ static const char *traffic_words(const struct record *record)
 				    record_number_of(record, "received"));
 	if (!*method)
 		return place;
-	return arena_format(arena, "%s %s%s%s", method, place, record_text_of(record, "path"),
+	return arena_format(arena, "%s %s%s%s%s", method, place, record_text_of(record, "path"),
 			    slice_member(record->line, "path_truncated").size &&
 					    !RECORD_HAS(record, R_CUT)
 				    ? " [cut]"
-				    : "");
+				    : "",
+			    record_push_words(record));
 }
 
 static const char *prune_words(const struct record *record)
@@ -406,6 +408,8 @@ const char *record_message(const struct record *record)
 {
 	if (record_is_approval(record))
 		return approval_words(record);
+	if (record_is_minting(record))
+		return record_minting_words(record);
 	if (RECORD_HAS(record, R_HOST))
 		return traffic_words(record);
 	if (RECORD_IS(record, R_EVENT, "prune") && RECORD_IS(record, R_DECISION, "allow"))

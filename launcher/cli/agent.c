@@ -8,6 +8,7 @@
 #include "launcher/options/workspace.h"
 #include "launcher/requests/builtins.h"
 #include "launcher/requests/own_client.h"
+#include "launcher/requests/repos.h"
 #include "launcher/streams/signals.h"
 
 #include <limits.h>
@@ -103,6 +104,14 @@ static strings command_of(const struct agent *agent, strings words)
 	EACH(word, words)
 		strings_add(memory, &argv, *word);
 	return argv;
+}
+
+static void narrow_to_remotes(struct spec_request *spec, const struct view *view)
+{
+	const struct profile *profile = view_profile(view, spec->profile);
+
+	if (!spec->options.repos.n && profile && repos_are_honoured(profile))
+		spec->options.repos = repos_of_remotes();
 }
 
 static void say_what_next(const struct plan *plan)
@@ -224,6 +233,7 @@ int agent_main(struct args *args)
 	} else if (!isatty(STDIN_FILENO)) {
 		request->command.flags = COMMAND_STDIN;
 	}
+	narrow_to_remotes(&request->spec, &view);
 	agent_prepare(&agent, wishes, &view, &plan);
 
 	const struct outcome outcome = plan_carry_out(&plan);

@@ -216,7 +216,7 @@ static void check_proxy_in_use(struct findings *findings, const struct view *vie
 	variables env = { 0 };
 
 	EACH(held, profile->held)
-		if (*held->file)
+		if (*held->source && held->part != PART_SESSION)
 			*PUSH(memory, env) = (struct variable){ held->name };
 	if (run_probe(view, image, network_names[NETWORK_PROXY], &(struct mount_options){ 0 }, env,
 		      &outcome))
@@ -224,18 +224,34 @@ static void check_proxy_in_use(struct findings *findings, const struct view *vie
 	found_unless(findings, "proxy", &outcome.problem, "it took a sandbox on");
 }
 
+/* It runs none of them, since each run makes a credential. */
+static void check_minter(struct findings *findings, strings commands)
+{
+	OWNED_FD int minter = socket_connect(broker_run_path(MINTER_SOCKET), clock_after(SECOND));
+
+	found(findings, "minter", minter < 0 ? FAILURE : FINE,
+	      minter < 0 ? "it does not answer; run 'systemctl start gangway-minter'"
+			 : broker_run_path(MINTER_SOCKET));
+	EACH(command, commands) {
+		const char *fault = secret_command_fault(*command);
+
+		found(findings, "command", fault ? FAILURE : FINE, fault ?: *command);
+	}
+}
+
 /* For root, who can reach the proxy's socket and read the files of secrets. */
 static void check_proxy_as_root(struct findings *findings, const struct policy *policy)
 {
 	struct problem problem = { 0 };
-	strings files = { 0 };
+	strings files = { 0 }, commands = { 0 };
 	bool offered = false;
 
 	EACH(profile, policy->profiles) {
 		offered |= profile_offers_network(profile, NETWORK_PROXY);
 		EACH(held, profile->held)
-			if (*held->file)
-				strings_add_once(memory, &files, held->file);
+			if (*held->source)
+				strings_add_once(memory, held->is_minted ? &commands : &files,
+						 held->source);
 	}
 
 	OWNED_FD int proxy =
@@ -246,6 +262,8 @@ static void check_proxy_as_root(struct findings *findings, const struct policy *
 			    "the proxy does not answer; run 'systemctl start gangway-proxy'");
 	if (offered)
 		found_unless(findings, "proxy", &problem, broker_run_path(PROXY_SOCKET));
+	if (commands.n)
+		check_minter(findings, commands);
 	EACH(file, files) {
 		const char *fault = secret_file_fault(*file);
 		const char *doubt = fault ? NULL : secret_file_doubt(*file);

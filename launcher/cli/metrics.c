@@ -211,6 +211,12 @@ static void print_counts(json *counts)
 	print_by_user(counts, "denials", "reason", "Denials on record.");
 	print_by_user(counts, "refused_hosts", "host",
 		      "Refusals on the network proxy; beyond 32 hosts a user, under (others).");
+	print_by_user(counts, "credential_uses", "credential",
+		      "Requests that carried a held credential.");
+	print_by_user(counts, "mintings", "credential", "Values that were minted.");
+	print_by_user(counts, "pushed_refs", "repo",
+		      "Refs in pushes that were let through; beyond 32 repositories a user, under "
+		      "(others).");
 	begin("audit_suppressed_total", "counter",
 	      "Denials and byte counts that were only counted, in a flood.");
 	sample("", (double)json_member_number(counts, "suppressed"));

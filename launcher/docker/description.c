@@ -147,7 +147,7 @@ static bool is_from_policy(const struct profile *profile, const char *name)
 {
 	const struct held *held = held_named(profile->held, name);
 
-	return held && *held->file;
+	return held && *held->source;
 }
 
 static void note_secret(struct hiding_place *place, const char *name, const char *value)

@@ -73,7 +73,7 @@ static const char *variable_words(const struct terminal *terminal, const struct 
 	EACH(variable, resolved) {
 		const struct held *held = held_named(profile->held, variable->name);
 
-		if (held && (variable->value || *held->file))
+		if (held && (variable->value || *held->source))
 			strings_add(memory, &names,
 				    format("%s (a placeholder; use it as the real one, which is "
 					   "put in on the way to its own hosts)",

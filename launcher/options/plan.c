@@ -5,6 +5,7 @@
 #include "launcher/base/routes.h"
 #include "launcher/options/devices.h"
 #include "launcher/requests/own_client.h"
+#include "launcher/requests/repos.h"
 #include "launcher/requests/resources.h"
 #include "launcher/requests/submit.h"
 #include "policy/names.h"
@@ -51,6 +52,14 @@ static bool rare_option(struct args *args, struct plan *plan)
 	if (join) {
 		options_add_join(&spec->options, join);
 		*PUSH(memory, *added) = (struct pair){ "join", format("join %s", join) };
+		return true;
+	}
+
+	const char *repo = args_value(args, "repo", 0);
+
+	if (repo) {
+		strings_add_once(memory, &spec->options.repos, repo_of(repo));
+		*PUSH(memory, *added) = (struct pair){ "repo", format("repo %s", repo_of(repo)) };
 		return true;
 	}
 	if (args_flag(args, "docker", 0, &spec->options.docker_socket)) {

@@ -26,6 +26,8 @@
 	"name\n"                                                                                   \
 	"  --join NETWORK[:ALIAS]       be in a network of yours, by name and on every port\n"     \
 	"  --docker                     give it a Docker of its own, in DOCKER_HOST\n"             \
+	"  --repo OWNER/NAME            use held credentials for this repository only; "           \
+	"repeatable\n"                                                                             \
 	"  --device NAME  --gpus N|all  a device by its CDI name, or any GPUs that are free\n"     \
 	"  --allocation ID              stay within this one; by default that of SLURM_JOB_ID\n"
 #define VARIABLE_HELP                                                                              \

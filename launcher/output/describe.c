@@ -27,6 +27,8 @@ strings sandbox_reach(const struct spec *spec)
 		strings_add(memory, &all, format("child of %.12s", spec->options.parent));
 	if (spec->options.docker_socket)
 		strings_add(memory, &all, "docker");
+	EACH(repo, spec->options.repos)
+		strings_add(memory, &all, format("repo %s", *repo));
 	/* A child's are on its parent's loopback, and not on this machine's. */
 	EACH(route, ports)
 		strings_add(memory, &all,
@@ -83,6 +85,8 @@ json *sandbox_json(const struct sandbox_info *info)
 	json_add_bool(object, "disk_enforced", info->disk_enforced);
 	if (info->spec.options.parent)
 		json_add_text(object, "parent", info->spec.options.parent);
+	if (info->spec.options.repos.n)
+		json_add_texts(object, "repos", info->spec.options.repos);
 	if (info->spec.options.docker_socket)
 		json_add_bool(object, "docker_socket", true);
 

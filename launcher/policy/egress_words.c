@@ -1,8 +1,10 @@
 #include "launcher/policy/egress_words.h"
 
 #include "launcher/base/launcher.h"
+#include "model/limits.h"
 #include "policy/egress/rule.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static bool is_default(const char *key, const char *values)
@@ -29,8 +31,15 @@ static const char *with_scope(const char *subject, const struct egress_rule *rul
 		if (*values && !is_default(list->key, values))
 			strings_add(memory, &scope, format("%s %s", list->key, values));
 	}
-	if (held && *held->file)
-		strings_add(memory, &scope, format("file %s", held->file));
+	if (rule->deletes)
+		strings_add(memory, &scope, "delete");
+	if (held && *held->source)
+		strings_add(memory, &scope,
+			    format("%s %s", held->is_minted ? "command" : "file", held->source));
+	if (held && held->rate.requests)
+		strings_add(memory, &scope,
+			    format("rate %" PRIu64 " per %s", held->rate.requests,
+				   limit_format(memory, LIMIT_LIFETIME, held->rate.per)));
 	if (held && *held->prefix)
 		strings_add(memory, &scope, format("prefix %s", held->prefix));
 	if (rule->exclusive)
@@ -49,15 +58,23 @@ const char *egress_held_words(const struct held *held)
 {
 	const struct held_scope scope = held_scope_read(memory, held->scope);
 	const struct egress_rule common = { .headers = scope.headers,
+					    .aws = scope.aws,
 					    .exclusive = scope.exclusive };
 	strings places = { 0 };
 
+	if (!streq(held->name, held->owner))
+		return format("%s as a part of %s", held->name, held->owner);
 	if (scope.rules.n == 1)
 		return with_scope(format("%s to %s", held->name,
 					 strings_join(memory, scope.rules.v->hosts, ", ")),
 				  scope.rules.v, held);
 	EACH(rule, scope.rules) {
-		const struct egress_rule own = { .methods = rule->methods, .paths = rule->paths };
+		const struct egress_rule own = { .ports = rule->ports,
+						 .methods = rule->methods,
+						 .paths = rule->paths,
+						 .repos = rule->repos,
+						 .push = rule->push,
+						 .deletes = rule->deletes };
 
 		strings_add(memory, &places,
 			    with_scope(strings_join(memory, rule->hosts, ", "), &own, NULL));
@@ -121,6 +138,30 @@ void egress_add_json(json *object, const char *key, strings lines)
 	}
 }
 
+static void add_git_json(json *git, const struct egress_rule *rule)
+{
+	json_add_texts(git, "repos", rule->repos);
+	json_add_texts(git, "push", rule->push);
+	json_add_bool(git, "delete", rule->deletes);
+}
+
+static void add_rare_keys(json *object, const struct held *held, struct held_scope scope)
+{
+	json *aws = scope.aws.n ? json_add_object(object, "aws") : NULL;
+	json *rate = held->rate.requests ? json_add_object(object, "rate") : NULL;
+
+	if (held->is_minted)
+		json_add_text(object, "command", held->source);
+	if (!streq(held->name, held->owner))
+		json_add_text(object, "part_of", held->owner);
+	EACH(name, scope.aws)
+		json_add_text(aws, name == scope.aws.v ? "secret" : "session", *name);
+	if (rate) {
+		json_add_number(rate, "requests", held->rate.requests);
+		json_add_number(rate, "per", held->rate.per / SECOND);
+	}
+}
+
 /* `methods` and `paths` are those of all its rules together, and empty if any rule allows all. */
 void egress_add_held_json(json *object, const struct held *held)
 {
@@ -130,8 +171,8 @@ void egress_add_held_json(json *object, const struct held *held)
 	bool any_method = false, any_path = false;
 
 	EACH(rule, scope.rules) {
-		any_method |= !rule->methods.n;
-		any_path |= !rule->paths.n;
+		any_method |= !rule->methods.n && !rule->repos.n;
+		any_path |= !rule->paths.n && !rule->repos.n;
 		EACH(method, rule->methods)
 			strings_add_once(memory, &methods, *method);
 		EACH(path, rule->paths)
@@ -142,10 +183,15 @@ void egress_add_held_json(json *object, const struct held *held)
 			json_add_text(entry, "host", *host);
 			json_add_texts(entry, "methods", rule->methods);
 			json_add_texts(entry, "paths", rule->paths);
+			if (rule->ports.n)
+				json_add_number(entry, "port", held_rule_port(rule));
+			if (rule->repos.n)
+				add_git_json(json_add_object(entry, "git"), rule);
 		}
 	}
 	json_add_texts(object, "hosts", held_scope_hosts(memory, scope));
-	json_add_text(object, "file", held->file);
+	json_add_text(object, "file", held->is_minted ? "" : held->source);
+	add_rare_keys(object, held, scope);
 	json_add_texts(object, "headers", scope.headers);
 	json_add_texts(object, "methods", any_method ? (strings){ 0 } : methods);
 	json_add_texts(object, "paths", any_path ? (strings){ 0 } : paths);

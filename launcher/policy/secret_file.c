@@ -55,3 +55,20 @@ const char *secret_file_doubt(const char *path)
 		"%s has quotes around its value, and they are sent as part of it; take them out",
 		path);
 }
+
+const char *secret_command_fault(const char *path)
+{
+	char culprit[PATH_MAX];
+	const int r = path_check_trusted(path, culprit);
+	struct stat st;
+
+	if (r == -EPERM)
+		return format("%s is not run, since someone other than root can change %s", path,
+			      culprit);
+	if (r == -EACCES || (r == 0 && stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
+			     st.st_mode & (S_IXGRP | S_IXOTH)))
+		return NULL;
+	return format("%s cannot be run (%s); it must be root's, with mode 0755", path,
+		      r < 0 ? strerror(-r)
+			    : "it is no program that gangway-minter's account may run");
+}

@@ -5,3 +5,5 @@
 const char *secret_file_fault(const char *path);
 /* Of a file that can be used: what is probably a slip in it, or NULL. */
 const char *secret_file_doubt(const char *path);
+/* The same as the first, for a command that mints. */
+const char *secret_command_fault(const char *path);

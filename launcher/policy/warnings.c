@@ -4,7 +4,7 @@
 #include "launcher/output/describe.h"
 #include "launcher/policy/diff.h"
 #include "launcher/policy/egress_words.h"
-#include "launcher/policy/secret_file.h"
+#include "launcher/policy/held_warnings.h"
 #include "launcher/requests/own_client.h"
 #include "policy/egress/judge.h"
 #include "policy/image.h"
@@ -86,10 +86,6 @@ static void warn_of_profile(const struct profile *profile, strings *warnings)
 			       profile->name));
 }
 
-#define WARN(...)                                                                                  \
-	strings_add(memory, warnings,                                                              \
-		    format("profile '%s': %s", profile->name, format(__VA_ARGS__)))
-
 static void warn_of_rule(const struct profile *profile, egress_rules rules,
 			 const struct egress_rule *rule, strings *warnings)
 {
@@ -133,31 +129,6 @@ static void warn_of_hidden_wildcard(const struct profile *profile, egress_rules 
 	}
 }
 
-static void warn_of_held(const struct profile *profile, egress_rules egress,
-			 const struct held *held, strings *warnings)
-{
-	const struct held_scope scope = held_scope_read(memory, held->scope);
-	const strings hosts = held_scope_hosts(memory, scope);
-	strings open = { 0 };
-
-	EACH(host, hosts)
-		if (!held_scope_restricts(scope, *host) &&
-		    !egress_needs_requests(egress, *host, TLS_PORT))
-			strings_add(memory, &open, *host);
-	if (open.n)
-		WARN("%s has no rule on methods or paths for %s, so a sandbox can do there all "
-		     "that the credential can; list what it needs under 'rules'",
-		     held->name, strings_join(memory, open, ", "));
-	if (!*held->file)
-		return;
-
-	const char *fault = secret_file_fault(held->file);
-	const char *complaint = fault ? fault : secret_file_doubt(held->file);
-
-	if (complaint)
-		WARN("%s", complaint);
-}
-
 static void warn_of_egress(const struct profile *profile, strings *warnings)
 {
 	const egress_rules rules = egress_rules_read(memory, profile->egress);
@@ -174,7 +145,7 @@ static void warn_of_egress(const struct profile *profile, strings *warnings)
 		warn_of_rule(profile, rules, rule, warnings);
 	warn_of_hidden_wildcard(profile, rules, warnings);
 	EACH(held, profile->held)
-		warn_of_held(profile, rules, held, warnings);
+		held_warn(profile, rules, held, warnings);
 }
 
 /* A bare number is bytes, and people mean megabytes. */

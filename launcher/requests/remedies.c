@@ -115,9 +115,7 @@ static bool allow_variable(struct trial *trial, const char *name)
 {
 	struct profile *profile = trial->profile;
 
-	if (name_signs_requests(name))
-		return add_word(trial, "env.credentials", &profile->credentials, name);
-	if (!name_is_of_a_secret(name))
+	if (!name_is_of_a_secret(name) && !name_signs_requests(name))
 		return add_word(trial, "env.plain", &profile->plain, name);
 	profile->credentials = COPY(profile->credentials);
 	strings_add(memory, &profile->credentials, name);
@@ -127,6 +125,11 @@ static bool allow_variable(struct trial *trial, const char *name)
 	 */
 	if (!egress_names_exactly(egress_rules_read(memory, profile->egress), hosts_of(name)))
 		advise(trial, "egress", false, hosts_of(name));
+	if (name_signs_requests(name))
+		return advise(trial, "env.held", true,
+			      "AWS_ACCESS_KEY_ID: {hosts: [ITS-HOST], aws: {secret: "
+			      "AWS_SECRET_ACCESS_KEY, "
+			      "session: AWS_SESSION_TOKEN}}");
 	return advise(trial, "env.held", true, format("%s: {hosts: [%s]}", name, hosts_of(name)));
 }
 

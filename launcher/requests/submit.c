@@ -7,6 +7,7 @@
 #include "launcher/requests/images.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/requests/remedies.h"
+#include "launcher/requests/repos.h"
 #include "launcher/requests/slurm.h"
 #include "launcher/requests/spares.h"
 #include "launcher/streams/signals.h"
@@ -34,13 +35,13 @@ static variables worth_asking(const struct profile *profile, variables env)
 	EACH(variable, env) {
 		const struct held *held =
 			profile ? held_named(profile->held, variable->name) : NULL;
-		bool from_file = held && *held->file;
+		bool from_policy = held && *held->source;
 
-		if (from_file && variable->value && *variable->value && warn_of_dropped_variables)
+		if (from_policy && variable->value && *variable->value && warn_of_dropped_variables)
 			text_say("warning: leaving out your value of %s, since profile '%s' has "
 				 "its own",
 				 variable->name, profile->name);
-		if (variable->value || from_file)
+		if (variable->value || from_policy)
 			*PUSH(memory, asked) = *variable;
 	}
 	return asked;
@@ -296,6 +297,21 @@ static void show_what_uses_the_quota(struct problem *problem)
 	memcpy(problem->message, fuller.message, sizeof problem->message);
 }
 
+/* The broker reads no rule, so it cannot tell that --repo would narrow nothing. */
+static bool repos_would_bind(const struct view *view, const struct spec_request *spec,
+			     struct problem *problem)
+{
+	const struct profile *profile =
+		spec->options.repos.n ? view_profile(view, spec->profile) : NULL;
+
+	return !profile || repos_are_honoured(profile) ||
+	       problem_fail(
+		       problem, ERROR_BAD_USAGE,
+		       "--repo would narrow nothing, since no credential of profile '%s' has a git "
+		       "rule or a command; leave it out, or ask the administrator for one",
+		       profile->name);
+}
+
 bool submit_request(const struct request *asked, const struct view *view,
 		    const struct output_tap *tap, struct outcome *outcome)
 {
@@ -310,6 +326,9 @@ bool submit_request(const struct request *asked, const struct view *view,
 	    client_view(own_client(), asked->name, &fetched, &(struct problem){ 0 }) &&
 	    fetched.has_sandbox)
 		view = &fetched; /* for TERM */
+
+	if (view && !repos_would_bind(view, &asked->spec, &outcome->problem))
+		return false;
 
 	struct request request = view ? check(asked, view, outcome, &advice) : *asked;
 	const struct problem own = outcome->problem;

@@ -79,8 +79,9 @@ static void hold(struct secret_search *search, const char *path, const struct he
 {
 	struct arena *arena = search->arena;
 
-	if (!search->reports_all && (!search->may_hold || *held->file || !held_value_fits(value) ||
-				     is_second_value(search, held, value))) {
+	if (!search->reports_all &&
+	    (!search->may_hold || *held->source || !held_value_fits(value) ||
+	     is_second_value(search, held, value))) {
 		strings_add_once(arena, &search->not_held,
 				 arena_format(arena, "%s in %s", held->name, path));
 		return;

@@ -98,7 +98,7 @@ static void note_missing_values(const struct terminal *terminal, variables env,
 		const struct held *held =
 			profile ? held_named(profile->held, variable->name) : NULL;
 
-		if (variable->value || (held && *held->file))
+		if (variable->value || (held && *held->source))
 			continue;
 		EACH(asked, terminal->plan.forwarding.asked)
 			if (streq(asked->name, variable->name))

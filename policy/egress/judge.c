@@ -75,7 +75,7 @@ bool egress_names_exactly(egress_rules rules, const char *host)
 
 bool egress_rule_restricts(const struct egress_rule *rule)
 {
-	return rule->methods.n || rule->paths.n;
+	return rule->methods.n || rule->paths.n || rule->repos.n;
 }
 
 bool egress_needs_requests(egress_rules rules, const char *host, uint32_t port)
@@ -198,10 +198,11 @@ enum refusal egress_rule_judge(const struct egress_rule *rule, const char *metho
 }
 
 /* Of the rules that apply, the one that came nearest explains. */
-static enum refusal judge_by_each(egress_rules rules, const char *pattern, uint32_t port,
+enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t port,
 				  const char *method, const char *path)
 {
-	enum refusal refusal = REFUSAL_HOST;
+	const char *pattern = deciding_pattern(rules, host);
+	enum refusal refusal = pattern ? REFUSAL_PORT : REFUSAL_HOST;
 
 	EACH(rule, rules) {
 		if (!applies(rule, pattern, port))
@@ -215,24 +216,4 @@ static enum refusal judge_by_each(egress_rules rules, const char *pattern, uint3
 			refusal = own;
 	}
 	return refusal;
-}
-
-enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t port,
-				  const char *method, const char *path)
-{
-	enum refusal refusal = egress_judge_host(rules, host, port);
-
-	return refusal ? refusal
-		       : judge_by_each(rules, deciding_pattern(rules, host), port, method, path);
-}
-
-enum refusal held_scope_judge(struct held_scope scope, const char *host, const char *method,
-			      const char *path)
-{
-	return judge_by_each(scope.rules, host, 0, method, path);
-}
-
-bool held_scope_restricts(struct held_scope scope, const char *host)
-{
-	return egress_needs_requests(scope.rules, host, 0);
 }

@@ -27,10 +27,5 @@ enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t
 /* By the methods and paths of one rule. */
 enum refusal egress_rule_judge(const struct egress_rule *rule, const char *method,
 			       const char *path);
-/* By a held credential's rules for that host. */
-enum refusal held_scope_judge(struct held_scope scope, const char *host, const char *method,
-			      const char *path);
-/* Whether those depend on the method or the path. */
-bool held_scope_restricts(struct held_scope scope, const char *host);
 bool egress_rule_restricts(const struct egress_rule *rule);
 bool egress_rule_has_port(const struct egress_rule *rule, uint32_t port);

@@ -4,7 +4,10 @@
  */
 #include "policy/egress/rule.h"
 
+#include <stdlib.h>
+
 #define EXCLUSIVE "exclusive"
+#define DELETES "delete"
 #define MAX_LABEL_LENGTH 63
 
 const struct egress_list egress_lists[] = {
@@ -13,7 +16,10 @@ const struct egress_list egress_lists[] = {
 	{ "addresses", offsetof(struct egress_rule, addresses) },
 	{ "methods", offsetof(struct egress_rule, methods) },
 	{ "paths", offsetof(struct egress_rule, paths) },
+	{ "repos", offsetof(struct egress_rule, repos) },
+	{ "push", offsetof(struct egress_rule, push) },
 	{ "headers", offsetof(struct egress_rule, headers) },
+	{ "aws", offsetof(struct egress_rule, aws) },
 	{ 0 },
 };
 
@@ -29,6 +35,8 @@ const char *egress_rule_line(struct arena *arena, const struct egress_rule *rule
 		EACH(value, *egress_list_of(rule, list))
 			strings_add(&scratch, &words,
 				    arena_format(&scratch, "%s=%s", list->key, *value));
+	if (rule->deletes)
+		strings_add(&scratch, &words, DELETES);
 	if (rule->exclusive)
 		strings_add(&scratch, &words, EXCLUSIVE);
 	return strings_join(arena, words, " ");
@@ -47,6 +55,8 @@ struct egress_rule egress_rule_read(struct arena *arena, const char *line)
 			list++;
 		if (list->key && value)
 			strings_add(arena, egress_list_of(&rule, list), value);
+		else if (streq(key, DELETES))
+			rule.deletes = true;
 		else if (streq(key, EXCLUSIVE))
 			rule.exclusive = true;
 		else
@@ -71,6 +81,7 @@ const char *held_scope_text(struct arena *arena, struct held_scope scope)
 	EACH(rule, scope.rules) {
 		rule->headers = scope.headers;
 		rule->exclusive = scope.exclusive;
+		rule->aws = scope.aws;
 		strings_add(arena, &lines, egress_rule_line(arena, rule));
 	}
 	return strings_join(arena, lines, " | ");
@@ -90,6 +101,7 @@ struct held_scope held_scope_read(struct arena *arena, const char *text)
 		*PUSH(arena, scope.rules) = egress_rule_read(arena, line);
 		scope.headers = scope.rules.v->headers;
 		scope.exclusive = scope.rules.v->exclusive;
+		scope.aws = scope.rules.v->aws;
 	}
 	return scope;
 }
@@ -98,6 +110,19 @@ bool held_scope_names_host(struct held_scope scope, const char *host)
 {
 	EACH(rule, scope.rules)
 		if (strings_have(rule->hosts, host))
+			return true;
+	return false;
+}
+
+uint32_t held_rule_port(const struct egress_rule *rule)
+{
+	return rule->ports.n ? (uint32_t)strtoul(rule->ports.v[0], NULL, 10) : TLS_PORT;
+}
+
+bool held_scope_names_port(struct held_scope scope, const char *host, uint32_t port)
+{
+	EACH(rule, scope.rules)
+		if (strings_have(rule->hosts, host) && held_rule_port(rule) == port)
 			return true;
 	return false;
 }

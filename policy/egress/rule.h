@@ -13,8 +13,14 @@
 /* An empty list of methods or paths allows all. */
 struct egress_rule {
 	strings hosts; /* an entry's one pattern, or a credential's exact names */
-	strings ports, addresses, methods, paths;
-	strings headers; /* these two are a credential's only */
+	strings ports; /* a credential's has none for 443 */
+	strings addresses, methods, paths;
+
+	/* The rest are a credential's only. With `repos` it is a git rule, and has no methods or
+	 * paths. */
+	strings repos, push;
+	bool deletes;
+	strings headers, aws;
 	bool exclusive;
 };
 typedef LIST(struct egress_rule) egress_rules;
@@ -44,12 +50,17 @@ struct held_scope {
 	egress_rules rules;
 	strings headers;
 	bool exclusive;
+	strings aws; /* of a key's ID: the name of its secret, and of its session token if it has
+			one */
 };
 
 /* A line for each rule, joined by " | ". Each has the credential's headers. */
 const char *held_scope_text(struct arena *arena, struct held_scope scope);
 struct held_scope held_scope_read(struct arena *arena, const char *text);
 bool held_scope_names_host(struct held_scope scope, const char *host);
+/* The one port of a credential's rule. */
+uint32_t held_rule_port(const struct egress_rule *rule);
+bool held_scope_names_port(struct held_scope scope, const char *host, uint32_t port);
 /* Each once. */
 strings held_scope_hosts(struct arena *arena, struct held_scope scope);
 

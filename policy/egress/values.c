@@ -13,21 +13,21 @@ static void keep(struct arena *arena, held_values *kept, const char *placeholder
 	EACH(other, *kept) {
 		if (streq(other->placeholder, placeholder))
 			return;
-		bytes += other->from_file ? 0 : strlen(other->value);
+		bytes += other->from_policy ? 0 : strlen(other->value);
 	}
-	if (kept->n < MOST_VALUES && (value->from_file || bytes <= MOST_BYTES))
+	if (kept->n < MOST_VALUES && (value->from_policy || bytes <= MOST_BYTES))
 		*PUSH(arena, *kept) = (struct held_value){ arena_string(arena, value->name),
 							   arena_string(arena, placeholder),
 							   arena_string(arena, value->value),
 							   arena_string(arena, value->fingerprint),
-							   value->from_file };
+							   value->from_policy };
 }
 
 /* A placeholder from before a change of `prefix` is still in environments, and stays good. */
 static const struct held_value *successor(const struct held_value *old, held_values fresh)
 {
 	EACH(value, fresh)
-		if (value->from_file && streq(value->name, old->name))
+		if (value->from_policy && streq(value->name, old->name))
 			return value;
 	return NULL;
 }
@@ -36,7 +36,7 @@ static bool still_held(const struct held_value *value, held_list list)
 {
 	const struct held *held = held_named(list, value->name);
 
-	return held && value->from_file == (*held->file != 0);
+	return held && value->from_policy == (*held->source != 0);
 }
 
 held_values held_values_merge(struct arena *arena, held_values old, held_values fresh,
@@ -48,7 +48,7 @@ held_values held_values_merge(struct arena *arena, held_values old, held_values 
 		if (still_held(value, held))
 			keep(arena, &kept, value->placeholder, value);
 	EACH(value, old) {
-		const struct held_value *now = value->from_file ? successor(value, fresh) : value;
+		const struct held_value *now = value->from_policy ? successor(value, fresh) : value;
 
 		if (now && still_held(now, held))
 			keep(arena, &kept, value->placeholder, now);

@@ -1,11 +1,10 @@
-/* Reads a profile's `egress` and `env.held`, for profile.c. */
+/* Reads a profile's `egress`, for profile.c. */
 #pragma once
 
 #include "policy/load/schema.h"
 #include "policy/policy.h"
 
-field_reader egress_read;      /* strings: a line for each rule */
-field_reader egress_read_held; /* held_list */
+field_reader egress_read; /* strings: a line for each rule */
 
 /* What only the whole profile shows. `node` is the profile's. */
 MUST_USE bool egress_check(const struct yaml_source *source, const struct node *node,

@@ -7,6 +7,7 @@
 #include "model/allocation.h"
 #include "policy/image.h"
 #include "policy/load/egress.h"
+#include "policy/load/held.h"
 #include "policy/load/on_request.h"
 #include "policy/names.h"
 #include "policy/path_pattern.h"
@@ -257,7 +258,7 @@ static field_reader *reader_for(const struct profile_key *key)
 	case KEY_EGRESS:
 		return egress_read;
 	case KEY_HELD:
-		return egress_read_held;
+		return held_read;
 	case KEY_ON_REQUEST:
 		return on_request_read;
 	}

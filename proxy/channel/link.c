@@ -111,7 +111,7 @@ bool link_await(void)
 }
 
 /* If the broker ends before it answers, its successor is asked once more. */
-enum refusal link_record(struct proxy_event event)
+enum refusal link_record_use(struct proxy_event event, uint64_t *seconds_to_wait)
 {
 	for (int attempt = 0; attempt < 2; attempt++) {
 		struct waiter waiter;
@@ -124,13 +124,20 @@ enum refusal link_record(struct proxy_event event)
 
 		if (waiters_await(&unrecorded, &waiter,
 				  clock_after(sent ? RECORD_TIMEOUT : SECOND)) &&
-		    waiter.refusal != REFUSAL_RESTARTED)
+		    waiter.refusal != REFUSAL_RESTARTED) {
+			*seconds_to_wait = waiter.seconds_to_wait;
 			return waiter.refusal;
+		}
 		if (sent && !waiter.answered)
 			break;
 	}
 	untold++;
 	return REFUSAL_UNRECORDED;
+}
+
+enum refusal link_record(struct proxy_event event)
+{
+	return link_record_use(event, &(uint64_t){ 0 });
 }
 
 enum refusal link_report(struct proxy_event event)

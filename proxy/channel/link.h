@@ -38,5 +38,7 @@ bool link_send(uint8_t type, const struct wire *body);
 MUST_USE bool link_await(void);
 /* For what is allowed: REFUSAL_NONE once its record is on disk. */
 MUST_USE enum refusal link_record(struct proxy_event event);
+/* The same for a use, which a rate may put off. */
+MUST_USE enum refusal link_record_use(struct proxy_event event, uint64_t *seconds_to_wait);
 /* For what is refused. With no link, it is counted for the next. Returns the refusal. */
 enum refusal link_report(struct proxy_event event);

@@ -47,6 +47,7 @@ void waiters_answer(struct waiters *all, const struct proxy_event *answer, int f
 		waiter->fd = fd_move(&unclaimed);
 		snprintf(waiter->address, sizeof waiter->address, "%s", answer->address);
 		waiter->address_is_public = answer->address_is_public;
+		waiter->seconds_to_wait = answer->count;
 		wake(waiter, answer->refusal);
 	}
 }

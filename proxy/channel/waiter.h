@@ -13,7 +13,8 @@ struct waiter {
 
 	bool answered;
 	enum refusal refusal;
-	int fd; /* these three are a dialer's answer */
+	uint64_t seconds_to_wait; /* with REFUSAL_RATE */
+	int fd;			  /* these three are a dialer's answer */
 	char address[ADDRESS_TEXT_SIZE];
 	bool address_is_public;
 };

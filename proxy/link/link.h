@@ -3,6 +3,8 @@
 
 #include "ipc/proxy_link.h"
 
+#include <poll.h>
+
 /* main.c: the latest from the broker, without its values. */
 extern struct link_config config;
 
@@ -13,6 +15,24 @@ held_values values_from_broker(struct arena *arena);
  * Of those that a worker gives back, the ones that a caller could have given, fingerprinted anew.
  */
 held_values values_from_worker(struct arena *arena, held_values returned);
+
+/* mints.c: the sandbox's minted values. */
+#define MOST_MINTS 64
+
+/* Puts those that it has into the administrator's empty values. */
+void mints_fill(struct arena *arena, held_values values);
+/* The worker waits, under that id, for a config with the value. */
+void mints_want(const char *name, uint32_t id);
+void mints_note_use(const char *name);
+/* The broker's LINK_MINT. Takes the socket over, which is -1 if there is none. */
+void mints_take_socket(const char *name, int minter);
+/* The outbox's word on the record of a new value. */
+void mints_take_verdict(const char *name, enum refusal refusal);
+void mints_forget_waiters(void);
+/* Reads answers, lets values lapse and orders new ones. Returns when it must be called again. */
+int64_t mints_tend(int broker);
+/* Fills in what to poll for, and returns how many. */
+size_t mints_watch(struct pollfd watched[MOST_MINTS]);
 
 /* pair.c: the conversation with the sandbox's dialer and worker. */
 #define READY_TIMEOUT (10 * SECOND)
@@ -41,6 +61,8 @@ void pair_hear(void);
 /* Takes the socket over, which is -1 if there is none. */
 void pair_give_listener(struct listener *wanted, int given);
 void pair_answer(enum proxy_role role, uint32_t id, enum refusal refusal);
+/* Refuses a use for its rate. */
+void pair_put_off(uint32_t id, uint32_t seconds);
 /* The sandbox's processes have ended: gives the worker that long to pass their last bytes on. */
 void pair_drain(uint32_t timeout);
 bool pair_is_drained(void);
@@ -77,7 +99,7 @@ void outbox_forget_waiters(void);
 /* Sends the next message if none is under way. With `all`, the suppressed count does not wait. */
 void outbox_send(int broker, bool all);
 /* The broker's LINK_DONE. */
-void outbox_done(const struct problem *problem);
+void outbox_done(const struct link_done *done);
 bool outbox_has_notes(void);
 bool outbox_has_files(void);
 /* When outbox_send next has something to do by itself. */

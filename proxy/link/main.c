@@ -22,6 +22,7 @@
 #define SHORTEST_PAUSE 50
 #define DRAIN_AFTER_RUN (9 * SECOND)
 #define DRAIN_AT_END (2 * SECOND)
+#define OWN_SOCKETS (1 + ROLE_COUNT)
 
 /* A question of the broker's that may have to wait for its answer. */
 struct question {
@@ -58,7 +59,7 @@ static void take_config(struct arena *arena, struct frame *frame)
 	config = fresh;
 	pair_configure(values_from_broker(arena));
 	wipe(&config.values);
-	wipe(&config.file_values);
+	wipe(&config.policy_values);
 	arena_free(&current);
 	current = *arena;
 	*arena = (struct arena){ 0 };
@@ -110,14 +111,19 @@ static bool answer_at_once(struct arena *arena, uint8_t type, int channel)
 static void hear_broker(int broker)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	struct problem problem = { 0 };
+	struct link_done done = { 0 };
+	const char *name = NULL;
 	struct listener listener = { 0 };
 	struct frame frame;
 
 	if (frame_receive(broker, &arena, 4 * MAX_TO_PROXY, true, NEVER, &frame) < 0)
 		pair_leave();
-	if (FRAME_READ(&frame, HELPER_VERSION, LINK_DONE, problem_wire, &problem)) {
-		outbox_done(&problem);
+	if (FRAME_READ(&frame, HELPER_VERSION, LINK_DONE, link_done_wire, &done)) {
+		outbox_done(&done);
+		return;
+	}
+	if (FRAME_READ(&frame, HELPER_VERSION, LINK_MINT, wire_string, &name)) {
+		mints_take_socket(name, frame.fds.n ? frame.fds.v[0] : -1);
 		return;
 	}
 	if (FRAME_READ(&frame, HELPER_VERSION, LINK_LISTEN, guest_wire_listener, &listener)) {
@@ -237,16 +243,21 @@ static void serve(int broker)
 			pair_finish();
 		if (end_is_overdue() || clock_now() >= pair_ready_due())
 			pair_give_up();
-		outbox_send(broker, ending);
 
-		int64_t deadline = answer_questions();
-		struct pollfd watched[] = { { broker, POLLIN },
-					    { pair_sockets[ROLE_DIALER], POLLIN },
-					    { pair_sockets[ROLE_WORKER], POLLIN } };
+		int64_t deadline = mints_tend(broker);
+
+		outbox_send(broker, ending);
+		deadline = number_min(deadline, answer_questions());
+
+		struct pollfd watched[OWN_SOCKETS + MOST_MINTS] = {
+			{ broker, POLLIN },
+			{ pair_sockets[ROLE_DIALER], POLLIN },
+			{ pair_sockets[ROLE_WORKER], POLLIN }
+		};
 
 		proxy_is_down = false;
 		deadline = number_min(deadline, number_min(pair_ready_due(), pair_lapse_due()));
-		poll(watched, ARRAY_LEN(watched),
+		poll(watched, OWN_SOCKETS + mints_watch(watched + OWN_SOCKETS),
 		     clock_left(number_min(deadline, number_min(attach_due(), outbox_due()))));
 		if (watched[0].revents)
 			hear_broker(broker);

@@ -5,7 +5,6 @@
  */
 #include "proxy/link/link.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define MOST_WAITING 2048
@@ -23,9 +22,8 @@ struct entry {
 	struct entry *next;
 	enum link_frame type;
 	enum proxy_role role; /* for a commit: who waits, if `id` is not 0 */
-	uint32_t id, port;
+	uint32_t id;
 	uint64_t stands_for; /* for a note: how many records would be missing without it */
-	char host[256];
 	size_t size;
 	uint8_t body[];
 };
@@ -83,7 +81,7 @@ static struct entry *add_event(enum link_frame type, struct proxy_event event)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 
-	return add(type, WIRE_ENCODE(&arena, proxy_wire_event, &event));
+	return add(type, WIRE_ENCODE(&arena, proxy_wire_whole_event, &event));
 }
 
 static void suppress(uint64_t count)
@@ -95,44 +93,74 @@ static void suppress(uint64_t count)
 		suppressed = INT64_MAX;
 }
 
-/* The refusal cannot go on record either, so it is counted. */
-static void turn_down(enum proxy_role role, uint32_t id, enum refusal why, const char *host,
-		      uint32_t port)
+/* Tells whoever waits for this record. A refusal cannot go on record either, so it is counted. */
+static void conclude(enum proxy_role role, const struct proxy_event *event, enum refusal why)
 {
-	suppress(1);
-	refusals_add(why, host, port);
-	if (id)
-		pair_answer(role, id, why);
+	if (why) {
+		suppress(1);
+		refusals_add(why, event->host, event->port);
+	}
+	if (event->kind == EVENT_MINT)
+		mints_take_verdict(event->name, why);
+	else if (event->id)
+		pair_answer(role, event->id, why);
 }
 
-void outbox_add_event(enum proxy_role from, struct proxy_event *event)
+/* What the log will have of it, roughly. All of a push's refs are kept. */
+static size_t guess_size(struct proxy_event *event)
 {
-	if (event->kind == EVENT_UNTOLD) {
-		suppress(event->count);
-		return;
-	}
+	struct wire whole = wire_writer(NULL, 0), refs = wire_writer(NULL, 0);
 
-	struct wire counted = wire_writer(NULL, 0);
+	proxy_wire_whole_event(&whole, event);
+	WIRE_LIST(&refs, event->details.refs, MAX_PUSHED_REFS, ref_change_wire);
+	return RECORD_OVERHEAD + refs.at +
+	       (size_t)number_min((int64_t)(whole.at - refs.at), LONGEST_EVENT);
+}
+
+static void enqueue(enum link_frame type, enum proxy_role from, const struct proxy_event *event)
+{
+	struct entry *entry = add_event(type, *event);
+
+	entry->role = from;
+	entry->id = event->id;
+}
+
+static void add_record(enum proxy_role from, struct proxy_event *event)
+{
 	enum link_frame type = event->refusal		      ? LINK_DENIAL
 			       : event->kind == EVENT_TRAFFIC ? LINK_NOTE
 							      : LINK_COMMIT;
 
-	proxy_wire_event(&counted, event);
-	if (has_room() &&
-	    spend(event->refusal ? &for_denials : &for_traffic,
-		  RECORD_OVERHEAD + (counted.at < LONGEST_EVENT ? counted.at : LONGEST_EVENT))) {
-		struct entry *entry = add_event(type, *event);
-
-		entry->role = from;
-		entry->id = event->id;
-		entry->port = event->port;
-		snprintf(entry->host, sizeof entry->host, "%s", event->host);
-	} else if (type == LINK_COMMIT) {
-		turn_down(from, event->id, has_room() ? REFUSAL_BUDGET : REFUSAL_UNRECORDED,
-			  event->host, event->port);
-	} else {
+	if (has_room() && spend(event->refusal ? &for_denials : &for_traffic, guess_size(event)))
+		enqueue(type, from, event);
+	else if (type == LINK_COMMIT)
+		conclude(from, event, has_room() ? REFUSAL_BUDGET : REFUSAL_UNRECORDED);
+	else
 		suppress(1);
-	}
+}
+
+void outbox_add_event(enum proxy_role from, struct proxy_event *event)
+{
+	const struct held *held = event->kind == EVENT_USE && !event->refusal
+					  ? held_named(config.held, event->name)
+					  : NULL;
+
+	if (event->kind == EVENT_UNTOLD)
+		suppress(event->count);
+	else if (held && held->rate.requests && has_room())
+		enqueue(LINK_RATE, from, event);
+	else
+		add_record(from, event);
+}
+
+static struct proxy_event event_in(struct arena *arena, struct entry *entry)
+{
+	struct wire body = wire_reader(arena, entry->body, entry->size);
+	struct proxy_event event = { 0 };
+
+	proxy_wire_whole_event(&body, &event);
+	event.id = entry->id;
+	return event;
 }
 
 void outbox_add_loss(void)
@@ -180,7 +208,7 @@ int64_t outbox_due(void)
 bool outbox_has_notes(void)
 {
 	for (const struct entry *entry = head; entry; entry = entry->next)
-		if (entry->type != LINK_COMMIT)
+		if (entry->type != LINK_COMMIT && entry->type != LINK_RATE)
 			return true;
 	return false;
 }
@@ -218,30 +246,63 @@ void outbox_send(int broker, bool all)
 	     under_way < (type == LINK_COMMIT ? MAX_EVENTS_AT_ONCE : 1);
 	     entry = entry->next, under_way++)
 		wire_append(&body, entry->body, entry->size);
+	/* Of a use that is to be counted, the broker gets only the credential's name. */
+	if (type == LINK_RATE) {
+		const char *name = event_in(&arena, head).name;
+
+		body = WIRE_ENCODE(&arena, wire_string, &name);
+	}
 	if (frame_send(broker, HELPER_VERSION, (uint8_t)type, &body, NULL, NEVER) < 0)
 		pair_leave();
 }
 
-/* The broker itself counts the denials that it does not take. */
-void outbox_done(const struct problem *problem)
+static void take_count(struct proxy_event event, const struct link_done *done)
 {
-	for (; under_way && head; under_way--, waiting--) {
+	if (done->problem.code) {
+		conclude(ROLE_WORKER, &event, REFUSAL_UNRECORDED);
+		return;
+	}
+	if (done->seconds_to_wait) {
+		event.refusal = REFUSAL_RATE;
+		refusals_add(event.refusal, event.host, event.port);
+	}
+	add_record(ROLE_WORKER, &event);
+	if (event.refusal && event.id)
+		pair_put_off(event.id, done->seconds_to_wait);
+}
+
+/* The broker itself counts the denials that it does not take. */
+static void finish(struct entry *entry, const struct link_done *done)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	const enum error error = done->problem.code;
+
+	if (entry->type == LINK_COMMIT) {
+		const struct proxy_event event = event_in(&arena, entry);
+
+		conclude(entry->role, &event,
+			 !error			       ? REFUSAL_NONE
+			 : error == ERROR_AUDIT_BUDGET ? REFUSAL_BUDGET
+						       : REFUSAL_UNRECORDED);
+	} else if (entry->type == LINK_RATE) {
+		take_count(event_in(&arena, entry), done);
+	} else if (entry->type == LINK_NOTE && (note_was_refused = error)) {
+		suppress(entry->stands_for);
+	} else if (entry->type == LINK_FILE && error) {
+		pair_give_up();
+	}
+}
+
+void outbox_done(const struct link_done *done)
+{
+	for (; under_way && head; under_way--) {
 		struct entry *entry = head;
 
 		if (!(head = entry->next))
 			tail = &head;
-		if (entry->type == LINK_COMMIT && problem->code)
-			turn_down(entry->role, entry->id,
-				  problem->code == ERROR_AUDIT_BUDGET ? REFUSAL_BUDGET
-								      : REFUSAL_UNRECORDED,
-				  entry->host, entry->port);
-		else if (entry->type == LINK_COMMIT && entry->id)
-			pair_answer(entry->role, entry->id, REFUSAL_NONE);
-		else if (entry->type == LINK_NOTE && (note_was_refused = problem->code))
-			suppress(entry->stands_for);
-		else if (entry->type == LINK_FILE && problem->code)
-			pair_give_up();
+		waiting--;
 		waiting_bytes -= entry->size;
+		finish(entry, done);
 		explicit_bzero(entry->body, entry->size); /* a path may hold a secret */
 		free(entry);
 	}

@@ -65,7 +65,7 @@ static strings lost_names(struct arena *arena)
 	strings names = { 0 };
 
 	EACH(held, sent.held) {
-		bool has_value = !*held->name || *held->file;
+		bool has_value = !*held->name || *held->source;
 
 		EACH(value, sent.values)
 			has_value |= streq(value->name, held->name);
@@ -99,6 +99,7 @@ void pair_give_up(void)
 	for (enum proxy_role role = 0; role < ROLE_COUNT; role++)
 		fd_drop(&pair_sockets[role]);
 	outbox_forget_waiters();
+	mints_forget_waiters();
 	/* A worker that was never ready has carried no traffic. */
 	if (serial_served) {
 		outbox_add_loss();
@@ -143,7 +144,7 @@ int64_t pair_lapse_due(void)
 const char *pair_value_of(struct pair placeholder)
 {
 	EACH(value, sent.values)
-		if (!value->from_file && streq(value->name, placeholder.name) &&
+		if (!value->from_policy && streq(value->name, placeholder.name) &&
 		    streq(value->placeholder, placeholder.value))
 			return value->value;
 	return "";
@@ -160,16 +161,21 @@ void pair_configure(held_values fresh)
 	EACH(pattern, config.on_request)
 		strings_add(&arena, &next.on_request, arena_string(&arena, *pattern));
 	next.advice = arena_string(&arena, config.advice);
+	EACH(repo, config.repos)
+		strings_add(&arena, &next.repos, arena_string(&arena, *repo));
 	EACH(held, config.held) {
 		bool is_given = strings_have(config.credentials, held->name);
 
 		if (is_given || held_scope_read(&arena, held->scope).exclusive)
 			*PUSH(&arena, next.held) =
 				(struct held){ arena_string(&arena, is_given ? held->name : ""), "",
-					       arena_string(&arena, held->file),
+					       arena_string(&arena, held->source),
 					       arena_string(&arena, held->scope) };
+		if (is_given && held->is_minted)
+			strings_add(&arena, &next.minted, arena_string(&arena, held->name));
 	}
 	next.values = held_values_merge(&arena, sent.values, fresh, next.held);
+	mints_fill(&arena, next.values);
 
 	OWNED_ARENA struct arena scratch = { 0 };
 	const struct wire was = WIRE_ENCODE(&scratch, proxy_wire_config, &sent),
@@ -204,13 +210,23 @@ void pair_attach(const struct fds *sockets)
 		send_config();
 }
 
-void pair_answer(enum proxy_role role, uint32_t id, enum refusal refusal)
+static void send_answer(enum proxy_role role, struct proxy_event answer)
 {
 	if (pair_sockets[role] >= 0 && !finishing &&
-	    FRAME_SEND(pair_sockets[role], PROXY_VERSION, PROXY_ANSWER, proxy_wire_event,
-		       (&(struct proxy_event){ id, .refusal = refusal }),
+	    FRAME_SEND(pair_sockets[role], PROXY_VERSION, PROXY_ANSWER, proxy_wire_event, &answer,
 		       clock_after(REPLY_TIMEOUT)) < 0)
 		pair_give_up();
+}
+
+void pair_answer(enum proxy_role role, uint32_t id, enum refusal refusal)
+{
+	send_answer(role, (struct proxy_event){ id, .refusal = refusal });
+}
+
+void pair_put_off(uint32_t id, uint32_t seconds)
+{
+	send_answer(ROLE_WORKER,
+		    (struct proxy_event){ id, .refusal = REFUSAL_RATE, .count = seconds });
 }
 
 static bool may_say(enum proxy_role role, const struct proxy_event *event)
@@ -222,6 +238,9 @@ static bool may_say(enum proxy_role role, const struct proxy_event *event)
 		return !event->refusal && role == ROLE_DIALER;
 	case EVENT_USE:
 		return role == ROLE_WORKER && held_named(sent.held, event->name);
+	case EVENT_MINT:
+		return role == ROLE_WORKER && !event->refusal && *event->name &&
+		       held_named(sent.held, event->name);
 	case EVENT_TRAFFIC:
 	case EVENT_UNTOLD:
 		return !event->refusal;
@@ -245,6 +264,13 @@ static bool take_event(enum proxy_role role, struct frame *frame)
 		pair_answer(role, event.id, REFUSAL_CREDENTIAL_MISSING);
 		return true;
 	}
+	/* Only we can say that a value was minted. */
+	if (event.kind == EVENT_MINT) {
+		mints_want(event.name, event.id);
+		return true;
+	}
+	if (event.kind == EVENT_USE && !event.refusal)
+		mints_note_use(event.name);
 	if (event.refusal)
 		refusals_add(event.refusal, egress_host_as_usual(frame->body.arena, event.host),
 			     event.port);

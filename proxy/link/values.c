@@ -19,10 +19,11 @@ held_values values_from_broker(struct arena *arena)
 			strings_add(&kept, &granted, arena_string(&kept, *name));
 	EACH(value, config.values)
 		*PUSH(arena, all) = *value;
-	EACH(value, config.file_values) {
+	EACH(value, config.policy_values) {
 		if (!started)
 			strings_add(&kept, &granted, arena_string(&kept, value->name));
-		if (strings_have(granted, value->name) && *value->value)
+		if (strings_have(granted, value->name) &&
+		    (*value->value || held_named(config.held, value->name)->is_minted))
 			*PUSH(arena, all) = *value;
 	}
 	started = true;
@@ -37,7 +38,7 @@ held_values values_from_worker(struct arena *arena, held_values returned)
 	EACH(value, returned) {
 		const struct held *held = held_named(config.held, value->name);
 
-		if (held && !*held->file && held_value_fits(value->value) &&
+		if (held && !*held->source && held_value_fits(value->value) &&
 		    held_value_fits(value->placeholder) &&
 		    strstr(value->placeholder, PLACEHOLDER_MARK))
 			*PUSH(arena, all) =

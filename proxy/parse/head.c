@@ -117,7 +117,7 @@ static bool read_fields(struct arena *arena, char *rest, pairs *fields)
 	return true;
 }
 
-static size_t count_of(pairs fields, const char *name, const char **value)
+size_t head_count_fields(pairs fields, const char *name, const char **value)
 {
 	size_t count = 0;
 
@@ -128,6 +128,16 @@ static size_t count_of(pairs fields, const char *name, const char **value)
 		}
 	}
 	return count;
+}
+
+void head_drop_fields(struct arena *arena, pairs *fields, const char *const *names)
+{
+	const pairs all = *fields;
+
+	*fields = (pairs){ 0 };
+	EACH(field, all)
+		if (!head_name_among(field->name, names))
+			*PUSH(arena, *fields) = *field;
 }
 
 /* For an answer, in which a host and a proxy before it may each have said the same. */
@@ -154,10 +164,10 @@ static bool read_framing(struct arena *arena, pairs fields, struct head *head)
 {
 	const char *length = "", *coding = "";
 	size_t lengths = head->method
-				 ? count_of(fields, "Content-Length", &length)
+				 ? head_count_fields(fields, "Content-Length", &length)
 				 : count_of_different(arena, fields, "Content-Length", &length);
 	size_t codings = head->method
-				 ? count_of(fields, "Transfer-Encoding", &coding)
+				 ? head_count_fields(fields, "Transfer-Encoding", &coding)
 				 : count_of_different(arena, fields, "Transfer-Encoding", &coding);
 
 	if (!head->method && codings == 1 && strcasecmp(coding, "identity") == 0)
@@ -213,7 +223,7 @@ static bool sort_fields(struct arena *arena, pairs all, struct head *head)
 	    !read_options(arena, all, head->method != NULL, &options))
 		return false;
 	head->closes = !head->is_http_1_1 || head_name_among("close", options.v);
-	head->upgrades = count_of(all, "Upgrade", &upgrade) == 1 &&
+	head->upgrades = head_count_fields(all, "Upgrade", &upgrade) == 1 &&
 			 strcasecmp(upgrade, "websocket") == 0 &&
 			 head_name_among("upgrade", options.v);
 	EACH(field, all)
@@ -234,7 +244,7 @@ static bool read_host(pairs fields, struct head *head)
 {
 	const char *value = "";
 
-	if (count_of(fields, "Host", &value) != 1)
+	if (head_count_fields(fields, "Host", &value) != 1)
 		return false;
 
 	const char *colon = strchrnul(value, ':');

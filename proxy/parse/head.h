@@ -37,3 +37,7 @@ void head_write(struct wire *out, const struct head *head);
 /* In any case. Some servers take '_' for '-', so we do too. */
 bool head_name_is(const char *name, const char *wanted);
 bool head_name_among(const char *name, const char *const *names);
+/* How many have that name. `*value` becomes the last one's. */
+size_t head_count_fields(pairs fields, const char *name, const char **value);
+/* `*fields` becomes a new list without those. */
+void head_drop_fields(struct arena *arena, pairs *fields, const char *const *names);

@@ -48,7 +48,7 @@ static const char *make_stand_in(struct arena *arena, const struct config *next,
 }
 
 static void add_known(struct arena *arena, struct config *next, const char *host,
-		      const struct held_value *given)
+		      const struct held_value *given, bool is_minted)
 {
 	const char *value = trimmed(arena, given->value);
 
@@ -57,22 +57,35 @@ static void add_known(struct arena *arena, struct config *next, const char *host
 
 	const char *stand_in = make_stand_in(arena, next, host, strlen(value), given->placeholder);
 
-	*PUSH(arena, next->known) = (struct known_value){ host, value, stand_in, given->from_file };
+	*PUSH(arena, next->known) =
+		(struct known_value){ host, value, stand_in, given->from_policy, is_minted };
+}
+
+/* The first that is still remembered, of the minted values or else of a caller's. */
+static const struct known_value *oldest_kept(bool is_minted)
+{
+	const struct known_value *oldest = config.known.v + config.known.n;
+
+	for (size_t count = 0, bytes = 0;
+	     oldest > config.known.v && count < MOST_REMEMBERED && bytes < MOST_REMEMBERED_BYTES;) {
+		if ((--oldest)->is_minted == is_minted) {
+			bytes += strlen(oldest->value);
+			count++;
+		}
+	}
+	return oldest;
 }
 
 /* A caller can give any number of values, and must not push out the administrator's. */
-static void keep_known(struct arena *arena, struct config *next)
+static void keep_known(struct arena *arena, struct config *next, strings minted)
 {
-	const struct known_value *end = config.known.v + config.known.n, *oldest = end;
+	const struct known_value *callers = oldest_kept(false), *mints = oldest_kept(true);
 
-	for (size_t bytes = 0; oldest > config.known.v && end - oldest < MOST_REMEMBERED &&
-			       bytes < MOST_REMEMBERED_BYTES;)
-		bytes += strlen((--oldest)->value);
 	EACH(old, config.known)
-		if (old->from_file || old >= oldest)
+		if (old->is_minted ? old >= mints : old->from_policy || old >= callers)
 			*PUSH(arena, next->known) = (struct known_value){
 				arena_string(arena, old->host), arena_string(arena, old->value),
-				arena_string(arena, old->stand_in), old->from_file
+				arena_string(arena, old->stand_in), old->from_policy, old->is_minted
 			};
 	EACH(credential, next->credentials) {
 		const strings hosts = held_scope_hosts(arena, credential->scope);
@@ -80,8 +93,26 @@ static void keep_known(struct arena *arena, struct config *next)
 		EACH(value, next->values)
 			EACH(host, hosts)
 				if (streq(value->name, credential->name))
-					add_known(arena, next, *host, value);
+					add_known(arena, next, *host, value,
+						  strings_have(minted, value->name));
 	}
+}
+
+static const char *place_text(struct arena *arena, const char *host, uint32_t port)
+{
+	return arena_format(arena, "%s:%u", host, port);
+}
+
+static void keep_known_ports(struct arena *arena, struct config *next)
+{
+	EACH(place, config.known_ports)
+		strings_add(arena, &next->known_ports, arena_string(arena, *place));
+	EACH(credential, next->credentials)
+		EACH(rule, credential->scope.rules)
+			if (*credential->name && rule->ports.n)
+				strings_add_once(
+					arena, &next->known_ports,
+					place_text(arena, rule->hosts.v[0], held_rule_port(rule)));
 }
 
 void config_replace(const struct proxy_config *given)
@@ -99,7 +130,10 @@ void config_replace(const struct proxy_config *given)
 	EACH(pattern, given->on_request)
 		strings_add(&arena, &next.on_request, arena_string(&arena, *pattern));
 	next.advice = arena_string(&arena, text_or_empty(given->advice));
-	keep_known(&arena, &next);
+	EACH(repo, given->repos)
+		strings_add(&arena, &next.repos, arena_string(&arena, *repo));
+	keep_known(&arena, &next, given->minted);
+	keep_known_ports(&arena, &next);
 
 	HOLD(&config_mutex);
 	config = next;
@@ -115,8 +149,12 @@ const char *config_advice(struct arena *arena, enum refusal why, const char *hos
 		       : NULL;
 }
 
-bool config_holds_value_for(const char *host)
+bool config_holds_value_for(const char *host, uint32_t port)
 {
+	OWNED_ARENA struct arena scratch = { 0 };
+
+	if (port != TLS_PORT)
+		return strings_have(config.known_ports, place_text(&scratch, host, port));
 	EACH(credential, config.credentials)
 		if (*credential->name && held_scope_names_host(credential->scope, host))
 			return true;
@@ -142,7 +180,7 @@ bool config_is_exclusive_for(const char *host)
 	return false;
 }
 
-bool config_allows_use(const char *name, const char *host, const char *method, const char *path)
+bool config_allows_use(const char *name, const struct held_request *request)
 {
 	bool has_value = false;
 
@@ -151,6 +189,6 @@ bool config_allows_use(const char *name, const char *host, const char *method, c
 	EACH(credential, config.credentials)
 		if (streq(credential->name, name))
 			return has_value &&
-			       !held_scope_judge(credential->scope, host, method, path);
+			       !held_scope_judge(credential->scope, config.repos, request);
 	return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ipc/proxy.h"
+#include "policy/egress/held.h"
 #include "policy/egress/judge.h"
 
 #include <pthread.h>
@@ -19,7 +20,7 @@ struct known_value {
 	 * What replaces it in answers. In a credential's header, it is turned back into the value.
 	 */
 	const char *stand_in;
-	bool from_file;
+	bool from_policy, is_minted;
 };
 
 struct config {
@@ -29,6 +30,8 @@ struct config {
 	LIST(struct credential) credentials;
 	held_values values;
 	LIST(struct known_value) known;
+	strings known_ports; /* as HOST:PORT, where a value has been meant to go */
+	strings repos;
 };
 
 /*
@@ -44,10 +47,10 @@ void config_replace(const struct proxy_config *given);
 const char *config_advice(struct arena *arena, enum refusal why, const char *host);
 
 /* The rest are called under the lock. */
-/* Whether a value goes, or went, to this host. */
-bool config_holds_value_for(const char *host);
+/* Whether a value goes, or went, to this port. For 443, any port of the host's counts. */
+bool config_holds_value_for(const char *host, uint32_t port);
 /* NULL if it has none. */
 const char *config_mask(const char *host, const char *value);
 bool config_is_exclusive_for(const char *host);
 /* Whether this credential still has a value that may go into this request. */
-bool config_allows_use(const char *name, const char *host, const char *method, const char *path);
+bool config_allows_use(const char *name, const struct held_request *request);

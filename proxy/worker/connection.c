@@ -67,22 +67,24 @@ enum refusal connection_name(struct connection *connection, const char *host)
 	if (refusal)
 		return refusal;
 	snprintf(connection->host, sizeof connection->host, "%s", host);
-	connection->is_spliced = connection->port == TLS_PORT &&
-				 !egress_needs_requests(config.egress, host, TLS_PORT) &&
-				 !config_holds_value_for(host);
+	connection->is_spliced = connection->port != HTTP_PORT &&
+				 !egress_needs_requests(config.egress, host, connection->port) &&
+				 !config_holds_value_for(host, connection->port);
 	return REFUSAL_NONE;
 }
 
 static enum refusal judge_request(const struct connection *connection)
 {
-	const char *host = connection->host, *method = connection->method, *path = connection->path;
+	const struct held_request *request = &connection->request;
+	const char *host = connection->host;
 
 	EACH(name, connection->uses)
-		if (!config_allows_use(*name, host, method, path))
+		if (!config_allows_use(*name, request))
 			return REFUSAL_CUT;
 	if (connection->has_other_credential && config_is_exclusive_for(host))
 		return REFUSAL_OTHER_CREDENTIAL;
-	return egress_judge_request(config.egress, host, connection->port, method, path);
+	return egress_judge_request(config.egress, host, connection->port, request->method,
+				    request->path);
 }
 
 /*
@@ -100,10 +102,10 @@ static enum refusal judge_again(const struct connection *connection)
 	    !egress_opens_address(config.egress, host, connection->port, &address))
 		return REFUSAL_ADDRESS;
 	if (connection->is_spliced &&
-	    (egress_needs_requests(config.egress, host, TLS_PORT) ||
-	     (config_holds_value_for(host) && config_is_exclusive_for(host))))
+	    (egress_needs_requests(config.egress, host, connection->port) ||
+	     (config_holds_value_for(host, connection->port) && config_is_exclusive_for(host))))
 		return REFUSAL_CUT;
-	return connection->method ? judge_request(connection) : REFUSAL_NONE;
+	return connection->request.method ? judge_request(connection) : REFUSAL_NONE;
 }
 
 enum refusal connection_join(struct connection *connection, int server, const char *address,
@@ -119,21 +121,36 @@ enum refusal connection_join(struct connection *connection, int server, const ch
 void connection_end_request(struct connection *connection)
 {
 	HOLD(&config_mutex);
-	connection->method = connection->path = NULL;
+	connection->request = (struct held_request){ 0 };
 	connection->uses = (strings){ 0 };
+}
+
+struct proxy_event connection_event(const struct connection *connection, enum event_kind kind)
+{
+	const struct git_request *git = &connection->request.git;
+
+	return (struct proxy_event){
+		.kind = kind,
+		.host = connection->host,
+		.address = connection->address,
+		.port = connection->port,
+		.method = connection->request.method,
+		.path = connection->request.path,
+		.details = { .repo = kind == EVENT_USE ? git->repo : NULL,
+			     .refs = kind == EVENT_USE ? git->refs : (ref_changes){ 0 },
+			     .has_unread_refs = git->action == GIT_PUSH && !git->is_understood }
+	};
 }
 
 static struct proxy_event refusal_of(const struct connection *connection, enum refusal why,
 				     const char *credential)
 {
-	return (struct proxy_event){ .kind = credential ? EVENT_USE : EVENT_CONNECT,
-				     .refusal = why,
-				     .host = connection->host,
-				     .address = connection->address,
-				     .port = connection->port,
-				     .name = credential,
-				     .method = connection->method,
-				     .path = connection->path };
+	struct proxy_event event =
+		connection_event(connection, credential ? EVENT_USE : EVENT_CONNECT);
+
+	event.refusal = why;
+	event.name = credential;
+	return event;
 }
 
 enum refusal connection_refuse(struct connection *connection, enum refusal why, const char *host,

@@ -3,7 +3,7 @@
 
 #include "ipc/proxy.h"
 #include "policy/egress/address.h"
-#include "policy/egress/rule.h"
+#include "policy/egress/held.h"
 
 #define MAX_CONNECTIONS 1024
 
@@ -20,12 +20,12 @@ struct connection {
 
 	/* Its own thread changes these, under `config_mutex`. */
 	char host[MAX_HOST_LENGTH + 1]; /* empty until it is allowed */
-	bool is_spliced;		/* its TLS passes unopened */
+	bool is_spliced;		/* its bytes pass unread */
 	int server;
 	char address[ADDRESS_TEXT_SIZE]; /* empty where the site's own proxy looked the name up */
 	bool address_is_public;
-	const char *method, *path; /* of the request under way, or NULL */
-	strings uses;		   /* the credentials in that request */
+	struct held_request request; /* the one under way; without one, it has no method */
+	strings uses;		     /* the credentials in that request */
 	bool has_other_credential;
 
 	_Atomic bool is_cut;	   /* by the main thread, which has told of that */
@@ -44,6 +44,8 @@ enum refusal connection_name(struct connection *connection, const char *host);
 enum refusal connection_join(struct connection *connection, int server, const char *address,
 			     bool is_public);
 void connection_end_request(struct connection *connection);
+/* What is known of it, with the request under way. */
+struct proxy_event connection_event(const struct connection *connection, enum event_kind kind);
 /* Puts it on record, with the request under way. `host` and `credential` may be NULL. */
 enum refusal connection_refuse(struct connection *connection, enum refusal why, const char *host,
 			       const char *credential);

@@ -9,6 +9,7 @@
 #include "common/threads.h"
 #include "model/held.h"
 #include "proxy/worker/config.h"
+#include "proxy/worker/signing.h"
 
 #include <sodium/utils.h>
 #include <strings.h>
@@ -30,6 +31,9 @@ struct clearing {
 	struct judged_request *judged;
 	bool overrides;
 	size_t filled;
+	const struct credential
+		*signer; /* a key of AWS's that the request is signed with, or NULL */
+	const struct held_value *key_id;
 };
 
 /*
@@ -106,27 +110,69 @@ static bool stands_alone(const char *text, const char *at, const char *placehold
 				       strcspn(text, basic ? ":" : " ") == before - 1));
 }
 
-static enum refusal use(const struct clearing *clearing, const struct credential *credential,
+static void explain_refs(const struct clearing *clearing, const struct credential *credential,
+			 enum refusal refusal)
+{
+	const struct held_request *request = &clearing->connection->request;
+
+	EACH(change, request->git.refs) {
+		const enum refusal own =
+			refusal == REFUSAL_REF || refusal == REFUSAL_DELETION
+				? held_scope_judge_ref(credential->scope, request, change)
+				: refusal;
+
+		strings_add(clearing->arena, &clearing->judged->ref_reasons,
+			    own ? refusal_words[own] : "another ref was refused");
+	}
+}
+
+static enum refusal judge_use(const struct clearing *clearing, const struct credential *credential)
+{
+	const struct held_request *request = &clearing->connection->request;
+	enum refusal refusal = held_scope_judge(credential->scope, config.repos, request);
+
+	if (!refusal && clearing->overrides &&
+	    held_scope_restricts(credential->scope, request->host, request->port))
+		refusal = REFUSAL_METHOD;
+	if (refusal)
+		explain_refs(clearing, credential, refusal);
+	return refusal;
+}
+
+static enum refusal use(struct clearing *clearing, const struct credential *credential,
 			const struct held_value *value)
 {
 	struct judged_request *judged = clearing->judged;
 	struct arena *arena = clearing->arena;
-	enum refusal refusal = held_scope_judge(credential->scope, clearing->connection->host,
-						judged->head.method, judged->head.path);
+	const struct git_request *git = &clearing->connection->request.git;
 	const char *name = arena_string(arena, value->name);
 
-	if (!refusal && clearing->overrides &&
-	    held_scope_restricts(credential->scope, clearing->connection->host))
-		refusal = REFUSAL_METHOD;
+	if ((git->action == GIT_PUSH || git->action == GIT_LFS_BATCH) && !git->is_read) {
+		judged->need = NEED_GIT_BODY;
+		return REFUSAL_NONE;
+	}
+
+	const enum refusal refusal = judge_use(clearing, credential);
+
 	if (refusal) {
-		judged->refused_credential = name;
+		judged->credential = name;
 		return refusal;
 	}
+	strings_add_once(arena, &clearing->connection->uses, name);
+	if (credential->scope.aws.n) {
+		clearing->signer = credential;
+		clearing->key_id = value;
+		return REFUSAL_NONE;
+	}
+	if (!*value->value && value->from_policy) {
+		judged->need = NEED_MINTING;
+		judged->credential = name;
+		return REFUSAL_NONE;
+	}
 	EACH(known, judged->uses)
-		if (streq(known->name, name) && streq(known->value, value->fingerprint))
+		if (streq(known->name, name) && streq(known->fingerprint, value->fingerprint))
 			return REFUSAL_NONE;
-	*PUSH(arena, judged->uses) = (struct pair){ name, arena_string(arena, value->fingerprint) };
-	strings_add(arena, &clearing->connection->uses, name);
+	*PUSH(arena, judged->uses) = (struct use){ name, arena_string(arena, value->fingerprint) };
 	return REFUSAL_NONE;
 }
 
@@ -142,7 +188,8 @@ static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 		const char *header = header_of(credential, connection->host, field->name);
 
 		carries_credentials |= header != NULL;
-		if (!header || strcasecmp(header, field->name) != 0 || connection->port != TLS_PORT)
+		if (!header || strcasecmp(header, field->name) != 0 ||
+		    !held_scope_names_port(credential->scope, connection->host, connection->port))
 			continue;
 		lost = *credential->name ? credential->name : lost;
 		EACH(value, config.values) {
@@ -152,6 +199,9 @@ static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 
 			if (++clearing->filled > MOST_FIELDS_FILLED)
 				return REFUSAL_MALFORMED;
+			/* That field is written anew, once all the others are. */
+			if (credential->scope.aws.n)
+				return use(clearing, credential, value);
 
 			carried.text = arena_format(clearing->arena, "%.*s%s%s", (int)(at - text),
 						    text, value->value, at + strlen(mark));
@@ -170,18 +220,8 @@ static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 			return REFUSAL_NONE;
 	if (!lost || !strstr(text, PLACEHOLDER_MARK))
 		return REFUSAL_NONE;
-	clearing->judged->refused_credential = arena_string(clearing->arena, lost);
+	clearing->judged->credential = arena_string(clearing->arena, lost);
 	return REFUSAL_CREDENTIAL_MISSING;
-}
-
-static void drop_fields(struct arena *arena, pairs *fields, const char *const *names)
-{
-	const pairs all = *fields;
-
-	*fields = (pairs){ 0 };
-	EACH(field, all)
-		if (!head_name_among(field->name, names))
-			*PUSH(arena, *fields) = *field;
 }
 
 /*
@@ -195,11 +235,12 @@ static void prepare_for_the_answer(const struct clearing *clearing)
 	EACH(known, config.known)
 		if (streq(known->host, clearing->connection->host))
 			scrub_add(clearing->arena, &judged->scrub, known->value, known->stand_in,
-				  known->from_file);
-	if (!judged->scrub.forms.n)
+				  known->from_policy);
+	if (!judged->scrub.forms.n && !clearing->signer)
 		return;
-	drop_fields(clearing->arena, &judged->head.fields,
-		    (const char *const[]){ "Accept-Encoding", "Sec-WebSocket-Extensions", NULL });
+	head_drop_fields(
+		clearing->arena, &judged->head.fields,
+		(const char *const[]){ "Accept-Encoding", "Sec-WebSocket-Extensions", NULL });
 	*PUSH(clearing->arena, judged->head.fields) =
 		(struct pair){ "Accept-Encoding", "identity" };
 }
@@ -219,29 +260,59 @@ static bool has_placeholder_for(const struct head *request, const char *host)
 	return false;
 }
 
+/* Its signature is in the query, where no value goes, and would have to be the real one. */
+static enum refusal refuse_presigned(const struct clearing *clearing)
+{
+	const char *query = strchr(clearing->judged->head.target, '?');
+
+	EACH(credential, config.credentials) {
+		EACH(value, config.values) {
+			if (query && credential->scope.aws.n &&
+			    streq(credential->name, value->name) &&
+			    held_scope_names_host(credential->scope, clearing->connection->host) &&
+			    strstr(query, value->placeholder)) {
+				clearing->judged->credential =
+					arena_string(clearing->arena, value->name);
+				return REFUSAL_AWS_PRESIGNED;
+			}
+		}
+	}
+	return REFUSAL_NONE;
+}
+
+static enum refusal judge_by_egress(const struct clearing *clearing)
+{
+	const struct held_request *request = &clearing->connection->request;
+	const enum refusal refusal = egress_judge_request(
+		config.egress, request->host, request->port, request->method, request->path);
+
+	return !refusal && clearing->overrides &&
+			       egress_needs_requests(config.egress, request->host, request->port)
+		       ? REFUSAL_METHOD
+		       : refusal;
+}
+
 enum refusal credentials_judge_and_insert(struct arena *arena, struct connection *connection,
-					  const struct head *request, struct judged_request *judged)
+					  const struct asked_request *asked,
+					  struct judged_request *judged)
 {
 	struct clearing clearing = { arena, connection, judged };
+	const struct head *request = &asked->head;
 	const char *host = connection->host;
 
 	*judged = (struct judged_request){ *request };
-	drop_fields(arena, &judged->head.fields, host_fields);
+	head_drop_fields(arena, &judged->head.fields, host_fields);
 	EACH(field, request->fields)
 		clearing.overrides |= head_name_among(field->name, overriding_fields);
 
 	HOLD(&config_mutex);
-	connection->method = request->method;
-	connection->path = request->path;
+	connection->request = (struct held_request){ host, connection->port, request->method,
+						     request->path, asked->git };
 	connection->uses = (strings){ 0 };
 	connection->has_other_credential = false;
 
-	enum refusal refusal = egress_judge_request(config.egress, host, connection->port,
-						    request->method, request->path);
+	enum refusal refusal = judge_by_egress(&clearing) ?: refuse_presigned(&clearing);
 
-	if (!refusal && clearing.overrides &&
-	    egress_needs_requests(config.egress, host, connection->port))
-		refusal = REFUSAL_METHOD;
 	EACH(field, judged->head.fields)
 		if (!refusal)
 			refusal = fill_in(&clearing, field);
@@ -250,11 +321,17 @@ enum refusal credentials_judge_and_insert(struct arena *arena, struct connection
 		 * A cookie can be a login. Clients send back any that a host sets, so it is
 		 * dropped, not refused.
 		 */
-		drop_fields(arena, &judged->head.fields, (const char *const[]){ "Cookie", NULL });
+		head_drop_fields(arena, &judged->head.fields,
+				 (const char *const[]){ "Cookie", NULL });
 		refusal =
 			connection->has_other_credential ? REFUSAL_OTHER_CREDENTIAL : REFUSAL_NONE;
+		judged->credential = refusal ? NULL : judged->credential;
+	}
+	prepare_for_the_answer(&clearing);
+	if (!refusal && !judged->need && clearing.signer) {
+		judged->credential = arena_string(arena, clearing.signer->name);
+		refusal = signing_sign(arena, asked, clearing.signer, clearing.key_id, judged);
 	}
 	judged->keeps_placeholder = !judged->uses.n && has_placeholder_for(request, host);
-	prepare_for_the_answer(&clearing);
 	return refusal;
 }

@@ -25,9 +25,12 @@ struct leg {
 	enum framing framing; /* in which it goes on */
 	struct scrub *scrub;
 	struct websocket websocket;
+	struct aws_chunks *chunks; /* or NULL */
+	struct bytes
+		ahead; /* of the body, read before the request was judged and not yet in `out` */
 	struct wire out;
 	size_t written; /* of `out` */
-	bool is_websocket, read_all;
+	bool is_websocket, read_all, is_badly_signed;
 	bool malformed, cut_short, unwanted; /* the last: `to` takes no more */
 };
 
@@ -47,7 +50,12 @@ static bool is_done(const struct leg *leg)
 static void put(struct leg *leg, const char *content, size_t size, enum scrub_moment moment)
 {
 	content = scrub_stream(leg->scrub, content, &size, moment);
-	body_write(&leg->out, leg->framing, content, size);
+	if (!leg->chunks)
+		body_write(&leg->out, leg->framing, content, size);
+	else if (!aws_chunks_sign(leg->chunks, content, size, &leg->out, leg->framing) ||
+		 (moment == SCRUB_AT_END &&
+		  (leg->chunks->place != AWS_AT_END || leg->chunks->size)))
+		leg->malformed = leg->is_badly_signed = true;
 }
 
 static void end_body(struct leg *leg)
@@ -81,6 +89,19 @@ static void convert(struct leg *leg)
 	}
 }
 
+/* In pieces, so that it takes no second copy. What the client has sent since then follows the last.
+ */
+static bool pass_ahead_on(struct leg *leg)
+{
+	const uint32_t size = leg->ahead.size < MAX_HEAD_SIZE ? leg->ahead.size : MAX_HEAD_SIZE;
+
+	put(leg, leg->ahead.data, size, SCRUB_FLOWING);
+	leg->ahead = (struct bytes){ leg->ahead.data + size, leg->ahead.size - size };
+	if (!leg->ahead.size)
+		convert(leg);
+	return true;
+}
+
 /* These answer whether they got anywhere. */
 static bool write_out(struct leg *leg)
 {
@@ -100,6 +121,8 @@ static bool carry_body(struct leg *leg)
 		return write_out(leg);
 	if (leg->read_all)
 		return false;
+	if (leg->ahead.size)
+		return pass_ahead_on(leg);
 
 	enum flow flow = stream_fill(leg->from);
 
@@ -281,7 +304,7 @@ static struct outcome conclude(const struct exchange *exchange, enum refusal ref
 	outcome.unanswered =
 		down->cut_short && !exchange->has_answer && server->start == server->end;
 	if (up->malformed)
-		outcome.refusal = REFUSAL_MALFORMED;
+		outcome.refusal = up->is_badly_signed ? REFUSAL_AWS_SIGNATURE : REFUSAL_MALFORMED;
 	else if (exchange->is_compressed)
 		outcome.refusal = REFUSAL_COMPRESSED;
 	else if (down->cut_short &&
@@ -299,22 +322,25 @@ static struct outcome conclude(const struct exchange *exchange, enum refusal ref
 	return outcome;
 }
 
-struct outcome exchange_carry(struct arena *arena, struct connection *connection,
-			      struct stream *client, struct stream *server,
-			      struct judged_request *request)
+struct outcome exchange_carry(struct connection *connection, struct upload *upload,
+			      struct stream *server, struct judged_request *request)
 {
+	struct arena *arena = upload->arena;
+	struct stream *client = upload->client;
 	const struct head *head = &request->head;
 	struct scrub nothing = { 0 };
 	struct exchange exchange = {
 		head,
-		{ client, server, .scrub = &nothing, .out = wire_writer(arena, KIB) },
+		{ client, server, upload->body, head->framing, &nothing, .chunks = request->chunks,
+		  .ahead = { text_or_empty(upload->ahead), (uint32_t)upload->size },
+		  .out = wire_writer(arena, KIB) },
 		{ server, client, .scrub = &request->scrub, .out = wire_writer(arena, KIB) },
 		connection
 	};
 	enum refusal refusal = REFUSAL_NONE;
 
 	put_head(&exchange.up, head);
-	begin_body(&exchange.up, head->framing, head->length, head->framing);
+	pass_ahead_on(&exchange.up);
 	while (!is_over(&exchange)) {
 		client->wants = server->wants = 0;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/worker/credentials.h"
-#include "proxy/worker/stream.h"
+#include "proxy/worker/upload.h"
 
 struct outcome {
 	enum refusal refusal; /* REFUSAL_NONE also if the client went */
@@ -17,6 +17,5 @@ struct outcome {
 	bool reusable;	 /* both sides can take another request */
 };
 
-struct outcome exchange_carry(struct arena *arena, struct connection *connection,
-			      struct stream *client, struct stream *server,
-			      struct judged_request *request);
+struct outcome exchange_carry(struct connection *connection, struct upload *upload,
+			      struct stream *server, struct judged_request *request);

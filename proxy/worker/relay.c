@@ -155,7 +155,7 @@ static bool may_hold_placeholder(const struct direction *out)
 static void note_placeholder(struct connection *connection)
 {
 	HOLD(&config_mutex);
-	if (config_holds_value_for(connection->host))
+	if (config_holds_value_for(connection->host, TLS_PORT))
 		connection_refuse(connection, NOTE_PLACEHOLDER, NULL, NULL);
 }
 

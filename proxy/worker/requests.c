@@ -6,11 +6,12 @@
 #include "proxy/worker/requests.h"
 
 #include "common/tcp.h"
-#include "common/text.h"
+#include "policy/egress/git.h"
 #include "proxy/channel/link.h"
-#include "proxy/worker/config.h"
+#include "proxy/worker/answers.h"
 #include "proxy/worker/dial.h"
 #include "proxy/worker/exchange.h"
+#include "proxy/worker/needs.h"
 #include "proxy/worker/tls.h"
 
 #include <poll.h>
@@ -20,6 +21,9 @@
 #define LINGER_TIMEOUT (30 * SECOND)
 #define HTTP2_PREFACE "PRI * HTTP/2"
 #define LINGER_SILENCE (2 * SECOND)
+/* For one request. Each of its credentials may need one, and a value may lapse while another is
+ * made. */
+#define MOST_MINTINGS 8
 
 struct session {
 	struct connection *connection;
@@ -99,7 +103,7 @@ static enum refusal reach_host(struct session *session)
 	if (refusal)
 		return refusal;
 	server->fd = connection->server;
-	if (connection->port != TLS_PORT)
+	if (connection->port == HTTP_PORT)
 		return REFUSAL_NONE;
 	server->tls = tls_towards_host(server->fd, connection->host);
 	if (server->tls &&
@@ -112,137 +116,128 @@ static enum refusal reach_host(struct session *session)
 				 NULL, NULL);
 }
 
-static const struct pair *first_unrecorded(pairs uses, pairs recorded)
+/* One request, from its head to its answer. */
+struct passage {
+	struct session *session;
+	struct asked_request asked;
+	struct upload *upload;
+	struct judged_request judged;
+	use_list recorded;
+	unsigned mintings;
+	uint64_t seconds_to_wait;
+};
+
+static const struct use *first_unrecorded(const struct passage *passage)
 {
-	EACH(use, uses) {
+	EACH(use, passage->judged.uses) {
 		bool found = false;
 
-		EACH(done, recorded)
-			found |= streq(done->name, use->name) && streq(done->value, use->value);
+		EACH(done, passage->recorded)
+			found |= streq(done->name, use->name) &&
+				 streq(done->fingerprint, use->fingerprint);
 		if (!found)
 			return use;
 	}
 	return NULL;
 }
 
-static enum refusal record_use(const struct connection *connection, struct pair use)
+static enum refusal record_use(struct passage *passage, struct use use)
 {
-	return link_record((struct proxy_event){ .kind = EVENT_USE,
-						 .host = connection->host,
-						 .address = connection->address,
-						 .port = connection->port,
-						 .name = use.name,
-						 .fingerprint = use.value,
-						 .method = connection->method,
-						 .path = connection->path });
+	struct proxy_event event = connection_event(passage->session->connection, EVENT_USE);
+
+	event.name = use.name;
+	event.fingerprint = use.fingerprint;
+	event.details.with = use.with;
+	*PUSH(passage->upload->arena, passage->recorded) = use;
+	return link_record_use(event, &passage->seconds_to_wait);
+}
+
+static enum refusal meet_need(struct passage *passage)
+{
+	switch (passage->judged.need) {
+	case NEED_GIT_BODY:
+		return needs_read_git_body(passage->upload, &passage->asked);
+	case NEED_BODY_HASH:
+		return needs_hash_body(passage->upload, &passage->asked);
+	case NEED_MINTING:
+		return ++passage->mintings > MOST_MINTINGS ? REFUSAL_MINT
+							   : needs_mint(passage->judged.credential);
+	case NEED_NOTHING:
+		break;
+	}
+	return REFUSAL_NONE;
 }
 
 /* The config can change during each wait, so the request that goes is judged after the last one. */
-static enum refusal prepare(struct arena *arena, struct session *session,
-			    const struct head *request, struct judged_request *judged)
+static enum refusal prepare(struct passage *passage)
 {
-	struct connection *connection = session->connection;
-	pairs recorded = { 0 };
+	struct session *session = passage->session;
+	struct judged_request *judged = &passage->judged;
 
 	for (;;) {
-		enum refusal refusal =
-			credentials_judge_and_insert(arena, connection, request, judged);
-		const struct pair *use = first_unrecorded(judged->uses, recorded);
+		enum refusal refusal = credentials_judge_and_insert(
+			passage->upload->arena, session->connection, &passage->asked, judged);
 
-		if (refusal)
-			return connection_refuse(connection, refusal, NULL,
-						 judged->refused_credential);
-		if (session->server.fd < 0) {
-			refusal = reach_host(session);
-		} else if (use) {
-			refusal = record_use(connection, *use);
-			*PUSH(arena, recorded) = *use;
-		} else {
+		if (refusal || (refusal = meet_need(passage)))
+			return connection_refuse(session->connection, refusal, NULL,
+						 judged->credential);
+		if (judged->need)
+			continue;
+
+		const struct use *use = first_unrecorded(passage);
+
+		if (session->server.fd >= 0 && !use)
 			return REFUSAL_NONE;
-		}
-		if (refusal)
+		if ((refusal = session->server.fd < 0 ? reach_host(session)
+						      : record_use(passage, *use)))
 			return refusal;
 	}
 }
 
-static const char *status_for(enum refusal refusal)
+static struct outcome carry(struct passage *passage)
 {
-	switch (refusal) {
-	case REFUSAL_MALFORMED:
-	case REFUSAL_HTTP2:
-		return "400 Bad Request";
-	case REFUSAL_STALLED:
-		return "408 Request Timeout";
-	case REFUSAL_NOT_FOUND:
-	case REFUSAL_UNREACHABLE:
-	case REFUSAL_UPSTREAM:
-	case REFUSAL_CERTIFICATE:
-	case REFUSAL_BAD_ANSWER:
-	case REFUSAL_COMPRESSED:
-		return "502 Bad Gateway";
-	case REFUSAL_UNRECORDED:
-	case REFUSAL_BUDGET:
-	case REFUSAL_CROWDED:
-		return "503 Service Unavailable";
-	default:
-		return "403 Forbidden";
-	}
-}
+	struct session *session = passage->session;
+	struct connection *connection = session->connection;
+	struct judged_request *judged = &passage->judged;
+	struct outcome outcome = { REFUSAL_BUSY };
 
-/* Many clients show the status line, and not the body. */
-static void answer_refusal(struct arena *arena, struct stream *client, struct refused refused)
-{
-	refused.advice = config_advice(arena, refused.why, refused.host);
-
-	const char *line = arena_format(arena, "gangway: %s\n", refused_text(arena, &refused));
-	const char *more =
-		refused.advice ? arena_format(arena, " (%s %s)",
-					      text_printable(arena, refused.advice), refused.host)
-			       : "";
-	char *answer = arena_format(arena,
-				    "HTTP/1.1 %s%s\r\nContent-Type: text/plain\r\nContent-Length: "
-				    "%zu\r\nConnection: close\r\n\r\n%s",
-				    status_for(refused.why), more, strlen(line), line);
-	const struct wire out = { .data = (uint8_t *)answer, .at = strlen(answer) };
-	int64_t deadline = clock_after(HEAD_TIMEOUT);
-
-	for (size_t done = 0; done < out.at;) {
-		client->wants = 0;
-
-		enum flow flow = stream_write(client, &out, &done);
-
-		if (flow == FLOW_ENDED ||
-		    (flow == FLOW_BLOCKED && fd_wait(client->fd, client->wants, deadline) < 0))
-			return;
-	}
+	if (judged->keeps_placeholder)
+		connection_refuse(connection, NOTE_PLACEHOLDER, NULL, NULL);
+	if (!judged->chunks ||
+	    (judged->chunks->kept = upload_reserve(passage->upload, AWS_CHUNKS_ROOM)))
+		outcome = exchange_carry(connection, passage->upload, &session->server, judged);
+	/* It was closing an idle connection just then, or the client had given up. */
+	if (outcome.unanswered && (session->has_served || connection->has_sent_all))
+		outcome.refusal = REFUSAL_NONE;
+	if (outcome.refusal)
+		connection_refuse(connection, outcome.refusal, NULL, NULL);
+	return outcome;
 }
 
 static struct outcome serve_request(struct session *session)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	struct connection *connection = session->connection;
-	struct judged_request judged;
 	struct head request;
 	struct outcome outcome = { read_request(&arena, &session->client, &request) };
+	OWNED_UPLOAD struct upload upload = upload_begin(&arena, &session->client, &request);
+	struct passage passage = { session, { request }, &upload };
 	const char *host = *request.host ? request.host : connection->host;
 
 	if (outcome.refusal || (outcome.refusal = check_name(connection, &request))) {
 		connection_refuse(connection, outcome.refusal, host, NULL);
-	} else if (!(outcome.refusal = prepare(&arena, session, &request, &judged))) {
-		if (judged.keeps_placeholder)
-			connection_refuse(connection, NOTE_PLACEHOLDER, NULL, NULL);
-		outcome = exchange_carry(&arena, connection, &session->client, &session->server,
-					 &judged);
-		/* It was closing an idle connection just then, or the client had given up. */
-		if (outcome.unanswered && (session->has_served || connection->has_sent_all))
-			outcome.refusal = REFUSAL_NONE;
-		if (outcome.refusal)
-			connection_refuse(connection, outcome.refusal, NULL, NULL);
+	} else {
+		passage.asked.git = git_request_of(&arena, request.method, request.target);
+		if (!(outcome.refusal = prepare(&passage)))
+			outcome = carry(&passage);
 	}
 	connection_end_request(connection);
 	if (outcome.refusal && !outcome.answer_begun) {
-		answer_refusal(&arena, &session->client,
-			       (struct refused){ outcome.refusal, host, connection->port });
+		const struct refused refused = { outcome.refusal, host, connection->port };
+
+		if (!answer_refused_push(&upload, &passage.asked, passage.judged.ref_reasons,
+					 refused))
+			answer_refusal(&arena, &session->client, refused, passage.seconds_to_wait);
 		outcome.answer = ANSWER_WHOLE;
 	}
 	return outcome;
@@ -317,7 +312,7 @@ void requests_refuse(struct connection *connection, const char *host, const void
 	    tls_shake_hands(client->tls, client->fd, clock_after(HEAD_TIMEOUT))) {
 		read_request(&arena, client, &request);
 		answer_refusal(&arena, client,
-			       (struct refused){ REFUSAL_HOST, host, connection->port });
+			       (struct refused){ REFUSAL_HOST, host, connection->port }, 0);
 		stream_say_end(client);
 	}
 	connection_finish_sending(connection);

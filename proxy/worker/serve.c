@@ -1,6 +1,6 @@
 /*
  * Port 80 is read as HTTP. On 443, TLS is opened only if a rule or a held credential needs the
- * requests. All else is relayed.
+ * requests, and on another port only for a held credential. All else is relayed.
  */
 #include "proxy/worker/serve.h"
 
@@ -43,6 +43,14 @@ static bool await_hello(int client, uint8_t *data, size_t *size, char *host, enu
 	return true;
 }
 
+/* On a port other than 443, the address that was dialed has named the host already. */
+static enum refusal take_name(struct connection *connection, const char *host)
+{
+	if (!*connection->host)
+		return connection_name(connection, host);
+	return streq(host, connection->host) ? REFUSAL_NONE : REFUSAL_MISMATCH;
+}
+
 static void serve_tls(struct connection *connection)
 {
 	static const uint8_t access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal alert */
@@ -56,7 +64,7 @@ static void serve_tls(struct connection *connection)
 		return;
 	if (refusal)
 		connection_refuse(connection, refusal, NULL, NULL);
-	else if ((refusal = connection_name(connection, host)))
+	else if ((refusal = take_name(connection, host)))
 		connection_refuse(connection, refusal, host, NULL);
 	else if (!connection->is_spliced)
 		requests_serve(connection, hello, size);
@@ -76,7 +84,7 @@ static void *serve(void *argument)
 
 	if (connection->port == HTTP_PORT)
 		requests_serve(connection, NULL, 0);
-	else if (connection->port == TLS_PORT)
+	else if (connection->port == TLS_PORT || !connection->is_spliced)
 		serve_tls(connection);
 	else if (!dial(connection))
 		relay(connection, NULL, 0);

@@ -61,6 +61,19 @@ enum flow stream_write(struct stream *stream, const struct wire *out, size_t *do
 	return FLOW_MOVED;
 }
 
+void stream_send(struct stream *stream, const struct wire *out, int64_t deadline)
+{
+	for (size_t done = 0; done < out->at;) {
+		stream->wants = 0;
+
+		enum flow flow = stream_write(stream, out, &done);
+
+		if (flow == FLOW_ENDED ||
+		    (flow == FLOW_BLOCKED && fd_wait(stream->fd, stream->wants, deadline) < 0))
+			return;
+	}
+}
+
 void stream_say_end(struct stream *stream)
 {
 	int64_t deadline = clock_after(MINUTE);

@@ -1,4 +1,4 @@
-/* One side of a connection that is read as HTTP, with or without TLS. Nothing here blocks. */
+/* One side of a connection that is read as HTTP, with or without TLS. */
 #pragma once
 
 #include "proxy/parse/head.h"
@@ -22,5 +22,7 @@ enum flow { FLOW_MOVED, FLOW_BLOCKED, FLOW_ENDED };
 enum flow stream_fill(struct stream *stream);
 /* Writes `out` from `*done` on, and adds to that. */
 enum flow stream_write(struct stream *stream, const struct wire *out, size_t *done);
+/* These two wait. The first writes all of `out`, unless the peer goes or is too slow. */
+void stream_send(struct stream *stream, const struct wire *out, int64_t deadline);
 /* Says in TLS that all has been sent. Without that word, git reports an error. */
 void stream_say_end(struct stream *stream);

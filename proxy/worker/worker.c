@@ -37,10 +37,27 @@ static void send_file(const char *name, const char *text)
 	LINK_SEND(PROXY_FILE, wire_pair, (&(struct pair){ name, text }));
 }
 
-static void take_config(struct arena *arena, const struct proxy_config *given)
+/* For the guest, which answers git's prompts: a host as git spells it, and a credential for that.
+ */
+static const char *held_file(struct arena *arena)
 {
 	strings lines = { 0 };
 
+	EACH(credential, config.credentials)
+		EACH(rule, credential->scope.rules)
+			EACH(host, rule->hosts)
+				if (*credential->name)
+					strings_add_once(
+						arena, &lines,
+						arena_format(arena, "%s%s%s %s\n", *host,
+							     rule->ports.n ? ":" : "",
+							     strings_join(arena, rule->ports, ""),
+							     credential->name));
+	return strings_join(arena, lines, "");
+}
+
+static void take_config(struct arena *arena, const struct proxy_config *given)
+{
 	config_replace(given);
 	connections_judge_again();
 	link_has_config();
@@ -49,16 +66,7 @@ static void take_config(struct arena *arena, const struct proxy_config *given)
 		send_file(GUEST_BUNDLE_FILE, tls_all_roots(arena));
 	}
 	needs_roots = false;
-	EACH(credential, config.credentials) {
-		const strings hosts = held_scope_hosts(arena, credential->scope);
-
-		EACH(host, hosts)
-			if (*credential->name)
-				strings_add(
-					arena, &lines,
-					arena_format(arena, "%s %s\n", *host, credential->name));
-	}
-	send_file(GUEST_HELD_FILE, strings_join(arena, lines, ""));
+	send_file(GUEST_HELD_FILE, held_file(arena));
 	listeners_follow(config.egress, given->address);
 	serial_to_confirm = given->serial;
 }
@@ -75,7 +83,7 @@ static void take_welcome(struct arena *arena, const char *sandbox,
 	if (!tls_make_authority(sandbox, seed))
 		errx(1, "OpenSSL cannot make a certificate; check its configuration");
 	EACH(value, config.values)
-		if (!value->from_file)
+		if (!value->from_policy)
 			*PUSH(arena, callers) = *value;
 	LINK_SEND(PROXY_VALUES, proxy_wire_values, &callers);
 }

@@ -14,6 +14,11 @@ shift 2; exec "$@"
 """
 
 
+def with_our_resolver(internet: Internet, command: Sequence[Word]) -> list[Word]:
+    return ["unshare", "--mount", "--propagation", "slave", "sh", "-ec", START, "sh",
+            *internet.resolver_files, *command]
+
+
 def children_named(pid: int, name: str) -> list[int]:
     found = []
     for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
@@ -37,9 +42,7 @@ class Proxy(Service):
                 "--ca-file", self.internet.authority, *self.options]
 
     def start(self) -> "Proxy":
-        self.launch("gangway-proxy",
-                    ["unshare", "--mount", "--propagation", "slave", "sh", "-ec", START, "sh",
-                     *self.internet.resolver_files, *self.command()])
+        self.launch("gangway-proxy", with_our_resolver(self.internet, self.command()))
         return self
 
     def workers(self) -> list[int]:

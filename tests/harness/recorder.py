@@ -10,7 +10,7 @@ from typing import BinaryIO, Callable, Optional, Sequence
 from .internet import PRIVATE, RECORDER, Internet
 
 NAMES = ["api.test", "other.test", "inside.test", "*.wild.test", "wild.test"]
-ECHO_PORT = 7000
+ECHO_PORT, OTHER_TLS_PORT = 7000, 8443
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Recorder:
 
         setattr(self._tls, "sni_callback", choose)
         self._listeners = [internet.listen(address, port) for address in (RECORDER, PRIVATE)
-                           for port in (80, 443, ECHO_PORT)]
+                           for port in (80, 443, ECHO_PORT, OTHER_TLS_PORT)]
         for listener in self._listeners:
             threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
         for name in (*NAMES, *more_names, "untrusted.test", "misnamed.test"):
@@ -85,7 +85,7 @@ class Recorder:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while port == ECHO_PORT and (data := connection.recv(65536)):
                 connection.sendall(data)
-            if port == 443:
+            if port in (443, OTHER_TLS_PORT):
                 with self._tls.wrap_socket(connection, server_side=True) as secured:
                     self._converse(secured)
             elif port == 80:

@@ -30,7 +30,8 @@ http {
       proxy_pass http://127.0.0.1:8765; proxy_http_version 1.1;
       proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;
     }
-    location ~ \\.git/ {
+    location ~ ^/private/moved.git/(.*) { return 301 /private/other.git/$1$is_args$args; }
+    location ~ (\\.git/|/info/refs$|/git-[a-z]+-pack$) {
       include /etc/nginx/fastcgi_params; fastcgi_pass unix:/srv/git.sock;
       fastcgi_param SCRIPT_FILENAME /usr/lib/git-core/git-http-backend;
       fastcgi_param GIT_HTTP_EXPORT_ALL ""; fastcgi_param GIT_PROJECT_ROOT /srv/git;

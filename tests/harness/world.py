@@ -14,7 +14,7 @@ API_RELEASE = REPO / "build" / "cache" / "release-f624f21"
 PROGRAMS = ["gangway", "gangwayd", "gangway-init", "gangway-mounter", "gangway-accounts",
             "gangway-config", "gangway-logger", "gangway-setup", "gangway-proxy-link",
             "gangway-images", "gangway-proxy", "gangway-networks", "gangway-storage",
-            "gangway-api"]
+            "gangway-api", "gangway-minter"]
 GROUPS = {"developers": 61001, "auditors": 61002, "project": 61003, "engine": 61004}
 REMAPPED_ID = 700000
 Word = Union[str, bytes, Path]
@@ -103,6 +103,7 @@ class World:
         for number in range(20):
             self._add_user(f"load{number}", ["developers"])
         self._add_user("gangway-proxy", [])
+        self._add_user("gangway-minter", [])
         users = list(self.users.values())
         passwd = [f"{u.name}:x:{u.uid}:{u.uid}::{u.home}:/bin/sh" for u in users]
         group = [f"{u.name}:x:{u.uid}:" for u in users]

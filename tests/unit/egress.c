@@ -150,7 +150,7 @@ TEST(only_the_latest_values_are_kept_and_none_changes_its_kind)
 			(held_list){ &held, 1 });
 	assert_int_equal(kept.n, 256);
 	assert_string_equal(kept.v[0].placeholder, "p299");
-	held.file = "/now/the/administrators";
+	held.source = "/now/the/administrators";
 	assert_int_equal(
 		held_values_merge(&arena, kept, (held_values){ 0 }, (held_list){ &held, 1 }).n, 0);
 }

@@ -43,6 +43,9 @@ static const char *const member_keys[R_MEMBERS + 1] = {
 	"kept",
 	"health_check",
 	"parent",
+	"with",
+	"repo",
+	"refs",
 };
 
 void record_parse(struct record *record, struct slice line)

@@ -47,6 +47,9 @@ enum member {
 	R_KEPT,
 	R_HEALTH_CHECK,
 	R_PARENT,
+	R_WITH,
+	R_REPO,
+	R_REFS,
 	R_MEMBERS
 };
 

@@ -32,7 +32,7 @@ const WAYS = [["exposed", "variable", "exposed"], ["typed", "typed", "typed"], [
   ["by_link", "by-link", "may have come through a link"], ["from_volume", "from-volume", "may be in a volume of its"], ["held", "held", "held"]];
 
 const recordItems = records.map(row => {
-  const notes = row.notes || "", sandbox = stories.get(keyOf(row)), held = /\(held\)/.test(row.given) || row.event === "use";
+  const notes = row.notes || "", sandbox = stories.get(keyOf(row)), held = /\(held\)/.test(row.given) || row.event === "use" || row.event === "mint";
   return {row, from: row.time || "", until: row.time || "",
     fields: {user: present(row.user), sandbox: present(row.sandbox, row.id), network: present(row.network),
       credential: present(namesIn(row.given), namesIn(row.not_given), namesIn(row.may_hold), notes.match(/(?<=(value of|typed for) )[\w-]+/g)),
@@ -98,7 +98,9 @@ function matchingCredentials(terms, foundSandboxes) {
     hosts: [], machines: []}), (row, {sandbox, name}) => {
     const own = recordsOf.get(keyOf(sandbox)).filter(record => namesIn(record.given).includes(name));
     const uses = own.filter(record => record.event === "use"), times = present(row.first, row.last, own.map(record => record.time), own.length ? [] : sandbox.from).sort();
-    Object.assign(row, {count: row.count + Math.max(1, own.length - uses.length), uses: row.uses + uses.length,
+    const mintings = own.filter(record => record.event === "mint").length;
+    Object.assign(row, {count: row.count + Math.max(1, own.length - uses.length - mintings), uses: row.uses + uses.length,
+      mintings: (row.mintings || 0) + mintings,
       first: times[0] || "", last: times.at(-1) || ""});
     addOnce(row.networks, sandbox.network);
     addOnce(row.machines, sandbox.machine);
@@ -190,7 +192,7 @@ const seqColumn = ["Record", "number", row => [String(row.seq), unsigned(row) &&
 const timeColumn = ["Time (UTC)", "time", row => shortTime(row.time)];
 const userColumn = ["User", "name", row => row.user];
 const resultColumn = ["Result", "name", row => styled(row.result, row.reason || row.status ? "bad" : "")];
-const givenColumn = ["Given", "name", row => row.given?.split(",").map(name => row.event === "use" ? `${name} (held)` : name)];
+const givenColumn = ["Given", "name", row => row.given?.split(",").map(name => ["use", "mint"].includes(row.event) ? `${name} (held)` : name)];
 const notesOf = row => styled(row.notes, /CUT|SUSPECT/.test(row.notes) ? "doubt" : "soft");
 const askedFor = row => [row.image && `image ${shortImage(row.image)}`, row.not_given && `not given: ${row.not_given}`,
   notesOf(row), command(row.command)];
@@ -198,7 +200,9 @@ const detailColumn = ["Detail", "text", row => [row.message, ...askedFor(row)]];
 
 function whereItCouldGo(row) {
   if (row.kind === "image") return row.images.map(image => `with the image ${shortImage(image)}`);
-  if (row.kind === "held") return row.hosts.length ? `only to ${row.hosts.join(", ")}, in ${counted(row.uses, "request")}` : "it was not sent";
+  if (row.kind === "held") return present(row.hosts.length ? `only to ${row.hosts.join(", ")}, in ${counted(row.uses, "request")}` : "it was not sent",
+    row.mintings && `minted ${counted(row.mintings, "time")}`, row.repos && `repositories: ${row.repos.join(", ")}`,
+    row.refs && `pushed: ${row.refs.join(", ")}`);
   return row.networks.map(network => ({bridge: styled("bridge: anywhere", "bad"), proxy: "proxy: the hosts reached",
     none: "none: no network"})[network] || network);
 }
@@ -278,6 +282,7 @@ function drawStory(sandbox) {
   for (const [name, value] of [["Id", sandbox.id], ["Machine", sandbox.machine], ["Profile", sandbox.profile], ["Image", sandbox.image],
     ["Network", sandbox.network], ["Linked to", sandbox.linked],
     ["Hosts", hostsOf(sandbox)], ["Credentials", credentialsOf(sandbox)], ["Held values sent", sandbox.sent],
+    ...[["Minted", sandbox.minted], ["Repositories", sandbox.repos], ["Pushed", sandbox.pushed]].filter(([, list]) => list),
     ["Writable mounts", sandbox.writable_mounts], ["Started (UTC)", shortTime(sandbox.from) || "before this log"], ["Ended (UTC)", endOf(sandbox)]]) {
     add(byId("story-facts"), "dt", name);
     const cell = add(byId("story-facts"), "dd");

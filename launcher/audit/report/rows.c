@@ -1,6 +1,8 @@
 /* Most records make way for later ones, so a line is only copied, and put in words at the end. */
 #include "launcher/audit/report/rows.h"
 
+#include "launcher/audit/held.h"
+
 #include <stdio.h>
 
 #define BYTES_OF_A_KIND (3 * MIB)
@@ -30,9 +32,11 @@ static enum row_kind kind_of(const struct record *record, bool gave_credentials)
 	    (!RECORD_HAS(record, R_USER) && !RECORD_IS(record, R_EVENT, "checkpoint") &&
 	     !RECORD_IS(record, R_EVENT, "log-rotated")))
 		return ROW_MARKED;
-	return gave_credentials || record_image_credentials(record).n ? ROW_CREDENTIAL
-	       : RECORD_HAS(record, R_HOST)			      ? ROW_TRAFFIC
-								      : ROW_OTHER;
+	return gave_credentials || record_image_credentials(record).n ||
+			       record_is_minting(record) || RECORD_HAS(record, R_REFS)
+		       ? ROW_CREDENTIAL
+	       : RECORD_HAS(record, R_HOST) ? ROW_TRAFFIC
+					    : ROW_OTHER;
 }
 
 uint64_t rows_add(struct rows *rows, const struct record *record,

@@ -1,16 +1,31 @@
 #include "launcher/audit/report/stories.h"
 
+#include "launcher/audit/held.h"
 #include "launcher/output/csv.h"
 
 #include <stdio.h>
 
 #define MOST_OF_A_LIST 100
 
-enum { EXPOSED, HELD, TYPED, REACHED, REFUSED, SENT, IN_IMAGE, LINKED_TO, IN_STORE, LISTS };
+enum {
+	EXPOSED,
+	HELD,
+	TYPED,
+	REACHED,
+	REFUSED,
+	SENT,
+	IN_IMAGE,
+	LINKED_TO,
+	IN_STORE,
+	MINTED,
+	REPOS,
+	PUSHED,
+	LISTS
+};
 
-static const char *const list_keys[LISTS] = { "exposed",    "held",	     "typed",
-					      "reached",    "refused_hosts", "sent",
-					      "from_image", "by_link",	     "from_volume" };
+static const char *const list_keys[LISTS] = { "exposed",       "held",	 "typed",      "reached",
+					      "refused_hosts", "sent",	 "from_image", "by_link",
+					      "from_volume",   "minted", "repos",      "pushed" };
 
 struct story {
 	bool wanted;
@@ -48,6 +63,23 @@ static void add_credentials(struct live_sandbox *sandbox, const struct record *r
 		add_once(sandbox, TYPED, hidden_name(arena, hidden));
 }
 
+static void add_mintings_and_git(struct live_sandbox *sandbox, const struct record *record)
+{
+	if (record_is_minting(record))
+		add_once(sandbox, MINTED,
+			 arena_format(record->arena, "%s %s", RECORD_TEXT(record, R_NAME),
+				      record_message(record)));
+	if (!RECORD_HAS(record, R_REPO))
+		return;
+
+	const strings refs = record_ref_words(record);
+
+	add_once(sandbox, REPOS, RECORD_TEXT(record, R_REPO));
+	EACH(ref, refs)
+		add_once(sandbox, PUSHED,
+			 arena_format(record->arena, "%s %s", RECORD_TEXT(record, R_REPO), *ref));
+}
+
 void story_add(struct live_sandbox *sandbox, const struct record *record, bool wanted)
 {
 	if (!sandbox->extra)
@@ -74,6 +106,8 @@ void story_add(struct live_sandbox *sandbox, const struct record *record, bool w
 			 arena_format(record->arena, "%s to %s", RECORD_TEXT(record, R_NAME),
 				      RECORD_TEXT(record, R_HOST)));
 	}
+	if (allowed)
+		add_mintings_and_git(sandbox, record);
 	if (RECORD_HAS(record, R_HOST) &&
 	    (denied || (allowed && !RECORD_IS(record, R_EVENT, "lookup"))))
 		add_once(sandbox, allowed ? REACHED : REFUSED, RECORD_TEXT(record, R_HOST));
@@ -137,7 +171,7 @@ void story_print_csv_heading(void)
 {
 	puts("machine,user,sandbox,sandbox_id,profile,image,network,from,until,cause,exposed,held,"
 	     "typed,sent,hosts_reached,hosts_refused,writable_mounts,commands,failed,denials,cut_"
-	     "or_suspect,linked,from_image,by_link,from_volume");
+	     "or_suspect,linked,from_image,by_link,from_volume,minted,repos,pushed");
 }
 
 void story_print_csv(json *row)
@@ -156,5 +190,6 @@ void story_print_csv(json *row)
 		json_count(&arena, row, "failed"), json_count(&arena, row, "denials"),
 		json_count(&arena, row, "marked"), json_joined(&arena, row, "linked"),
 		json_joined(&arena, row, "from_image"), json_joined(&arena, row, "by_link"),
-		json_joined(&arena, row, "from_volume"));
+		json_joined(&arena, row, "from_volume"), json_joined(&arena, row, "minted"),
+		json_joined(&arena, row, "repos"), json_joined(&arena, row, "pushed"));
 }

@@ -1,5 +1,6 @@
 #include "launcher/audit/trace/answer.h"
 
+#include "launcher/audit/held.h"
 #include "launcher/output/csv.h"
 #include "launcher/output/table.h"
 
@@ -127,6 +128,34 @@ static const char *store_words(struct arena *arena, json *finding)
 		       : "";
 }
 
+static strings pushes_of(struct arena *arena, json *finding)
+{
+	json *refs = json_member(finding, "refs", json_type_array);
+	const int64_t more = json_member_number(finding, "ref_count") - (int64_t)json_length(refs);
+	strings words = { 0 };
+
+	for (size_t i = 0; i < json_length(refs); i++) {
+		json *change = json_object_array_get_idx(refs, i);
+
+		strings_add(arena, &words,
+			    arena_format(arena, "%s %s %s",
+					 short_time(arena, json_member_text(change, "time")),
+					 json_member_text(change, "repo"),
+					 ref_change_words(arena, json_member_text(change, "ref"),
+							  json_member_text(change, "old"),
+							  json_member_text(change, "new"))));
+	}
+	if (more > 0)
+		strings_add(arena, &words,
+			    arena_format(arena, "and %" PRId64 " more; see 'gangway audit list'",
+					 more));
+	if (json_member_number(finding, "pushes_not_read"))
+		strings_add(arena, &words,
+			    arena_format(arena, "and %s push(es) whose refs COULD NOT BE READ",
+					 json_count(arena, finding, "pushes_not_read")));
+	return words;
+}
+
 static void print_csv_row(struct arena *arena, const struct answer *answer, json *finding)
 {
 	const char *how = json_object_object_get(finding, "sent_to")	 ? "held"
@@ -149,7 +178,9 @@ static void print_csv_row(struct arena *arena, const struct answer *answer, json
 		json_count(arena, finding, "command_count"), json_count(arena, finding, "seq"),
 		json_member_text(finding, "decision"), json_member_text(finding, "on_record"),
 		json_member_text(finding, "command"), links_of(arena, finding),
-		json_joined(arena, finding, "files"));
+		json_joined(arena, finding, "files"), json_member_text(finding, "expires"),
+		json_joined(arena, finding, "repos"),
+		strings_join(arena, pushes_of(arena, finding), ", "));
 }
 
 /* Text */
@@ -244,18 +275,28 @@ static void print_exposure(struct arena *arena, const struct answer *answer, jso
 static void print_held(struct arena *arena, const struct answer *answer, json *held)
 {
 	json *sent_to = json_object_object_get(held, "sent_to");
-	const strings hosts = map_keys(arena, sent_to);
+	const strings hosts = map_keys(arena, sent_to), pushes = pushes_of(arena, held);
 
 	print_sandbox(arena, answer, held);
 	print_line(arena, "held as",
 		   arena_format(arena, "%s, from %s UTC; the sandbox had a placeholder",
 				json_member_text(held, "name"), when(arena, held, "from")));
+	if (json_member_bool(held, "minted"))
+		print_line(arena, "minted",
+			   *json_member_text(held, "expires")
+				   ? arena_format(arena, "for this sandbox, until %s UTC",
+						  when(arena, held, "expires"))
+				   : "for this sandbox, with no end");
 	EACH(host, hosts)
 		print_line(arena, host == hosts.v ? "sent only to" : "",
 			   arena_format(arena, "%s, in %s request(s)", *host,
 					json_count(arena, sent_to, *host)));
 	if (!hosts.n)
 		print_line(arena, "sent to", "no host");
+	if (json_object_object_get(held, "repos"))
+		print_line(arena, "repositories", json_joined(arena, held, "repos"));
+	EACH(push, pushes)
+		print_line(arena, push == pushes.v ? "pushed (UTC)" : "", *push);
 	if (*links_of(arena, held))
 		print_line(arena, "linked to",
 			   arena_format(arena, "%s: those could have had it used",
@@ -400,7 +441,8 @@ void answer_print(struct answer *answer)
 		print_json(answer, summary, scope);
 	} else if (answer->review->csv) {
 		puts("how,machine,user,sandbox,sandbox_id,image,network,names,from,until,hosts,"
-		     "writable_mounts,commands,seq,decision,on_record,command,linked,files");
+		     "writable_mounts,commands,seq,decision,on_record,command,linked,files,expires,"
+		     "repos,refs");
 		for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
 			print_each(answer, kind, print_csv_row, "");
 		print_scope(answer, scope);

@@ -1,6 +1,9 @@
 #include "launcher/audit/trace/findings.h"
 
+#include "launcher/audit/held.h"
+
 #define MOST_HOSTS 1000
+#define MOST_REFS 1000
 #define STORE_PLACE "place"
 
 struct holding {
@@ -160,7 +163,8 @@ static bool has_typed(const struct record *record, struct slice object, const ch
 		"argv",	   "message",  "sandbox",    "host",	     "workdir",	 "path",  "method",
 		"labels",  "hostname", "job",	     "as_user",	     "hosts",	 "ports", "links",
 		"ulimits", "tmpfs",    "devices",    "cpuset",	     "narrowed", "image", "names",
-		"dropped", "profile",  "allocation", "health_check", "joins",	 "name",  NULL
+		"dropped", "profile",  "allocation", "health_check", "joins",	 "name",  "repo",
+		"repos",   "refs",     NULL
 	};
 	const struct slice mounts = slice_member(object, "mounts");
 	struct slice members[ARRAY_LEN(keys)];
@@ -228,24 +232,71 @@ static void add_typed(struct findings *findings, struct live_sandbox *sandbox,
 		map_count(expose(findings, sandbox, record)->exposure, "typed", 1);
 }
 
-static void add_traffic(struct findings *findings, struct live_sandbox *sandbox,
-			const struct record *record)
+static void add_traffic(struct live_sandbox *sandbox, const struct record *record)
 {
 	const char *host = RECORD_TEXT(record, R_HOST);
 	struct trail *trail = trail_of(sandbox);
 
 	/* Even from before an exposure: the connection may still have been open. */
-	if (!RECORD_IS(record, R_EVENT, "use")) {
-		if (trail->reached.n <= MOST_HOSTS && !strings_have(trail->reached, host))
-			strings_add(&sandbox->arena, &trail->reached,
-				    trail->reached.n < MOST_HOSTS
-					    ? arena_string(&sandbox->arena, host)
-					    : OTHERS);
-	} else if (is_ours(findings, slice_member(record->line, "fingerprint"))) {
-		map_count(map_entry(hold(findings, sandbox, record, RECORD_TEXT(record, R_NAME)),
-				    "sent_to"),
-			  host, 1);
+	if (trail->reached.n <= MOST_HOSTS && !strings_have(trail->reached, host))
+		strings_add(&sandbox->arena, &trail->reached,
+			    trail->reached.n < MOST_HOSTS ? arena_string(&sandbox->arena, host)
+							  : OTHERS);
+}
+
+static void add_git(json *finding, const struct record *record)
+{
+	json *repos = map_entry(finding, "repos");
+	json *refs =
+		json_member(finding, "refs", json_type_array) ?: json_add_array(finding, "refs");
+	const char *repo = RECORD_TEXT(record, R_REPO);
+
+	map_count(repos,
+		  json_object_object_length(repos) < MOST_HOSTS ||
+				  json_object_object_get(repos, repo)
+			  ? repo
+			  : OTHERS,
+		  1);
+	if (slice_member(record->line, "refs_incomplete").size)
+		map_count(finding, "pushes_not_read", 1);
+	EACH_SLICE(change, record->members[R_REFS]) {
+		map_count(finding, "ref_count", 1);
+		if (json_length(refs) == MOST_REFS)
+			continue;
+
+		json *entry = json_add(refs, NULL, json_parse(change.at, change.size));
+
+		json_add_text(entry, "repo", repo);
+		json_add_text(entry, "time", RECORD_TEXT(record, R_TIME));
 	}
+}
+
+/* A use or a minting. `value` is the record itself, or one of a key's other parts. */
+static void add_held_value(struct findings *findings, struct live_sandbox *sandbox,
+			   const struct record *record, struct slice value)
+{
+	if (!is_ours(findings, slice_member(value, "fingerprint")))
+		return;
+
+	json *finding = hold(findings, sandbox, record,
+			     slice_text(record->arena, slice_member(value, "name")));
+
+	if (record_is_minting(record)) {
+		json_add_bool(finding, "minted", true);
+		json_add_text(finding, "expires", record_text_of(record, "expires"));
+		return;
+	}
+	map_count(map_entry(finding, "sent_to"), RECORD_TEXT(record, R_HOST), 1);
+	if (RECORD_HAS(record, R_REPO))
+		add_git(finding, record);
+}
+
+static void add_held(struct findings *findings, struct live_sandbox *sandbox,
+		     const struct record *record)
+{
+	add_held_value(findings, sandbox, record, record->line);
+	EACH_SLICE(part, record->members[R_WITH])
+		add_held_value(findings, sandbox, record, part);
 }
 
 static const char *image_key(const struct record *record, struct slice id)
@@ -394,6 +445,17 @@ static void note_removal(struct findings *findings, const struct record *record)
 	json_object_object_del(findings->stores, key);
 }
 
+static void add_allowed(struct findings *findings, struct live_sandbox *sandbox,
+			const struct record *record)
+{
+	if (RECORD_IS(record, R_EVENT, "use") || record_is_minting(record))
+		add_held(findings, sandbox, record);
+	else if (RECORD_HAS(record, R_HOST))
+		add_traffic(sandbox, record);
+	else
+		add_work(findings, sandbox, record);
+}
+
 void findings_add(struct findings *findings, const struct record *record)
 {
 	struct live_sandbox *sandbox = live_find(&findings->live, record);
@@ -410,7 +472,7 @@ void findings_add(struct findings *findings, const struct record *record)
 	    RECORD_IS(record, R_DECISION, "allow"))
 		add_image(findings, sandbox, record);
 	else if (sandbox && RECORD_IS(record, R_DECISION, "allow"))
-		(RECORD_HAS(record, R_HOST) ? add_traffic : add_work)(findings, sandbox, record);
+		add_allowed(findings, sandbox, record);
 	if (sandbox)
 		reach_stores(findings, sandbox, record);
 	note_removal(findings, record);

@@ -164,7 +164,7 @@ def test_a_link_writes_only_its_own_sandboxes_records_and_files(lying, new_proxy
         ana.ok("start", "--name", "box", CLIENTS)
         forged = f'x.test","user":"ben","sandbox_id":"{bens}"}}\n{{"event":"use'
         forging(link, LINK_COMMIT, u32(1) + u32(0) + text("") + text(forged) + text("") + u32(443)
-                + b"\0" + text("") * 4 + bytes(24))
+                + b"\0" + text("") * 4 + bytes(24) + u32(0) + text("") + bytes(13))
         curl(ana, "https://api.test")
         record, = broker.records(event="connect")
         assert (record["user"], record["sandbox"]) == ("ana", "box") and bens in record["host"]

@@ -1,11 +1,14 @@
 """The policy of the proxy's tests, and ways to talk from inside a sandbox."""
 
+import os
 import re
+from pathlib import Path
 
 from support import SECRET, in_box, policy
 
 CLIENTS = "test/clients"
 TOKEN = ("-e", f"API_TOKEN={SECRET}")
+BEARER = '-H "Authorization: Bearer $API_TOKEN"'
 EGRESS = ["api.test", "other.test"]
 HELD = {"API_TOKEN": {"hosts": ["api.test"]}}
 
@@ -60,6 +63,18 @@ def told(result):
 
 def denials(broker):
     return [(r["host"], r["reason"]) for r in broker.records(decision="deny") if "host" in r]
+
+
+def memory_holds(pid, text):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) rw",
+                                     Path(f"/proc/{pid}/maps").read_text(), re.M):
+            # Far larger than these programs' own: a sanitizer's shadow.
+            if int(end, 16) - int(start, 16) < 1 << 27:
+                if text.encode() in os.pread(memory.fileno(),
+                                             int(end, 16) - int(start, 16), int(start, 16)):
+                    return True
+    return False
 
 
 def secret_file(broker, text, name="key"):

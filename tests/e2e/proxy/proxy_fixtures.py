@@ -2,11 +2,12 @@ import pytest
 
 from harness import images
 from harness.internet import Internet
+from harness.minter import Minter
 from harness.proxy import Proxy
 from harness.recorder import Recorder
 from harness.servers import Servers
 from harness.waiting import wait_for
-from network import CLIENTS, network_policy
+from network import CLIENTS, HELD, network_policy
 
 
 @pytest.fixture(scope="session")
@@ -66,3 +67,25 @@ def networked(new_broker, new_proxy):
         ana.ok("start", "--name", "box", *start_options, CLIENTS)
         return ana
     return make
+
+
+@pytest.fixture
+def minting(new_broker, new_proxy, internet):
+    """As `networked`, with `name` minted by this shell text. The minter is `broker.minter`."""
+    made = []
+
+    def make(script, *start_options, name="API_TOKEN", entry=HELD["API_TOKEN"], options=(),
+             **changes):
+        broker = new_broker(start=False)
+        made.append(minter := Minter(broker, internet, options))
+        broker.policy.write_text(network_policy(
+            held={name: {**entry, "command": minter.write_command(script)}}, **changes))
+        broker.minter = minter.start()
+        ana = new_proxy(broker.start()).client("ana")
+        ana.ok("start", "--name", "box", "-e", name, *start_options, CLIENTS)
+        return ana
+
+    yield make
+    for minter in (m for m in made if m.process.returncode is None):
+        assert minter.stop() == 0, minter.stderr()
+        assert "Sanitizer" not in minter.stderr() and "runtime error" not in minter.stderr()

@@ -66,7 +66,8 @@ def test_the_github_token_does_a_developers_work_and_no_more(github, new_broker,
     def arrives(line, token):
         method, url = line.split()
         count, header = len(github.requests), f'-H "Authorization: token {token}"' if token else ""
-        result = in_box(ana, f"curl -sS --path-as-is -X {method} {header} 'https://{url}'")
+        body = "-d 0000" if url.endswith("-pack") else ""
+        result = in_box(ana, f"curl -sS --path-as-is -X {method} {header} {body} 'https://{url}'")
         assert bool(told(result)) == (len(github.requests) == count), line
         return not told(result)
 

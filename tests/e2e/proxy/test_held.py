@@ -10,29 +10,16 @@ import pytest
 
 from harness.proxy import children_named
 from harness.waiting import wait_for
-from network import (CLIENTS, EGRESS, HELD, TOKEN, curl, denials, network_policy, python,
-                     secret_file, stream, told)
+from network import (BEARER, CLIENTS, EGRESS, HELD, TOKEN, curl, denials, memory_holds,
+                     network_policy, python, secret_file, stream, told)
 from support import (SECRET, allocate, children, docker_of, formatter, has_stalled, in_box,
                      instrumented, policy, refused, status_of)
 
-BEARER = '-H "Authorization: Bearer $API_TOKEN"'
 KEY = "sk-0f-the-administrator"
 
 
 def placeholder(client, name="API_TOKEN", *options):
     return client.ok("exec", *options, "box", "printenv", name).strip()
-
-
-def memory_holds(pid, text):
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for start, end in re.findall(r"^(\w+)-(\w+) rw",
-                                     Path(f"/proc/{pid}/maps").read_text(), re.M):
-            # Far larger than these programs' own: a sanitizer's shadow.
-            if int(end, 16) - int(start, 16) < 1 << 27:
-                if text.encode() in os.pread(memory.fileno(),
-                                             int(end, 16) - int(start, 16), int(start, 16)):
-                    return True
-    return False
 
 
 def test_a_value_goes_only_into_its_header_for_its_host(recorder, networked):

@@ -1,0 +1,15 @@
+/* The paths of git's smart protocol and of Git LFS, and the names in them. Pure. */
+#pragma once
+
+#include "model/git.h"
+
+/* What the method and the target say. Whatever a server might read in another way is GIT_NONE. */
+struct git_request git_request_of(struct arena *arena, const char *method, const char *target);
+
+/*
+ * In any letter case, as the forges take them. A * stays within one part of the name, unless it
+ * ends the pattern.
+ */
+bool git_repo_matches(strings patterns, const char *repo);
+/* Whether it is under refs/, and git would take it as it is. */
+bool git_ref_valid(const char *ref);
