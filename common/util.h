@@ -90,7 +90,8 @@ static inline int64_t number_min(int64_t a, int64_t b)
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
-#define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define LETTERS LOWER_CASE UPPER_CASE
 
 /* Since boot, with any suspend: deadlines are on this clock, which nobody can set. */
 int64_t clock_now(void);

@@ -52,6 +52,8 @@ void proxy_wire_config(struct wire *wire, struct proxy_config *config)
 		wire_string(wire, &config->advice);
 		wire_strings(wire, &config->repos);
 		wire_strings(wire, &config->minted);
+	} else {
+		config->lacks_details = true;
 	}
 }
 

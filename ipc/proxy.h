@@ -58,6 +58,7 @@ struct proxy_config {
 	strings on_request; /* patterns. The worker tells a client how such a host can be allowed */
 	const char *advice; /* as in `struct refused` */
 	strings repos;	    /* the sandbox's */
+	bool lacks_details; /* its link is of 0.2.0, and takes no event that has them */
 	strings minted;	    /* the names of those that are */
 };
 

@@ -15,7 +15,7 @@
 
 #define MAX_OUTPUT (32 * KIB)
 
-static bool set_variables(struct arena *arena, const struct mint_order *order)
+static bool set_variables(struct arena *arena, const struct mint_order *order, int64_t timeout)
 {
 	const struct pair told[] = {
 		{ "GANGWAY_CREDENTIAL", order->credential },
@@ -25,6 +25,7 @@ static bool set_variables(struct arena *arena, const struct mint_order *order)
 		{ "GANGWAY_SANDBOX", order->sandbox },
 		{ "GANGWAY_SANDBOX_ID", order->sandbox_id },
 		{ "GANGWAY_REPOS", strings_join(arena, order->repos, " ") },
+		{ "GANGWAY_TIMEOUT", arena_format(arena, "%d", (int)(timeout / SECOND)) },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(told); i++)
@@ -93,7 +94,7 @@ const char *command_run(struct arena *arena, const struct mint_order *order, int
 	if (error == EPERM)
 		return arena_format(
 			arena, "is not run, since someone other than root can change %s", culprit);
-	if (error || !set_variables(arena, order) || pipe2(ends, O_CLOEXEC) < 0)
+	if (error || !set_variables(arena, order, timeout) || pipe2(ends, O_CLOEXEC) < 0)
 		return arena_format(arena, "cannot be run: %s", strerror(error ?: errno));
 
 	OWNED_FD int in = ends[0];

@@ -5,6 +5,7 @@
 
 #define MAX_PUSHED_REFS 1000
 #define MAX_REF_LENGTH 255
+#define UNKNOWN_REPO "(unknown)"
 
 struct ref_change {
 	const char *ref, *old_commit, *new_commit; /* a commit of all zeros is none */
@@ -17,17 +18,27 @@ enum git_action {
 	GIT_PUSH,
 	GIT_LFS_BATCH, /* which asks either to download or to upload */
 	GIT_LFS_WRITE,
+	/* We do not take these for git's, but some server might. */
+	GIT_DOUBTFUL,
+	GIT_DOUBTFUL_PUSH,
 };
 
 struct git_request {
 	enum git_action action;
-	const char *repo; /* as it was spelled, without ".git"; NULL with GIT_NONE */
+	const char *repo; /* as it was spelled, without ".git"; NULL with GIT_NONE, and UNKNOWN_REPO
+			     in doubt */
 
 	/* From the body of a push or a batch. */
 	bool is_read;
 	bool is_understood; /* `refs` is all that the push does, or the batch only downloads */
 	ref_changes refs;
 };
+
+static inline bool git_request_hides_refs(const struct git_request *request)
+{
+	return request->action == GIT_DOUBTFUL_PUSH ||
+	       (request->action == GIT_PUSH && !request->is_understood);
+}
 
 static inline bool ref_change_deletes(const struct ref_change *change)
 {

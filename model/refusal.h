@@ -102,7 +102,8 @@
 	  "the command that makes the credential failed, or took too long; try again, or ask the " \
 	  "administrator to read gangway-minter's journal")                                        \
 	X(REFUSAL_NO_MINTER, "minter-unavailable",                                                 \
-	  "the credential cannot be made now; ask the administrator to start gangway-minter")      \
+	  "the credential cannot be made now; if you have had 120 made in a minute, wait, and "    \
+	  "otherwise ask the administrator to start gangway-minter")                               \
 	X(REFUSAL_AWS_SIGNATURE, "aws-bad-signature",                                              \
 	  "the request is not signed with this sandbox's placeholders, or its host and date are "  \
 	  "not; "                                                                                  \

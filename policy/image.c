@@ -50,7 +50,7 @@ static bool is_hash(const char *text)
 
 static bool names_registry(const char *first)
 {
-	return strpbrk(first, ".:ABCDEFGHIJKLMNOPQRSTUVWXYZ") || streq(first, "localhost");
+	return strpbrk(first, ".:" UPPER_CASE) || streq(first, "localhost");
 }
 
 bool image_parse(struct arena *arena, const char *text, bool is_pattern, struct image_ref *ref)

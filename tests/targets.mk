@@ -8,7 +8,8 @@ IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
 	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time \
 	libkeyutils1 openssh-client rsync python3-botocore python3-requests python3-jwt python3-cryptography
-LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc
+LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc \
+	python3-jwt python3-typeshed
 
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 PROBES = $(addprefix $(BUILD)/probes/,probe probe32 rogue-guest preload.so)
@@ -19,6 +20,7 @@ PROMTOOL = build/cache/promtool
 NODE_MODULES = build/cache/node/node_modules
 AGENTS = build/cache/agents
 DOCKER_CLIENTS = build/cache/docker-clients
+SERVICES_FOR_TESTS = build/cache/services
 SLURM = build/cache/slurm
 OLD_GLIBC = build/cache/glibc-2.34
 RELEASES = 783b445 f1f96f3 f624f21
@@ -74,7 +76,8 @@ test-threads:
 	@$(MAKE) -s e2e $(THREADS) BUILD=build/threads INSTRUMENT=-DGANGWAY_INSTRUMENTED \
 		PYTEST_ARGS='-k "$(THREADED)"'
 
-test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules $(DOCKER_CLIENTS)/node_modules)
+test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules $(DOCKER_CLIENTS)/node_modules \
+		$(SERVICES_FOR_TESTS))
 	@tests/install-packages $(TEST_PACKAGES) cwltool python3-docker
 	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE)
 	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/clients $(PYTEST_ARGS)
@@ -145,13 +148,14 @@ lint: lint-tools
 	shellcheck .ci/run tests/isolate tests/install-packages tests/compat/build-release \
 		tests/unit/run tests/vm/agent tests/vm/build-* debian/gangway-engine \
 		debian/gangway.post* tests/app/run tests/app/entry tests/app/visit slurm/* \
-		tests/clients/scripts/cli.sh docs/completion/gangway.bash
+		tests/clients/scripts/cli.sh docs/examples/*.sh docs/completion/gangway.bash
 	mandoc -T lint -W warning docs/man/*
 	$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs tests/*/*.mjs tests/*/*/*.mjs
 	cat $(addprefix launcher/audit/report/,search.js page.js) | \
 		$(NODE_MODULES)/.bin/eslint -c tests/node/eslint.config.mjs --stdin --stdin-filename report.js
-	$(PYTHON) -m flake8 --max-line-length 100 tests docs
+	$(PYTHON) -m flake8 --max-line-length 100 tests docs mint/*
 	$(PYTHON) -m mypy --strict --cache-dir build/mypy tests/demo.py tests/size.py tests/bench docs/examples/*.py
+	$(PYTHON) -m mypy --strict --cache-dir build/mypy --scripts-are-modules mint/*
 
 $(NODE_MODULES): tests/node/package.json tests/node/package-lock.json
 	@command -v npm >/dev/null || tests/install-packages nodejs npm
@@ -176,6 +180,10 @@ $(DOCKER_CLIENTS)/node_modules: tests/node/docker/package.json tests/node/docker
 	@micromamba create -y -q -p $(CURDIR)/$(@D)/old -c conda-forge docker-compose=2.40.1
 	@cp $^ $(@D) && cd $(@D) && PATH="$$PWD/new/bin:$$PATH" npm ci --silent --ignore-scripts
 	@touch $@
+
+$(SERVICES_FOR_TESTS):
+	@echo "Installing with micromamba, into $@: Vault and SeaweedFS." >&2
+	@micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge vault=2.0.1 seaweedfs=4.18
 
 $(OLD_GLIBC):
 	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge sysroot_linux-64=2.34

@@ -119,9 +119,8 @@ static bool is_long_base64(const char *from, const char *to)
 /* $NAME, ${NAME} and $(command) say where a secret is. */
 static bool is_reference(const char *from, const char *to)
 {
-	return *from == '$' &&
-	       (is_one_of(from[1], "{(") ||
-		from + 1 + strspn(from + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS) >= to);
+	return *from == '$' && (is_one_of(from[1], "{(") ||
+				from + 1 + strspn(from + 1, UPPER_CASE "_" DIGITS) >= to);
 }
 
 static bool is_symbol(char c)

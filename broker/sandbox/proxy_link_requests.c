@@ -153,16 +153,17 @@ static const struct held *find_held(const struct policy *policy, const struct sa
 static int order_minting(struct sandbox *sandbox, const char *name)
 {
 	OWNED_POLICY struct policy_in_force *now = policy_hold();
-	const int64_t deadline = clock_after(SECOND);
 	struct sandbox_info info;
 
 	sandbox_describe(sandbox, &info);
 
 	const struct held *held = find_held(&now->policy, &info, name);
 
-	if (!held || !held->is_minted || !sandbox->on_record)
+	if (!held || !held->is_minted || !sandbox->on_record ||
+	    !rates_admit_minting(info.owner.uid))
 		return -1;
 
+	const int64_t deadline = clock_after(SECOND);
 	OWNED_FD int minter = socket_connect(MINTER_SOCKET, deadline);
 	struct mint_order order = { held->source,      name,
 				    info.owner.name,   info.owner.uid,

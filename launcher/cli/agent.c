@@ -106,12 +106,18 @@ static strings command_of(const struct agent *agent, strings words)
 	return argv;
 }
 
-static void narrow_to_remotes(struct spec_request *spec, const struct view *view)
+static void narrow_to_remotes(struct plan *plan, const struct view *view)
 {
+	struct spec_request *spec = &plan->request.spec;
 	const struct profile *profile = view_profile(view, spec->profile);
+	char here[PATH_MAX], hash[HASH_TEXT_SIZE];
 
-	if (!spec->options.repos.n && profile && repos_are_honoured(profile))
-		spec->options.repos = repos_of_remotes();
+	if (!profile || !repos_are_honoured(profile) || !getcwd(here, sizeof here))
+		return;
+	hash_text(here, strlen(here), hash);
+	spec->options.repos = repos_of_checkout(
+		spec->options.repos,
+		format("%s/.repos/%.32s", plan->mounts.workspace_root, hash_digits(hash)));
 }
 
 static void say_what_next(const struct plan *plan)
@@ -233,7 +239,7 @@ int agent_main(struct args *args)
 	} else if (!isatty(STDIN_FILENO)) {
 		request->command.flags = COMMAND_STDIN;
 	}
-	narrow_to_remotes(&request->spec, &view);
+	narrow_to_remotes(&plan, &view);
 	agent_prepare(&agent, wishes, &view, &plan);
 
 	const struct outcome outcome = plan_carry_out(&plan);

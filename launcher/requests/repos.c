@@ -1,6 +1,7 @@
 #include "launcher/requests/repos.h"
 
 #include "launcher/base/program.h"
+#include "launcher/base/user_files.h"
 #include "policy/egress/held.h"
 
 /* NULL if it names no host. */
@@ -38,7 +39,8 @@ bool repos_are_honoured(const struct profile *profile)
 	return false;
 }
 
-strings repos_of_remotes(void)
+/* Those on this machine are left out. */
+static strings repos_of_remotes(void)
 {
 	const struct program_result result =
 		program_run(program_words(WORDS("git", "remote", "-v"), NULL), (struct bytes){ 0 });
@@ -56,4 +58,33 @@ strings repos_of_remotes(void)
 			strings_add_once(memory, &repos, repo_of(url));
 	}
 	return repos;
+}
+
+strings repos_of_checkout(strings typed, const char *note)
+{
+	const strings remotes = repos_of_remotes();
+	strings known = { 0 };
+
+	for (char *rest = format("%s", text_or_empty(user_file_read(note))), *repo;
+	     (repo = strsep(&rest, "\n"));)
+		if (*repo)
+			strings_add(memory, &known, repo);
+
+	const size_t before = known.n;
+
+	EACH(repo, remotes) {
+		if (!before || strings_have(typed, *repo))
+			strings_add_once(memory, &known, *repo);
+		else if (!typed.n && !strings_have(known, *repo))
+			text_say("warning: leaving out %s, a new remote; if it is yours, give it "
+				 "once with --repo",
+				 *repo);
+	}
+	if (known.n != before)
+		user_file_write(note, format("%s\n", strings_join(memory, known, "\n")));
+	if (!typed.n && !known.n)
+		text_say("warning: this folder has no remote, so held credentials are for every "
+			 "repository "
+			 "that the policy allows; narrow them with --repo");
+	return typed.n ? typed : known;
 }

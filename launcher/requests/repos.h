@@ -7,5 +7,8 @@
 const char *repo_of(const char *typed);
 /* Whether any of its credentials would be narrowed. */
 bool repos_are_honoured(const struct profile *profile);
-/* Of the checkout that we are in. Those on this machine are left out. */
-strings repos_of_remotes(void);
+/*
+ * For `agent`: those that were typed, or else those of the checkout's remotes. A sandbox can change
+ * remotes, so the first ones are kept in `note`, a file, and one is added only when it is typed.
+ */
+strings repos_of_checkout(strings typed, const char *note);

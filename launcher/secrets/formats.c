@@ -93,7 +93,7 @@ static bool is_example(const char *path)
 static bool is_reference(const char *value)
 {
 	return text_after(value, "${") || text_after(value, "$(") ||
-	       (*value == '$' && text_made_of(value + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS));
+	       (*value == '$' && text_made_of(value + 1, UPPER_CASE "_" DIGITS));
 }
 
 static void add(struct reader *reader, struct finding finding)

@@ -46,12 +46,11 @@ static enum refusal judge_push(struct held_scope scope, const struct held_reques
 }
 
 static enum refusal judge_by_git_rule(struct held_scope scope, const struct egress_rule *rule,
-				      strings repos, const struct held_request *request)
+				      const struct held_request *request)
 {
 	const struct git_request *git = &request->git;
 
-	if (git->action != GIT_NONE &&
-	    (!covers_repo(rule, request) || (repos.n && !git_repo_matches(repos, git->repo))))
+	if (git->repo && !streq(git->repo, UNKNOWN_REPO) && !covers_repo(rule, request))
 		return REFUSAL_REPO;
 	switch (git->action) {
 	case GIT_READ:
@@ -63,6 +62,8 @@ static enum refusal judge_by_git_rule(struct held_scope scope, const struct egre
 	case GIT_LFS_WRITE:
 		return rule->push.n ? REFUSAL_NONE : REFUSAL_REF;
 	case GIT_NONE:
+	case GIT_DOUBTFUL:
+	case GIT_DOUBTFUL_PUSH:
 		break;
 	}
 	return REFUSAL_PATH;
@@ -126,13 +127,14 @@ enum refusal held_scope_judge(struct held_scope scope, strings repos,
 {
 	enum refusal refusal = REFUSAL_HOST;
 
+	if (repos.n && request->git.repo && !git_repo_matches(repos, request->git.repo))
+		return REFUSAL_REPO;
 	EACH(rule, scope.rules) {
 		if (!applies(rule, request->host, request->port))
 			continue;
 
-		const enum refusal own = rule->repos.n
-						 ? judge_by_git_rule(scope, rule, repos, request)
-						 : judge_by_plain_rule(rule, repos, request);
+		const enum refusal own = rule->repos.n ? judge_by_git_rule(scope, rule, request)
+						       : judge_by_plain_rule(rule, repos, request);
 
 		if (!own)
 			return REFUSAL_NONE;

@@ -118,15 +118,22 @@ static bool decode(char *path)
 	return out != at;
 }
 
+bool egress_path_decode(char *path)
+{
+	for (int round = 0; decode(path); round++)
+		if (round == MOST_DECODINGS)
+			return false;
+	return true;
+}
+
 /* Whether a server could take it for another path than the one that a pattern sees. */
 static bool may_climb(const char *path)
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	char *rest = arena_string(&arena, path);
 
-	for (int round = 0; decode(rest); round++)
-		if (round == MOST_DECODINGS)
-			return true;
+	if (!egress_path_decode(rest))
+		return true;
 	/* IIS has an encoding of its own, and old decoders read an overlong dot or slash. */
 	if (strcasestr(rest, "%u") || strpbrk(rest, "\xc0\xc1"))
 		return true;

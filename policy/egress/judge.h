@@ -24,6 +24,8 @@ bool egress_opens_address(egress_rules rules, const char *host, uint32_t port,
 /* `path` has no query. */
 enum refusal egress_judge_request(egress_rules rules, const char *host, uint32_t port,
 				  const char *method, const char *path);
+/* In place, as often as any server would. False if it could be decoded yet again. */
+bool egress_path_decode(char *path);
 /* By the methods and paths of one rule. */
 enum refusal egress_rule_judge(const struct egress_rule *rule, const char *method,
 			       const char *path);

@@ -20,6 +20,7 @@ static int link_socket = -1;
 static bool has_config; /* from this link: the policy may have changed since the last */
 static struct waiters unrecorded = WAITERS_NONE;
 static _Atomic uint64_t untold;
+static _Atomic bool lacks_details;
 
 int link_fd(void)
 {
@@ -60,6 +61,13 @@ bool link_send(uint8_t type, const struct wire *body)
 	return false;
 }
 
+static bool send_event(struct proxy_event event)
+{
+	if (lacks_details)
+		event.details = (struct event_details){ 0 };
+	return LINK_SEND(PROXY_EVENT, proxy_wire_event, &event);
+}
+
 static void tell_the_untold(void)
 {
 	struct proxy_event event = { .kind = EVENT_UNTOLD, .count = atomic_exchange(&untold, 0) };
@@ -86,8 +94,9 @@ bool link_receive(struct arena *arena, struct frame *frame)
 	return true;
 }
 
-void link_has_config(void)
+void link_has_config(const struct proxy_config *config)
 {
+	lacks_details = config->lacks_details;
 	HOLD(&mutex);
 	has_config = true;
 	pthread_cond_broadcast(&briefed);
@@ -120,7 +129,7 @@ enum refusal link_record_use(struct proxy_event event, uint64_t *seconds_to_wait
 			return REFUSAL_UNRECORDED;
 		event.id = waiters_enter(&unrecorded, &waiter);
 
-		bool sent = LINK_SEND(PROXY_EVENT, proxy_wire_event, &event);
+		bool sent = send_event(event);
 
 		if (waiters_await(&unrecorded, &waiter,
 				  clock_after(sent ? RECORD_TIMEOUT : SECOND)) &&
@@ -142,7 +151,7 @@ enum refusal link_record(struct proxy_event event)
 
 enum refusal link_report(struct proxy_event event)
 {
-	if (!LINK_SEND(PROXY_EVENT, proxy_wire_event, &event))
+	if (!send_event(event))
 		untold++;
 	return event.refusal;
 }

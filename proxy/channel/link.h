@@ -21,7 +21,7 @@ MUST_USE bool link_renew(int control);
 /* The next frame that is no answer. False if there was none, or the link has gone. */
 MUST_USE bool link_receive(struct arena *arena, struct frame *frame);
 /* Once it has taken PROXY_CONFIG in. Until then, a new link allows nothing. */
-void link_has_config(void);
+void link_has_config(const struct proxy_config *config);
 /* Says PROXY_FINISH, to show that nothing was left unsaid, and ends the process. */
 _Noreturn void link_exit(void);
 

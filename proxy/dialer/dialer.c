@@ -255,7 +255,7 @@ static void hear_link(void)
 	arena_free(&rules_arena);
 	rules = egress_rules_read(&rules_arena, config.egress);
 	pthread_mutex_unlock(&mutex);
-	link_has_config();
+	link_has_config(&config);
 	arena_free(&arena);
 	malloc_trim(0); /* what a long list of hosts took */
 }

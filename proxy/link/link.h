@@ -100,6 +100,8 @@ void outbox_forget_waiters(void);
 void outbox_send(int broker, bool all);
 /* The broker's LINK_DONE. */
 void outbox_done(const struct link_done *done);
+/* For records of what is allowed. */
+bool outbox_has_allowance(void);
 bool outbox_has_notes(void);
 bool outbox_has_files(void);
 /* When outbox_send next has something to do by itself. */

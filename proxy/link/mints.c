@@ -109,6 +109,7 @@ static void fail(struct mint *mint, enum refusal why)
 	drop(&mint->next);
 	mint->step = MINT_IDLE;
 	mint->failure = why;
+	mint->is_used = false; /* so an idle sandbox does not try again and again */
 	mint->retry_at = clock_after(RETRY_PAUSE);
 	answer_waiters(mint, why);
 }
@@ -263,7 +264,10 @@ int64_t mints_tend(int broker)
 			drop(&mint->current);
 			pair_refresh();
 		}
-		if (clock_now() >= order_due(mint))
+		/* A value that could not go on record would be made for nothing. */
+		if (clock_now() >= order_due(mint) && !outbox_has_allowance())
+			fail(mint, REFUSAL_BUDGET);
+		else if (clock_now() >= order_due(mint))
 			order(mint, broker);
 		next = number_min(next, order_due(mint));
 		if (mint->current.text)

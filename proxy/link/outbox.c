@@ -205,6 +205,11 @@ int64_t outbox_due(void)
 	return under_way ? NEVER : head ? 0 : suppressed ? suppressed_due : NEVER;
 }
 
+bool outbox_has_allowance(void)
+{
+	return spend(&for_traffic, 0);
+}
+
 bool outbox_has_notes(void)
 {
 	for (const struct entry *entry = head; entry; entry = entry->next)

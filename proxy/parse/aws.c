@@ -14,8 +14,8 @@
 
 /* S3 signs a path encoded once, and the other services encode it again. */
 enum { PATH_AS_SENT, PATH_ENCODED_AGAIN, PATH_ENCODED_ANEW, PATH_SPELLINGS };
-/* A query is taken as it was sent, or encoded anew. */
-#define SPELLINGS (2 * PATH_SPELLINGS)
+enum { QUERY_AS_SENT, QUERY_ENCODED_ANEW, QUERY_AS_A_FORM, QUERY_SPELLINGS };
+#define SPELLINGS (PATH_SPELLINGS * QUERY_SPELLINGS)
 
 static struct aws_digest in_hex(const uint8_t bytes[AWS_DIGEST_SIZE])
 {
@@ -97,6 +97,9 @@ bool aws_read_claim(struct arena *arena, const struct head *request, struct aws_
 	char *rest = arena_string(arena, text_after(field, AWS_ALGORITHM " "));
 	char *scope = take_part(&rest, "Credential="), *names = take_part(&rest, "SignedHeaders=");
 
+	/* Else one large field could be named many times over. */
+	if (!names || strpbrk(names, UPPER_CASE))
+		return false;
 	claim->signature = take_part(&rest, "Signature=");
 	claim->key_id = strsep(&scope, "/");
 	claim->scope = scope;
@@ -134,13 +137,16 @@ static int by_name_and_value(const void *a, const void *b)
 	return strcmp(one->name, other->name) ?: strcmp(one->value, other->value);
 }
 
-static const char *canonical_query(struct arena *arena, const char *target, bool encodes)
+static const char *canonical_query(struct arena *arena, const char *target, unsigned way)
 {
+	const bool encodes = way != QUERY_AS_SENT;
+	char *rest = strchr(target, '?') ? arena_string(arena, strchr(target, '?') + 1) : NULL;
 	pairs all = { 0 };
 	strings sorted = { 0 };
 
-	for (char *rest = strchr(target, '?') ? arena_string(arena, strchr(target, '?') + 1) : NULL;
-	     rest;) {
+	for (char *plus = rest; way == QUERY_AS_A_FORM && plus && (plus = strchr(plus, '+'));)
+		*plus = ' ';
+	while (rest) {
 		char *value = strsep(&rest, "&");
 		const char *name = strsep(&value, "=");
 
@@ -158,14 +164,14 @@ static const char *canonical_query(struct arena *arena, const char *target, bool
 	return strings_join(arena, sorted, "&");
 }
 
+/* The value has none at its ends. */
 static const char *with_single_blanks(struct arena *arena, const char *value)
 {
-	strings words = { 0 };
+	char *all = arena_alloc(arena, strlen(value)), *out = all;
 
-	for (char *rest = arena_string(arena, value), *word; (word = strsep(&rest, " \t"));)
-		if (*word)
-			strings_add(arena, &words, word);
-	return strings_join(arena, words, " ");
+	for (size_t blanks; *value; value += blanks ? blanks : 1)
+		*out++ = (char)((blanks = strspn(value, " \t")) ? ' ' : *value);
+	return all;
 }
 
 /* As head_write gives it to the host. NULL if the request has no such field. */
@@ -204,7 +210,7 @@ static struct aws_digest signature_of(const struct head *request, const struct a
 		way == PATH_AS_SENT
 			? request->path
 			: encoded(&arena, request->path, UNRESERVED "/", way == PATH_ENCODED_ANEW),
-		canonical_query(&arena, request->target, claim->spelling >= PATH_SPELLINGS),
+		canonical_query(&arena, request->target, claim->spelling / PATH_SPELLINGS),
 		strings_join(&arena, fields, ""), strings_join(&arena, names, ";"),
 		claim->payload_hash);
 
@@ -223,14 +229,16 @@ bool aws_verify(const struct head *request, struct aws_claim *claim, struct aws_
 struct aws_digest aws_sign(struct arena *arena, struct head *request, const struct aws_claim *claim,
 			   const char *key_id, struct aws_key key)
 {
+	OWNED_ARENA struct arena scratch = { 0 };
 	const char *session = "x-amz-security-token";
 	strings names = { 0 };
 
+	/* The coding is one hop's, and some servers have lost it by the time that they check. */
 	EACH(name, claim->signed_names)
-		if (canonical_field(arena, request, *name))
-			strings_add(arena, &names, *name);
-	if (canonical_field(arena, request, session))
-		strings_add_once(arena, &names, session);
+		if (canonical_field(&scratch, request, *name) && !streq(*name, "transfer-encoding"))
+			strings_add(&scratch, &names, *name);
+	if (canonical_field(&scratch, request, session))
+		strings_add_once(&scratch, &names, session);
 	strings_sort(names);
 
 	const struct aws_digest signature = signature_of(request, claim, names, key);

@@ -105,6 +105,7 @@ static bool inflate_start(struct arena *arena, struct bytes *body, bool *is_whol
 enum reading git_read_push(struct arena *arena, const struct head *request, struct bytes body,
 			   bool is_whole, ref_changes *refs, struct push_wishes *wishes)
 {
+	OWNED_ARENA struct arena scratch = { 0 };
 	const char *coding = "";
 	const size_t codings = head_count_fields(request->fields, "Content-Encoding", &coding);
 	const bool is_gzip = streq(coding, "gzip") || streq(coding, "x-gzip");
@@ -112,7 +113,8 @@ enum reading git_read_push(struct arena *arena, const struct head *request, stru
 
 	*refs = (ref_changes){ 0 };
 	*wishes = (struct push_wishes){ 0 };
-	if (codings > (size_t)is_gzip || (is_gzip && !inflate_start(arena, &body, &is_plain_whole)))
+	if (codings > (size_t)is_gzip ||
+	    (is_gzip && !inflate_start(&scratch, &body, &is_plain_whole)))
 		return READ_BAD;
 
 	const enum reading reading = read_commands(arena, body, is_plain_whole, refs, wishes);

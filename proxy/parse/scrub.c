@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE DIGITS "+/"
+#define BASE64 UPPER_CASE LOWER_CASE DIGITS "+/"
 #define MOST_TELLING 4
 #define LONGEST_SPELLING (sizeof "\\u0000" - 1) /* of one byte */
 

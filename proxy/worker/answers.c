@@ -81,9 +81,9 @@ bool answer_refused_push(struct upload *upload, const struct asked_request *aske
 
 	if (!asked->wishes.report || (!reasons.n && refused.why != REFUSAL_PUSH_FORM))
 		return false;
+	upload_discard(upload);
 	git_write_refusal(&report, asked->wishes, line_of(upload->arena, &refused), asked->git.refs,
 			  reasons);
-	upload_discard(upload);
 	send_answer(upload->client, "200 OK",
 		    "Content-Type: application/x-git-receive-pack-result\r\n", &report);
 	return true;

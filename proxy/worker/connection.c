@@ -138,7 +138,7 @@ struct proxy_event connection_event(const struct connection *connection, enum ev
 		.path = connection->request.path,
 		.details = { .repo = kind == EVENT_USE ? git->repo : NULL,
 			     .refs = kind == EVENT_USE ? git->refs : (ref_changes){ 0 },
-			     .has_unread_refs = git->action == GIT_PUSH && !git->is_understood }
+			     .has_unread_refs = git_request_hides_refs(git) }
 	};
 }
 

@@ -9,7 +9,6 @@
 #include "proxy/parse/websocket.h"
 
 #include <poll.h>
-#include <strings.h>
 
 /* For the rest of what may be the first bytes of a value. */
 #define PAUSE_TIMEOUT 250
@@ -158,10 +157,13 @@ static void begin_body(struct leg *leg, enum framing comes_as, uint64_t length,
 static bool refuse_compression(struct exchange *exchange, const struct head *answer,
 			       const char *field_name)
 {
+	/* Some stores repeat the second, which said how an object was uploaded. */
+	static const char *const harmless[] = { "identity", "aws-chunked", NULL };
+
 	EACH(field, answer->fields)
 		exchange->is_compressed |= exchange->down.scrub->forms.n &&
 					   head_name_is(field->name, field_name) && *field->value &&
-					   strcasecmp(field->value, "identity") != 0;
+					   !head_name_among(field->value, harmless);
 	return exchange->down.malformed = exchange->is_compressed;
 }
 

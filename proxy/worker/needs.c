@@ -4,6 +4,8 @@
 #include "proxy/channel/link.h"
 
 #define MAX_HASHED_BODY (32 * MIB)
+/* That a refusal makes, as it puts them into packets. */
+#define COPIES_OF_REFS 6
 
 static struct bytes read_so_far(const struct upload *upload)
 {
@@ -14,6 +16,7 @@ static struct bytes read_so_far(const struct upload *upload)
 static enum refusal read_push(struct upload *upload, struct asked_request *asked)
 {
 	enum reading reading = READ_MORE;
+	size_t taken = 0;
 
 	for (size_t wanted = 1; reading == READ_MORE && wanted <= 2 * MAX_GIT_PREAMBLE;
 	     wanted = 2 * (upload->size > wanted ? upload->size : wanted)) {
@@ -25,7 +28,11 @@ static enum refusal read_push(struct upload *upload, struct asked_request *asked
 		reading =
 			git_read_push(&scratch, &asked->head, read_so_far(upload),
 				      upload_is_whole(upload), &(ref_changes){ 0 }, &asked->wishes);
+		taken = scratch.size;
 	}
+	/* A few compressed bytes can hold many refs. */
+	if (!upload_charge(upload, COPIES_OF_REFS * taken))
+		return REFUSAL_BUSY;
 	asked->git.is_understood = git_read_push(upload->arena, &asked->head, read_so_far(upload),
 						 upload_is_whole(upload), &asked->git.refs,
 						 &asked->wishes) == READ_DONE &&

@@ -25,14 +25,19 @@ void upload_end(struct upload *upload)
 	reserved_by_all -= upload->reserved;
 }
 
-char *upload_reserve(struct upload *upload, size_t size)
+bool upload_charge(struct upload *upload, size_t size)
 {
 	if (atomic_fetch_add(&reserved_by_all, size) + size > SHARE_OF_ALL) {
 		reserved_by_all -= size;
-		return NULL;
+		return false;
 	}
 	upload->reserved += size;
-	return arena_alloc(upload->arena, size);
+	return true;
+}
+
+char *upload_reserve(struct upload *upload, size_t size)
+{
+	return upload_charge(upload, size) ? arena_alloc(upload->arena, size) : NULL;
 }
 
 /* Takes up to `most` bytes of the body, or some of its framing, and waits if none have come. */

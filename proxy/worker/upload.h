@@ -26,7 +26,9 @@ static inline bool upload_is_whole(const struct upload *upload)
 	return upload->body.place == AT_END;
 }
 
-/* Memory from the share that all of the sandbox's uploads have. NULL if that is used up. */
+/* Counts against the share that all of the sandbox's uploads have. False if that is used up. */
+MUST_USE bool upload_charge(struct upload *upload, size_t size);
+/* Memory from that share, or NULL. */
 char *upload_reserve(struct upload *upload, size_t size);
 /* Waits until `ahead` has `wanted` bytes, or the whole body. The first call's `most` bounds them
  * all. */

@@ -60,7 +60,7 @@ static void take_config(struct arena *arena, const struct proxy_config *given)
 {
 	config_replace(given);
 	connections_judge_again();
-	link_has_config();
+	link_has_config(given);
 	if (needs_roots) {
 		send_file(GUEST_CA_FILE, tls_own_roots(arena));
 		send_file(GUEST_BUNDLE_FILE, tls_all_roots(arena));

@@ -22,6 +22,7 @@ from harness.world import GROUPS, World
 from .agents import agents
 from .api import api
 from .build import builds
+from .credentials import credentials
 from .networks import networks
 from .ports import ports
 from .profile import profile
@@ -198,8 +199,8 @@ def audit(world: World, gangway: Path) -> str:
 def main() -> None:
     world = World()
     print("| Work | Gangway | Beside | Its time | Ratio |\n|---|--:|---|--:|--:|")
-    parts = [sandboxes, spares, terminal, ports, networks, api, builds, agents, proxy, audit,
-             profile]
+    parts = [sandboxes, spares, terminal, ports, networks, api, builds, agents, proxy,
+             credentials, audit, profile]
     notes = [part(world, world.bin / "gangway") for part in parts
              if part.__name__ in sys.argv[1:] or len(sys.argv) == 1]
     print("", *filter(None, notes), sep="\n")

@@ -1,10 +1,12 @@
 """The release that brought guards, volumes and the Engine API is upgraded under what it made."""
 
+import shutil
+
 import pytest
 
 from harness.waiting import wait_for
 from harness.world import install_programs
-from network import CLIENTS, EGRESS, HELD, TOKEN, curl
+from network import BEARER, CLIENTS, EGRESS, HELD, TOKEN, curl
 from support import SECRET, app_policy, docker_of, in_box
 from test_upgrade import upgrade
 
@@ -19,9 +21,15 @@ def test_a_guarded_sandbox_stays_guarded_and_can_be_allowed_a_host(old_broker, n
     assert ana.shell("git init -q", cwd=project).returncode == 0
     ana.ok("start", "--name", "box", "--user", "caller", "--mount-cwd", *TOKEN, CLIENTS,
            cwd=project)
+    earlier = broker.client("ana")
+    earlier.program = shutil.copy(ana.program, broker.dir)
     install_programs(broker.world.build, broker.bin)
     assert broker.proxy.stop() == 0
-    upgrade(new_proxy(broker))
+    new_proxy(broker)
+    # In between, the new worker has the old link.
+    wait_for(lambda: curl(earlier, f"{BEARER} https://api.test/a/b/info/refs").stdout == "ok",
+             "a request of git's")
+    upgrade(broker)
     in_box(ana, "echo {} >.mcp.json")
     wait_for((project / ".mcp.json.set-aside").exists, "the guard")
     wait_for(lambda: broker.records(event="guard"), "its record")

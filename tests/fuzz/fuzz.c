@@ -564,7 +564,7 @@ static const struct target {
 	{ "dns", traffic_dns }, { "redaction", redaction }, { "mcp", mcp }, { "capture", capture },
 	{ "websocket", traffic_websocket }, { "git-config", git_config }, { "secret-files", secret_files },
 	{ "shell-state", shell_state }, { "tunnel", tunnel_frames }, { "dockerfile", dockerfile }, { "archive", archive }, { "own-settings", own_image },
-	{ "api-request", fuzz_api_request }, { "api-tar", fuzz_api_archive },
+	{ "api-request", fuzz_api_request }, { "api-tar", fuzz_api_archive }, { "git", traffic_git }, { "aws", traffic_aws },
 }, *chosen;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

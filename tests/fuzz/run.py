@@ -1,5 +1,6 @@
 """Runs each fuzzer for some seconds, from seeds that show it the shape of its input."""
 
+import gzip
 import json
 import os
 import ssl
@@ -44,7 +45,21 @@ CREATE = {
         "Mounts": [{"Type": "volume", "Target": "/m", "VolumeOptions": {"DriverConfig": {}}}],
         "Ulimits": [{"Name": "nofile", "Soft": 1, "Hard": 2}], "RestartPolicy": {"Name": "no"},
         "DeviceRequests": [{"Count": -1}], "LogConfig": {"Type": "local"}}}
+PUSH = b"POST /a/b.git/git-receive-pack HTTP/1.1\r\nHost: a\r\n"
+COMMANDS = b"".join(b"%04x%s" % (len(line) + 4, line) for line in [
+    b"shallow " + b"1" * 40, b"%s %s refs/heads/a\0 report-status" % (b"0" * 40, b"1" * 40),
+    b"%s %s refs/tags/b\n" % (b"1" * 64, b"0" * 64)]) + b"0000PACK" + bytes(range(128))
 SEEDS = {
+    "git": [PUSH + b"\r\n" + COMMANDS, PUSH + b"\r\n0000",
+            PUSH + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(COMMANDS, mtime=0),
+            "POST /a/info/lfs/objects/batch HTTP/1.1\r\nHost: a\r\nContent-Type: application/"
+            'vnd.git-lfs+json\r\n\r\n{"operation": "download", "a": "\\u0026"}'],
+    "aws": ["PUT /a%20b?b=%2f&a HTTP/1.1\r\nHost: a:1\r\nX-Amz-Date: 1\r\nX-Amz-Content-Sha256: "
+            "STREAMING-AWS4-HMAC-SHA256-PAYLOAD-TRAILER\r\nContent-Length: 9\r\nAuthorization: "
+            "AWS4-HMAC-SHA256 Credential=k/1/r/s3/aws4_request, SignedHeaders=content-length;host;"
+            "x-amz-date, Signature=0\r\n\r\n3;chunk-signature=S\r\nabc\r\n0;chunk-signature=S\r\n"
+            "a:b\r\nx-amz-trailer-signature:S\r\n\r\n".replace("=S\r", f"={'0' * 64}\r")
+            .replace(":S\r", f":{'0' * 64}\r")],
     "wire-broker": [REQUEST[8:]],
     "wire-others": [REQUEST, wire.items(["a"]) + bytes(40), bytes(200), b"/a/b"],
     "policy": [path.read_bytes() for path in (TESTS.parent / "docs/examples").glob("*.yaml")],

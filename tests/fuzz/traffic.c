@@ -2,9 +2,12 @@
 #include "tests/fuzz/traffic.h"
 
 #include "launcher/base/launcher.h"
+#include "policy/egress/git.h"
 #include "policy/egress/judge.h"
+#include "proxy/parse/aws_chunks.h"
 #include "proxy/parse/body.h"
 #include "proxy/parse/dns.h"
+#include "proxy/parse/git.h"
 #include "proxy/parse/hello.h"
 #include "proxy/parse/websocket.h"
 
@@ -130,4 +133,89 @@ void traffic_dns(char *data, size_t size)
 			dns_write_answer(memcpy(message, data, size), &query, DNS_FOUND, 1) ==
 				query.size + 16);
 	free(exact);
+}
+
+static enum reading read_push(const struct head *head, const char *data, size_t size, bool is_whole,
+			      ref_changes *refs)
+{
+	uint8_t *copy = exact_copy(data, size);
+	const enum reading reading =
+		git_read_push(memory, head, (struct bytes){ (char *)copy, (uint32_t)size },
+			      is_whole, refs, &(struct push_wishes){ 0 });
+
+	free(copy);
+	return reading;
+}
+
+/* What a part of the body has settled, the rest must not change. */
+void traffic_git(char *data, size_t size)
+{
+	struct wire report = wire_writer(memory, 9);
+	ref_changes all, early;
+	strings reasons = { 0 };
+	struct head head;
+	size_t used;
+
+	if (head_read_request(memory, data, size, &head, &used) != READ_DONE)
+		return;
+
+	const char *repo = git_request_of(memory, head.method, head.target).repo;
+	const enum reading whole = read_push(&head, data + used, size - used, true, &all);
+
+	REQUIRE(!repo ||
+		(text_after(head.path + 1, repo) && !strchr(repo, '%') && !strstr(repo, "/../")));
+	REQUIRE(whole != READ_MORE);
+	if (read_push(&head, data + used, (size - used) * 3 / 4, false, &early) == READ_DONE)
+		REQUIRE(early.n && early.n == all.n);
+	EACH(change, all) {
+		REQUIRE(git_ref_valid(change->ref));
+		strings_add(memory, &reasons, "no");
+	}
+	git_write_refusal(&report, (struct push_wishes){ true, size % 2 }, "no\n", all, reasons);
+	git_batch_only_downloads(&head, (struct bytes){ data + used, (uint32_t)(size - used) });
+}
+
+/* The input cannot be signed, so this signs it wherever a signature is due. */
+static void sign_what_comes(const struct aws_chunks *chunks, char *rest, size_t size)
+{
+	char *signature =
+		chunks->size || chunks->place != AWS_AT_SIZE ? NULL : memchr(rest, '=', size);
+	const size_t length = strtoul(rest, NULL, 16);
+
+	if (!signature++ || length > size ||
+	    signature + AWS_DIGEST_DIGITS + 2 + length > rest + size)
+		return;
+	memcpy(signature,
+	       aws_signature(chunks->clients.key, &chunks->claim, "-PAYLOAD",
+			     format("%s\n%s\n%s", chunks->clients.last.text, aws_hash("", 0).text,
+				    aws_hash(signature + AWS_DIGEST_DIGITS + 2, length).text))
+		       .text,
+	       AWS_DIGEST_DIGITS);
+}
+
+/* What we sign must verify, and chunks keep their length. */
+void traffic_aws(char *data, size_t size)
+{
+	static char room[AWS_CHUNKS_ROOM];
+	struct wire out = wire_writer(memory, 9);
+	struct aws_chunks chunks = { .kept = room };
+	struct aws_claim again;
+	struct head head;
+	size_t used;
+
+	if (head_read_request(memory, data, size, &head, &used) != READ_DONE ||
+	    !aws_read_claim(memory, &head, &chunks.claim) || !chunks.claim.payload_hash)
+		return;
+	chunks.clients.key = chunks.real.key = aws_key_of("secret", &chunks.claim);
+	chunks.claim.spelling = (unsigned)(size % 9);
+	aws_sign(memory, &head, &chunks.claim, "id", chunks.real.key);
+	if (aws_read_claim(memory, &head, &again))
+		REQUIRE(aws_verify(&head, &again, chunks.real.key));
+	for (size_t at = used, step; at < size; at += step) {
+		step = chunks.place == AWS_IN_CHUNK && size - at > 2 && chunks.size % 2 ? 2 : 1;
+		sign_what_comes(&chunks, data + at, size - at);
+		if (!aws_chunks_sign(&chunks, data + at, step, &out, FRAMING_LENGTH))
+			return;
+		REQUIRE(out.at + chunks.size == at + step - used);
+	}
 }

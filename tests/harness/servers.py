@@ -25,6 +25,7 @@ http {
     root /srv/www; autoindex on;
     auth_basic $realm; auth_basic_user_file /srv/passwords;
     location /small { return 200 "small\\n"; }
+    location /upload { proxy_pass http://SERVERS/small; client_body_temp_path /dev/shm; }
     location /protocol { return 200 "$server_protocol\\n"; }
     location /socket {
       proxy_pass http://127.0.0.1:8765; proxy_http_version 1.1;

@@ -124,7 +124,7 @@ def test_the_package_is_clean(built, installed):
     check_files([Path(line) for line in check("dpkg", "-L", "gangway").splitlines()[1:]])
     units = subprocess.run(["systemd-analyze", "verify", "--man=no", "gangway.service",
                             "gangway.socket", "gangway-engine.service", "gangway-engine.socket",
-                            "gangway-proxy.service"],
+                            "gangway-proxy.service", "gangway-minter.service"],
                            capture_output=True, text=True)
     assert (units.returncode, units.stderr) == (0, "")
 

@@ -3,6 +3,7 @@
 
 #include "policy/egress/judge.h"
 #include "policy/egress/values.h"
+#include "policy/rate.h"
 
 static struct address parsed(const char *text)
 {
@@ -155,6 +156,39 @@ TEST(only_the_latest_values_are_kept_and_none_changes_its_kind)
 		held_values_merge(&arena, kept, (held_values){ 0 }, (held_list){ &held, 1 }).n, 0);
 }
 
-RUN_TESTS(T(each_edge_of_each_range_in_each_form), T(no_range_opens_link_local), T(names),
+TEST(no_span_has_more_requests_than_the_rate_and_the_wait_is_enough)
+{
+	enum { REQUESTS = 100, TRIES = 20000 };
+	static int64_t admitted[TRIES];
+	const struct rate rate = { REQUESTS, HOUR };
+	struct rate_use use = { 0 };
+	size_t count = 0;
+	int64_t now = 20000 * DAY;
+
+	for (unsigned i = 0; i < TRIES; i++) {
+		const uint32_t wait = rate_admit(rate, &use, now);
+		struct rate_use later = use;
+
+		if (!wait) {
+			admitted[count++] = now;
+			assert_true(count <= REQUESTS ||
+				    admitted[count - 1 - REQUESTS] <= now - HOUR);
+		} else {
+			assert_true(admitted[count - REQUESTS] > now - HOUR - MINUTE &&
+				    wait <= 3600);
+			assert_int_equal(rate_admit(rate, &later, now + wait * SECOND), 0);
+		}
+		now += i * 7919 % (i / 500 % 2 ? 70 * SECOND : SECOND);
+	}
+	assert_in_range(count, TRIES / 4, TRIES * 3 / 4);
+	/* After the clock was set back, nobody waits for longer than the span. */
+	while (!rate_admit(rate, &use, now))
+		continue;
+	assert_in_range(rate_admit(rate, &use, now - 100 * DAY), 1, 3600);
+	assert_int_equal(rate_admit(rate, &use, now - 100 * DAY + HOUR), 0);
+}
+
+RUN_TESTS(T(no_span_has_more_requests_than_the_rate_and_the_wait_is_enough),
+	  T(each_edge_of_each_range_in_each_form), T(no_range_opens_link_local), T(names),
 	  T(a_rule_with_an_unknown_word_allows_nothing),
 	  T(only_the_latest_values_are_kept_and_none_changes_its_kind))

@@ -64,13 +64,13 @@ static void check_spec(const struct spec *spec)
 		    spec->env.v->kind == VARIABLE_CREDENTIAL);
 }
 
-/* Versions 4 and 5 add 12 texts, 8 lists, 4 flags and 60 bytes of numbers, all empty here. */
+/* Versions 4 and 5 add 12 texts, 9 lists, 4 flags and 60 bytes of numbers, all empty here. */
 static struct wire as_version_3(struct state_file *file)
 {
 	struct wire bytes = WIRE_ENCODE(&arena, state_file_wire, file);
 
 	bytes.data[0] = 3;
-	return wire_reader(&arena, bytes.data, bytes.at - (12 * 5 + 8 * 4 + 4 + 60));
+	return wire_reader(&arena, bytes.data, bytes.at - (12 * 5 + 9 * 4 + 4 + 60));
 }
 
 TEST(the_state_file)

@@ -103,13 +103,13 @@ systemctl restart gangway-proxy
 """
 
 
-def check_proxy(vm, identity, in_between="true"):
+def check_proxy(vm, identity, in_between="true", **entry):
     """A host that is allowed, over opened TLS and with a held value, and one that is not."""
     vm.ok(TLS_SERVER)
     vm.ok("systemctl is-active tls-server || systemd-run -u tls-server "
           "openssl s_server -accept 127.0.0.1:443 -cert /srv/tls.pem -www")
     set_policy(vm, network=["proxy"], egress=[{"host": "api.test", "addresses": ["127.0.0.1"]}],
-               env={"held": {"TOKEN": {"hosts": ["api.test"]}}})
+               env={"held": {"TOKEN": {"hosts": ["api.test"], **entry}}})
     try:
         vm.ok(f"gangway start --name held --user {identity} -e TOKEN=the-real-value busybox", "ana")
         vm.ok(in_between)

@@ -164,3 +164,27 @@ def test_a_site_and_a_user_can_describe_one(ana, agent, saved):
                         ("command: x\nkey: K", "hosts"), ("command: x\nenv: {A B: 1}", "name")]:
         own.write_text(text)
         assert words in refused(agent("ours"), "bad-config")
+
+
+def test_it_is_bound_to_the_checkouts_remotes(ana, project, agent):
+    def repos_of(*options):
+        assert agent(*options, "claude", "true").returncode == 0
+        return ana.broker.records(event="run")[-1].get("repos")
+
+    assert ana.shell("""git init -q; git remote add origin git@github.com:acme/app.git
+        git remote add fork https://ana@github.com:443/ana/app/; git remote add near ../other
+        git remote add deep ssh://git@git.example/a/b/c; git remote add disk file:///srv/x/y
+        """, cwd=project).returncode == 0
+    assert repos_of() is None
+    text = json.loads(shipped_agents_policy())
+    text["profiles"]["agents"]["env"]["held"]["GIT_TOKEN"] = {
+        "rules": [{"host": "pypi.org", "git": {"repos": ["*"]}}]}
+    ana.broker.reload(json.dumps(text))
+    assert repos_of() == ["a/b/c", "ana/app", "acme/app"]
+    assert repos_of("--repo", "acme/lib") == ["acme/lib"]
+    # As a sandbox could.
+    ana.shell("for name in $(git remote); do git remote remove $name; done; "
+              "git remote add x git@github.com:acme/secret", cwd=project)
+    assert repos_of() == ["a/b/c", "ana/app", "acme/app"]
+    assert "leaving out acme/secret" in agent("claude", "true").stderr
+    assert repos_of("--repo", "acme/secret") == ["acme/secret"] and "acme/secret" in repos_of()

@@ -365,6 +365,15 @@ def test_a_child_gets_only_the_held_values_that_its_parent_has(on_proxy, recorde
     assert all(SECRET not in json.dumps(record) for record in ana.broker.records())
 
 
+def test_a_child_is_bound_to_its_parents_repositories(on_proxy, recorder):
+    rules = [{"host": "api.test", "git": {"repos": ["acme/*"]}}]
+    ana = on_proxy(env={"held": {"API_TOKEN": {"rules": rules}}})
+    parent = Parent(ana, "-e", f"API_TOKEN={SECRET}", "--repo", "acme/app")
+    assert parent.ok(fetch("-e API_TOKEN", host="api.test/acme/app/info/refs?")) == "ok"
+    assert "[repo-not-allowed]" in parent.ok(
+        fetch("-e API_TOKEN", host="api.test/acme/other/info/refs?"))
+
+
 def test_nor_the_administrators(new_broker, new_proxy, image, recorder):
     broker = new_broker(start=False)
     held = {"API_TOKEN": {"hosts": ["api.test"], "file": str(secret_file(broker, SECRET))}}

@@ -62,10 +62,11 @@ def test_advice_does_not_widen_a_host_that_is_listed_narrowly(new_broker):
     assert advised(said) == {"env": {"held": {"HF_TOKEN": {"hosts": ["huggingface.co"]}}}}
 
 
-def test_a_key_that_signs_is_not_advised_to_be_held(ana):
+def test_a_key_that_signs_is_advised_to_be_held_with_its_parts(ana):
     said = refused(ana("run", "-e", f"AWS_SECRET_ACCESS_KEY={SECRET}", "busybox", "true"),
                    "env-not-allowed")
-    assert advised(said) == {"env": {"credentials": ["AWS_SECRET_ACCESS_KEY"]}}
+    assert advised(said)["env"] == {"held": {"AWS_ACCESS_KEY_ID": {"hosts": ["ITS-HOST"], "aws": {
+        "secret": "AWS_SECRET_ACCESS_KEY", "session": "AWS_SESSION_TOKEN"}}}}
 
 
 def test_a_longer_timeout_is_advised_only_below_the_ceiling(new_broker):

@@ -1,4 +1,4 @@
-"""A held key of AWS's: boto3 and curl, against a server that signs each request again with botocore."""
+"""A held key of AWS's: boto3 and curl, against a server that checks each request with botocore."""
 
 import hashlib
 import json
@@ -92,7 +92,8 @@ def test_each_kind_of_payload_and_path_is_signed_again(ana, checker):
     boto(ana, """
 client("s3", "api.test").put_object(Bucket="b", Key="a b/é+%2F~*//../x", Body=b"unsigned",
                                     Metadata={"note": "two   blanks"})
-client("s3", "api.test", payload_signing_enabled=True).put_object(Bucket="b", Key="k", Body=b"hashed")
+client("s3", "api.test", payload_signing_enabled=True).put_object(
+    Bucket="b", Key="k", Body=b"hashed")
 client("s3", "api.test").put_object(Bucket="b", Key="k", Body=b"sum", ChecksumAlgorithm="CRC32")
 client("s3", "api.test").head_object(Bucket="b", Key="k", VersionId="a b&=/é", PartNumber=1)
 client("lambda", "api.test").invoke(FunctionName="arn:aws:lambda:x:1:function:f", Qualifier="$L",
@@ -104,7 +105,8 @@ assert put_chunks("api.test", "/b/k", [])[0] == 200
     unsigned, hashed, summed, *rest = checker.bodies
     assert (unsigned, hashed) == (b"unsigned", b"hashed") and b"x-amz-checksum-crc32:" in summed
     assert rest == [b"", b"x" * 5_000_000, *[b"a" * 65536 + b"b" * 2 ** 20 + b"c"] * 2, b""]
-    assert curl(ana, """--aws-sigv4 aws:amz:eu-west-1:sqs -u $AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY \\
+    assert curl(ana, """--aws-sigv4 aws:amz:eu-west-1:sqs \\
+        -u $AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY \\
         -H "X-Amz-Security-Token: $AWS_SESSION_TOKEN" -H 'Accept-Encoding: gzip' \\
         -H 'Transfer-Encoding: chunked' -d by-curl https://api.test/""").stdout == "{}"
     assert in_box(ana, "env | grep ^AWS_ | grep -c =gangway_held_").stdout == "3\n"
@@ -138,13 +140,14 @@ send(secret="another")
 send(edit("eu-west-1", "us-east-1"))
 send(edit("1", "2", "X-Extra"), X_Extra="1")
 send("no host")
+send(edit("x-extra", "x-extra;X-Extra"), X_Extra="1")
 send(edit("AWS4-HMAC-SHA256", "AWS4-ECDSA-P256-SHA256"))
 send(X_Amz_Content_SHA256="STREAMING-AWS4-HMAC-SHA256-EVENTS")
 send(body=bytes(32 * 2 ** 20 + 1))
 send(lambda headers: headers.pop("Authorization"),
      url=client("s3", "api.test").generate_presigned_url("get_object", {"Bucket": "b", "Key": "k"}))
 """)
-    assert result.stdout.split() == [*["aws-bad-signature"] * 4, *["aws-unsupported"] * 2,
+    assert result.stdout.split() == [*["aws-bad-signature"] * 5, *["aws-unsupported"] * 2,
                                      "aws-too-large", "aws-presigned"]
     assert not recorder.connections
 
@@ -185,7 +188,8 @@ for server in [dial(443) for _ in range(6)]:
 
 
 def test_s3s_complaint_gives_away_no_part_of_the_key_and_no_signature(ana, checker, recorder):
-    checker["/b/k"] = lambda r: r.answer(r.head + r.head.hex(" ").encode(), "403 Forbidden")
+    checker["/b/k"] = lambda r: r.answer(r.read_body() + r.head + r.head.hex(" ").encode(),
+                                         "403 Forbidden")
     answer = boto(ana, 'print(put_chunks("api.test", "/b/k", [])[1])').stdout
     signature = recorder.requests[0].field("Authorization")[-64:]
     assert "Credential=****" in answer and "50 55 54" in answer

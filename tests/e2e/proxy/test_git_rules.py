@@ -105,7 +105,8 @@ def test_a_large_push_from_a_shallow_clone_with_its_probe(cloned, forge):
     ana = cloned(RULE)
     assert git(ana, """git clone -q --depth 1 https://git.test/private/app.git s; cd s
         git rev-parse HEAD >.git/shallow; git config core.compression 0
-        head -c 20000000 /dev/urandom >large; git add large; git commit -qm large""").returncode == 0
+        head -c 20000000 /dev/urandom >large; git add large; git commit -qm large
+        """).returncode == 0
     assert "main (ref-not-allowed)" in git(ana, "git -C s push origin main").stderr
     assert git(ana, "git -C s push -q origin HEAD:agent/large").returncode == 0
     assert forge()["refs/heads/agent/large"] == pushes(ana)[0][0]["new"]
@@ -152,8 +153,9 @@ def arrives(networked, recorder):
         python(ana, f"""
 for number, (line, fields, body) in enumerate({requests!r}):
     server = dial(443)
-    server.sendall(f"{{line}} HTTP/1.1\\r\\nHost: api.test\\r\\nX-Number: {{number}}\\r\\n{{fields}}"
-        f"Api-Key: {{os.environ['API_TOKEN']}}\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n".encode())
+    server.sendall(f"{{line}} HTTP/1.1\\r\\nHost: api.test\\r\\nX-Number: {{number}}\\r\\n"
+                   f"{{fields}}Api-Key: {{os.environ['API_TOKEN']}}\\r\\n"
+                   "Transfer-Encoding: chunked\\r\\n\\r\\n".encode())
     for at in range(0, len(body), size := len(body) // 9 + 1):
         server.sendall(b"%x\\r\\n%s\\r\\n" % (len(body[at:at + size]), body[at:at + size]))
     server.sendall(b"0\\r\\n\\r\\n")
@@ -197,16 +199,19 @@ def test_all_commands_are_judged_before_the_credential_leaves(arrives):
 
 def test_no_other_path_passes_for_gits(arrives):
     allowed = [(f"GET {path}/info/refs?service=git-upload-pack", "", b"")
-               for path in ("/acme/app", "/ACME/App.GIT", "/acme/group/app.git", "/team/docs")]
+               for path in ("/acme/app", "/ACME/App.GIT", "/deep/group/app.git", "/team/docs")]
     assert arrives([*allowed, *((line, "", BAD + END) for line in [
         "GET /acme/../other/app/info/refs", "GET /acme/%2e%2e/other/info/refs",
         "GET /acme//info/refs", "GET /acme/.git/info/refs", "GET /acme/x;/y/info/refs",
         "GET /acme/app.git/info/lfs/objects/..", "GET /team/secret/raw/docs/info/refs",
-        "GET /acmes/app/info/refs", "GET /acme/app.git/HEAD", "POST /acme/app/settings",
+        "GET /teams/app/info/refs", "GET /team/docs/raw/main/info/refs",
+        "POST /api/v1/repos/acme/app/contents/git-upload-pack",
+        "POST /deep/app/-/create/main/git-upload-pack",
+        "GET /acme/app.git/HEAD", "POST /acme/app/settings",
         "POST /acme/app.git/git-receive%2dpack", "POST /acme/app.git/GIT-RECEIVE-PACK",
         f"POST {PUSH}/", f"POST {PUSH}?/git-upload-pack", f"PUT {PUSH}",
         "POST /acme/app.git/git-upload-pack?service=git-receive-pack"])],
-        {**RULE, "repos": ["acme/*", "*/docs"]}) == allowed
+        {**RULE, "repos": ["acme/*", "*/docs", "team/*s", "deep/**", "ap**"]}) == allowed
 
 
 def test_a_rule_with_no_push_uploads_nothing_to_lfs(arrives):
@@ -236,6 +241,18 @@ def test_other_rules_record_refs_too_and_repo_binds_their_paths(arrives):
     plain, signed, *_ = arrives.ana.broker.records(event="use", decision="allow")
     assert plain["refs"] == [{"ref": "refs/heads/main", "old": ONE, "new": TWO}]
     assert signed["refs_incomplete"] and "refs_incomplete" not in plain
+
+
+@pytest.mark.parametrize("options", [(), ("--repo", "acme/app")])
+def test_what_a_server_might_take_for_a_push_is_marked_or_refused(arrives, options):
+    ours = [("GET /acme/app/info/refs", "", b"")]
+    others = [(line, "", BAD + END) for line in (
+        "GET /acme/other/info/refs", "GET /acme/other/info/%72efs", f"POST {PUSH}?x",
+        "POST /acme/other/git-receive%2dpack")]
+    assert arrives(ours + others, {"host": "api.test", "methods": ["GET", "POST"]}, RULE,
+                   options=options) == (ours if options else ours + others)
+    assert [use.get("refs_incomplete") for use in arrives.ana.broker.records(event="use")] == [
+        None, None, None, True, True]
 
 
 def test_git_lfs_uploads_and_downloads(networked, recorder):

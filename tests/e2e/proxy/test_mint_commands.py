@@ -99,4 +99,8 @@ def test_a_refresh_token_is_used_once_and_its_successor_kept(minting, recorder):
         'curl -s {BEARER} https://api.test/' & done; wait""").stdout == "ok" * 3
     assert used == ["refresh-0", "refresh-1", "refresh-2"] and len(set(sent(recorder))) == 3
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("refresh-3", 0o600)
+    late = subprocess.run([minter.shipped / "oauth", "--url", "https://other.test/token",
+                           "--client", "app", "--refresh-token", file],
+                          env={"GANGWAY_TIMEOUT": "0"}, capture_output=True, text=True)
+    assert "has not been used" in late.stderr and len(used) == 3
     assert told(fetch(ana.broker.client("ben"))) == [("api.test:443", "mint-failed")]

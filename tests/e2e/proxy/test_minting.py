@@ -179,7 +179,7 @@ def test_each_failure_is_a_clear_refusal_and_the_journal_has_its_cause(minting, 
 
 
 def test_one_that_hangs_holds_up_nobody_else(minting, recorder):
-    ana = minting(f"[ $GANGWAY_USER = ben ] || {{ touch $STATE/hangs; cat $STATE/gate; }}; {LASTING}")
+    ana = minting("[ $GANGWAY_USER = ben ] || { touch $STATE/hangs; cat $STATE/gate; }; " + LASTING)
     os.mkfifo(gate := ana.broker.minter.state / "gate", 0o644)
     with ana.popen("exec", "box", "sh", "-c", f"curl -s {REQUEST}") as waiting:
         wait_for((ana.broker.minter.state / "hangs").exists, "the command")
@@ -194,6 +194,17 @@ def test_a_sandbox_cannot_run_a_failing_command_at_will(minting, recorder):
     ana = minting(COUNTING + "exit 1")
     assert curl(ana, f"{BEARER} 'https://api.test/?[1-20]'").stdout.count("[mint-failed]") == 20
     assert 1 <= runs(ana) < 10
+
+
+def test_each_user_has_a_bound_on_mintings(minting, recorder):
+    ana = minting(LASTING)
+    assert curl(ana, REQUEST).stdout == "ok"
+    with open(ana.broker.dir / f"state/rates/{ana.user.uid}-mintings", "r+b") as count:
+        count.seek(20)  # past the version, and the first slot's two times
+        count.write(bytes([120]))
+    once = ("run", "-e", "API_TOKEN", CLIENTS, "sh", "-c", f"curl -s {REQUEST}")
+    assert told(ana(*once)) == [("api.test:443", "minter-unavailable")] and runs(ana) == 1
+    assert ana.broker.client("ben").ok(*once) == "ok"
 
 
 def test_nothing_is_minted_for_a_request_that_the_rules_refuse(minting, recorder):

@@ -94,6 +94,25 @@ def test_diff(ana):
         ("[git.example, api", "['*.files.example', api", "exact names"),
         ("prefix: sk-", "headers: [Host]", "does not fit headers"),
         ("prefix: sk-", "file: key.txt", "an absolute path"),
+        ("prefix: sk-", "command: mint --now", "an absolute path"),
+        ("prefix: sk-", "command: /a, file: /b", "command stands in place of file"),
+        ("prefix: sk-", "rate: {requests: 0, per: 1h}", "above zero"),
+        ("prefix: sk-", "rate: {requests: 9}", "needs 'per'"),
+        ("prefix: sk-", "rate: ", "rate has no value"),
+        ("prefix: sk-", "aws: {session: B}", "needs 'secret'"),
+        ("prefix: sk-", "aws: {secret: TOKEN}", "held twice"),
+        ("prefix: sk-", "aws: {secret: 'A B'}", "does not fit"),
+        ("prefix: sk-", "aws: {secret: B}, headers: [A]", "take out headers"),
+        *(("hosts: [git.example, api.example]", f"rules: [{{host: git.example, {rule}}}]", words)
+          for rule, words in [
+              ("port: 8443", "does not allow on port 8443"), ("port: 80", "takes TLS"),
+              ("git: ", "git has no value"), ("git: {}", "needs 'repos'"),
+              ("git: {repos: []}", "cannot be empty"), ("git: {repos: [a/b.git]}", "no .git"),
+              ("git: {repos: ['https://h/a/b']}", "no host"),
+              ("git: {repos: [a/b], push: [main]}", "a ref's full name"),
+              ("git: {repos: [a/b], push: }", "push has no value"),
+              ("git: {repos: [a/b], delete: true}", "list them"),
+              ("git: {repos: [a/b]}, methods: [GET]", "git stands in place of methods")]),
         ("      held:", "      credentials: [TOKEN]\n      held:", "cannot also be in"),
         ("      held:", "      plain: [TOKEN]\n      held:", "cannot also be in")])
 def test_check_names_the_line_and_the_remedy(world, old, new, words):
@@ -156,8 +175,8 @@ def test_held_is_told_from_exposed_and_a_list_grows_from_the_log(world, recorder
     assert (exposed["user"], list(exposed["reached"])) == ("ben", ["a.wild.test"])
     assert "sent only to     api.test, in 2 request(s)" in audit("trace", input=SECRET)
     rows = audit("credentials").splitlines()[1:]
-    assert rows[0].endswith("held, and sent only to api.test") and rows[1].endswith(
-        "exposed to the sandbox; network: proxy")
+    assert rows[0].endswith("held, and sent only to api.test in 2 request(s)")
+    assert rows[1].endswith("exposed to the sandbox; network: proxy")
     audit("report", "-o", "page.html")
     browser.open(broker.client("audrey").home / "page.html")
     assert [[row[key] for key in ("Credential", "How", "Network")]
