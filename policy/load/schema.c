@@ -202,5 +202,6 @@ bool schema_limit(const struct yaml_source *source, const struct node *node,
 	       yaml_fail(source, node, "%s needs %s, above zero%s", field->key,
 			 limit_example(field->limit),
 			 streq(field->key, "count") ? "; to allow none, take out own_images"
+			 : field->required	    ? ""
 						    : "; leave it out for the default");
 }

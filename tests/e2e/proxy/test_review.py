@@ -96,7 +96,7 @@ def test_diff(ana):
         ("prefix: sk-", "file: key.txt", "an absolute path"),
         ("prefix: sk-", "command: mint --now", "an absolute path"),
         ("prefix: sk-", "command: /a, file: /b", "command stands in place of file"),
-        ("prefix: sk-", "rate: {requests: 0, per: 1h}", "above zero"),
+        ("prefix: sk-", "rate: {requests: 0, per: 1h}", "above zero ["),
         ("prefix: sk-", "rate: {requests: 9}", "needs 'per'"),
         ("prefix: sk-", "rate: ", "rate has no value"),
         ("prefix: sk-", "aws: {session: B}", "needs 'secret'"),
