@@ -50,6 +50,9 @@ const char *record_push_words(const struct record *record)
 {
 	const strings refs = RECORD_HAS(record, R_REPO) ? record_ref_words(record) : (strings){ 0 };
 
-	return refs.n ? arena_format(record->arena, ": %s", strings_join(record->arena, refs, ", "))
+	return refs.n ? arena_format(record->arena, ": %s%s",
+				     RECORD_IS(record, R_DECISION, "deny") ? "it would have had "
+									   : "",
+				     strings_join(record->arena, refs, ", "))
 		      : "";
 }

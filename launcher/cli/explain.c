@@ -207,6 +207,10 @@ static void report_allowed(const struct request *request, struct decision *decis
 	json_add_reach(result, spec);
 	if (sandbox_reach(spec).n)
 		TABLE_ROW(&table, "ports:", table_joined(sandbox_reach(spec)));
+	if (spec->options.repos.n) {
+		json_add_texts(result, "repos", spec->options.repos);
+		TABLE_ROW(&table, "repos:", table_joined(spec->options.repos));
+	}
 	TABLE_ROW(&table, "equal to:", docker);
 	if (json_output)
 		json_print(json_object_get(result));

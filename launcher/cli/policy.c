@@ -131,7 +131,9 @@ static const char *add_reach(json *row, const struct profile *profile, const str
 		return format("proxy, only to %s%s",
 			      table_joined(held_scope_hosts(memory,
 							    held_scope_read(memory, held->scope))),
-			      *held->source ? "; nobody has the value" : "");
+			      held->is_minted ? "; minted for each sandbox"
+			      : *held->source ? "; nobody has the value"
+					      : "");
 	}
 	if (profile_offers_network(profile, NETWORK_PROXY))
 		egress_add_json(row, "egress", profile->egress);

@@ -27,8 +27,6 @@ strings sandbox_reach(const struct spec *spec)
 		strings_add(memory, &all, format("child of %.12s", spec->options.parent));
 	if (spec->options.docker_socket)
 		strings_add(memory, &all, "docker");
-	EACH(repo, spec->options.repos)
-		strings_add(memory, &all, format("repo %s", *repo));
 	/* A child's are on its parent's loopback, and not on this machine's. */
 	EACH(route, ports)
 		strings_add(memory, &all,

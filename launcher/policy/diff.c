@@ -180,6 +180,20 @@ static const char *sorted_text(strings values)
 }
 
 /* What facts cannot say: numbers, defaults, and any key that has no wording of its own. */
+/* `after` may be NULL. Rates over different spans are each a bound that has come or gone. */
+static void compare_rate(struct policy_changes *out, const char *subject, const struct held *before,
+			 const struct held *after)
+{
+	const uint64_t spans[] = { before->rate.per, after ? after->rate.per : 0 };
+
+	for (size_t i = 0; after && i < 1 + (size_t)(spans[0] != spans[1]); i++)
+		compare_bound(out, subject,
+			      format("requests with %s in %s", before->name,
+				     limit_format(memory, LIMIT_LIFETIME, spans[i])),
+			      LIMIT_PIDS, spans[i] == spans[0] ? before->rate.requests : 0,
+			      spans[i] == spans[1] ? after->rate.requests : 0);
+}
+
 static void compare_key(struct policy_changes *out, const char *subject,
 			const struct profile_key *key, const struct profile *before,
 			const struct profile *after)
@@ -219,6 +233,10 @@ static void compare_key(struct policy_changes *out, const char *subject,
 		if (*(const uint64_t *)old && *(const uint64_t *)new)
 			compare_bound(out, subject, key->allows, LIMIT_PIDS, *(const uint64_t *)old,
 				      *(const uint64_t *)new);
+	} else if (key->type == KEY_HELD) {
+		EACH(was, *(const held_list *)old)
+			compare_rate(out, subject, was,
+				     held_named(*(const held_list *)new, was->name));
 	} else if (key->type == KEY_TMPFS) {
 		EACH(was, *(const tmpfs_list *)old)
 			EACH(is, *(const tmpfs_list *)new)

@@ -102,18 +102,49 @@ strings egress_facts(strings lines)
 	return facts;
 }
 
+/* Each thing that a git rule allows is a fact of its own, so that taking one out allows nothing
+ * new. */
+static void add_git_facts(strings *facts, const char *subject, struct egress_rule rule,
+			  const struct held *held)
+{
+	const strings repos = rule.repos, refs = rule.push;
+	const bool deletes = rule.deletes;
+
+	rule.repos = rule.push = (strings){ 0 };
+	rule.deletes = false;
+	subject = with_scope(subject, &rule, held);
+	EACH(repo, repos) {
+		strings_add(memory, facts, format("%s, to read %s", subject, *repo));
+		EACH(ref, refs) {
+			strings_add(memory, facts,
+				    format("%s, to push %s of %s", subject, *ref, *repo));
+			if (deletes)
+				strings_add(memory, facts,
+					    format("%s, to delete %s of %s", subject, *ref, *repo));
+		}
+	}
+}
+
 strings egress_held_facts(held_list list)
 {
 	strings facts = { 0 };
 
-	EACH(held, list) {
-		const struct held_scope scope = held_scope_read(memory, held->scope);
+	EACH(entry, list) {
+		const struct held_scope scope = held_scope_read(memory, entry->scope);
+		struct held held = *entry;
 
-		EACH(rule, scope.rules)
-			EACH(host, rule->hosts)
-				strings_add(memory, &facts,
-					    with_scope(format("%s to %s", held->name, *host), rule,
-						       held));
+		held.rate = (struct rate){ 0 }; /* a number, and no fact */
+		EACH(rule, scope.rules) {
+			EACH(host, rule->hosts) {
+				const char *subject = format("%s to %s", held.name, *host);
+
+				if (rule->repos.n)
+					add_git_facts(&facts, subject, *rule, &held);
+				else
+					strings_add(memory, &facts,
+						    with_scope(subject, rule, &held));
+			}
+		}
 	}
 	return facts;
 }

@@ -132,6 +132,24 @@ static void warn_of_hosts(const struct profile *profile, egress_rules egress,
 		     held->name, strings_join(memory, open, ", "));
 }
 
+static void warn_of_slips(const struct profile *profile, const struct egress_rule *rule,
+			  strings *warnings)
+{
+	EACH(repo, rule->repos) {
+		if (text_after(*repo, format("%s/", rule->hosts.v[0])))
+			WARN("%s in repos matches no repository; leave the host out", *repo);
+		if (!strpbrk(*repo, "/*") && streq(rule->hosts.v[0], "github.com"))
+			WARN("%s in repos matches no repository; for all of that owner's, write "
+			     "%s/*",
+			     *repo, *repo);
+	}
+	EACH(ref, rule->push)
+		if (text_after(*ref, "refs/head/") || text_after(*ref, "refs/tag/"))
+			WARN("%s in push is no branch or tag; those are under refs/heads/ and "
+			     "refs/tags/",
+			     *ref);
+}
+
 void held_warn(const struct profile *profile, egress_rules egress, const struct held *held,
 	       strings *warnings)
 {
@@ -141,6 +159,8 @@ void held_warn(const struct profile *profile, egress_rules egress, const struct 
 		return;
 	warn_of_hosts(profile, egress, held, scope, warnings);
 	warn_of_other_ways(profile, egress, held, scope, warnings);
+	EACH(rule, scope.rules)
+		warn_of_slips(profile, rule, warnings);
 	if (!*held->source)
 		return;
 

@@ -68,7 +68,10 @@ const char *secret_command_fault(const char *path)
 	if (r == -EACCES || (r == 0 && stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
 			     st.st_mode & (S_IXGRP | S_IXOTH)))
 		return NULL;
-	return format("%s cannot be run (%s); it must be root's, with mode 0755", path,
-		      r < 0 ? strerror(-r)
-			    : "it is no program that gangway-minter's account may run");
+	if (r < 0 && strchr(path, ' '))
+		return format(
+			"there is no %s; a command takes no arguments, so put them in a script",
+			path);
+	return r < 0 ? format("%s cannot be run: %s; check its path", path, strerror(-r))
+		     : format("gangway-minter cannot run %s; give it mode 0755", path);
 }

@@ -2,6 +2,7 @@
 
 #include "launcher/base/program.h"
 #include "launcher/base/user_files.h"
+#include "policy/egress/git.h"
 #include "policy/egress/held.h"
 
 /* NULL if it names no host. */
@@ -37,6 +38,23 @@ bool repos_are_honoured(const struct profile *profile)
 				return true;
 	}
 	return false;
+}
+
+void repos_warn_of_misfits(const struct profile *profile, strings repos)
+{
+	strings patterns = { 0 };
+
+	EACH(held, profile->held) {
+		const struct held_scope scope = held_scope_read(memory, held->scope);
+
+		EACH(rule, scope.rules)
+			EACH(pattern, rule->repos)
+				strings_add_once(memory, &patterns, *pattern);
+	}
+	EACH(repo, repos)
+		if (patterns.n && name_fits_repo(*repo) && !git_repo_matches(patterns, *repo))
+			text_say("warning: no git rule is for %s; the profile has %s", *repo,
+				 strings_join(memory, patterns, ", "));
 }
 
 /* Those on this machine are left out. */

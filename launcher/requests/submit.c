@@ -304,6 +304,8 @@ static bool repos_would_bind(const struct view *view, const struct spec_request 
 	const struct profile *profile =
 		spec->options.repos.n ? view_profile(view, spec->profile) : NULL;
 
+	if (profile)
+		repos_warn_of_misfits(profile, spec->options.repos);
 	return !profile || repos_are_honoured(profile) ||
 	       problem_fail(
 		       problem, ERROR_BAD_USAGE,

@@ -54,22 +54,17 @@ static const char *names_of(variables env)
 	return names.n ? strings_join(memory, names, " ") : "empty";
 }
 
-static const char *reach_of(const struct spec *spec)
+static const char *words_or_none(strings list)
 {
-	const strings reach = sandbox_reach(spec);
-
-	return reach.n ? strings_join(memory, reach, " ") : "none";
+	return list.n ? strings_join(memory, list, " ") : "none";
 }
 
 /* As they were asked for, since the live sandbox also has those that --gpus picked. */
 static const char *devices_of(const struct spec *spec)
 {
 	const char *gpus = text_or_empty(spec->options.gpus);
-	const strings names = spec->options.devices;
 
-	return *gpus	 ? format("--gpus %s", gpus)
-	       : names.n ? strings_join(memory, names, " ")
-			 : "none";
+	return *gpus ? format("--gpus %s", gpus) : words_or_none(spec->options.devices);
 }
 
 static void compare_devices(strings *changes, const struct spec *live, const struct spec *wanted)
@@ -112,7 +107,10 @@ const char *changes_between(const struct sandbox_info *live, const struct decisi
 	compare_mounts(&changes, was, is);
 	compare_devices(&changes, was, is);
 	compare(&changes, "the guard", guard_of(was), guard_of(is));
-	compare(&changes, "ports and links", reach_of(was), reach_of(is));
+	compare(&changes, "ports and links", words_or_none(sandbox_reach(was)),
+		words_or_none(sandbox_reach(is)));
+	compare(&changes, "--repo", words_or_none(was->options.repos),
+		words_or_none(is->options.repos));
 	compare(&changes, "docker_env", names_of(was->env), names_of(is->env));
 	/* The broker keeps no value, so only the label can tell. */
 	if (!changes.n && is->env.n)

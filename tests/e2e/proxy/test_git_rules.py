@@ -123,6 +123,10 @@ def test_repo_narrows_a_sandbox_and_never_widens_it(cloned):
     assert git(ana, "git fetch").returncode == 0
     assert told(git(ana, other)) == [("git.test:443", "repo-not-allowed")]
     ana.ok("run", *TOKEN, CLIENTS, *other.split())
+    task = ("term", "--image", CLIENTS, *TOKEN)
+    ana.ok(*task, other)
+    assert "--repo was none, now private/app" in (again := ana(
+        *task, "--repo", "private/app", other)).stderr and again.returncode
     ana.broker.reload(network_policy(["git.test"], held(RULE)))
     assert told(ana("run", *TOKEN, "--repo", "private/other", CLIENTS, *other.split())) == [
         ("git.test:443", "repo-not-allowed")]

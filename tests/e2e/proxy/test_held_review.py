@@ -138,10 +138,30 @@ def test_the_policy_is_shown_and_compared_with_its_new_keys(ana, broker):
     shown = ana.json("policy", "show", "--json")["profiles"]["agent"]["env"]["held"]["API_TOKEN"]
     assert (shown["rules"][0]["git"], shown["rate"], shown["command"], shown["file"]) == (
         GIT["git"], {"requests": 100, "per": 3600}, f"{broker.dir}/command", "")
-    for old, new in (("refs/heads/*", "refs/*"), ('"requests": 100', '"requests": 200')):
+    for old, new, counts in (('"refs/heads/*"', '"refs/heads/*", "refs/tags/*"', [2, 0]),
+                             ('"delete": true', '"delete": false', [0, 1]),
+                             ('"requests": 100', '"requests": 200', [1, 0]),
+                             ('"requests": 100', '"requests": 50', [0, 1]),
+                             ('"1h"', '"1m"', [1, 1])):
         files = [ana.user.own(ana.home / "a", text := broker.policy.read_text()),
                  ana.user.own(ana.home / "b", text.replace(old, new))]
-        assert ana.json("policy", "diff", "--json", *files)["allows"]
+        changes = ana.json("policy", "diff", "--json", *files)
+        assert [len(changes["allows"]), len(changes["forbids"])] == counts, changes
+    explained = ana("explain", "run", "--repo", "other/app", CLIENTS)
+    assert "repos:     other/app\n" in explained.stdout
+    assert "no git rule is for other/app" in ana("run", "--repo", "other/app", CLIENTS,
+                                                 "true").stderr
+
+
+@pytest.mark.parametrize("entry, words", [
+    ({"rules": [{**GIT, "git": {"repos": ["api.test/acme/app"]}}]}, "leave the host out"),
+    ({"rules": [{**GIT, "git": {"repos": ["a/b"], "push": ["refs/head/x"]}}]}, "refs/heads/"),
+    ({**ENTRY, "command": "/bin/true --app 1"}, "takes no arguments"),
+    ({**ENTRY, "command": "/etc/passwd"}, "give it mode 0755"),
+    ({"hosts": ["sts.test"], "aws": {"secret": "SECRET"}}, "for new keys")])
+def test_check_warns_of_a_likely_slip(world, entry, words):
+    checker = Broker(world, None, network_policy(["api.test", "sts.test"], {"API_TOKEN": entry}))
+    assert words in checker.client("root")("policy", "check", checker.policy).stderr
 
 
 @pytest.mark.parametrize("other, way", [
