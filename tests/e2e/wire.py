@@ -69,7 +69,8 @@ def options(base="", allocation="", gpus="", devices=(), kept="", kept_use=0, jo
             docker_socket=False, parent=""):
     return (b"".join(map(text, (base, "", "", allocation, gpus, "", ""))) + items(devices)
             + items([]) * 5 + b"\0\0" + items(joins, lambda name: text(name) + items([]))
-            + text(kept) + u32(kept_use) + bytes(56) + bytes([docker_socket]) + text(parent))
+            + text(kept) + u32(kept_use) + bytes(56) + bytes([docker_socket]) + text(parent)
+            + items([]))
 
 
 def request(operation=RUN, name="", image="busybox", argv=("true",), env=(), profile="", user="",
