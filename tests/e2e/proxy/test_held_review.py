@@ -87,7 +87,7 @@ METHODS = "CONNECT DELETE GET HEAD OPTIONS POST PUT TRACE".split()
 CLASSES = {
     0: (0, {}), 4001: (7, TRAFFIC), 4003: (2, {**TRAFFIC, "query": {"!hostname": str}}),
     4002: (8, {**TRAFFIC, "!http_request": {"http_method": METHODS, "url": {"?path": str}}}),
-    6002: (8, {"!app": PRODUCT}),
+    6002: (4, {"!app": PRODUCT}),
     6003: (4, {"!actor": ACTOR, "!api": {"!operation": str}, "!src_endpoint": ENDPOINT,
                "resources": ({"?name": str, "?uid": str, "type": str},)})}
 

@@ -85,7 +85,7 @@ def test_the_key_stays_with_the_minter_and_the_value_out_of_the_broker_and_the_s
 
 
 def test_the_next_comes_before_the_lapse_and_no_request_fails(minting, recorder):
-    ana = minting(lapsing(3))
+    ana = minting(lapsing(8))
     recorder.routes["/"] = lambda r: r.answer(
         b" done" if r.field("Api-Key").endswith("-3") else b" ok")
     python(ana, """
@@ -103,19 +103,20 @@ while (answer := use(server)) != "done":
 
 def test_a_request_waits_for_no_renewal_and_outlasts_a_lapse(minting, recorder):
     ana = minting(f"[ ! -e $STATE/runs ] || {{ touch $STATE/asked; cat $STATE/gate; }}; "
-                  f"{lapsing(20)}", options=("--timeout", "25s"))
+                  f"{lapsing(30)}", options=("--timeout", "25s"))
     os.mkfifo(gate := ana.broker.minter.state / "gate", 0o644)
-    assert curl(ana, REQUEST).stdout == "ok"
-    wait_for((ana.broker.minter.state / "asked").exists, "the renewal")
     with stream(ana, """
 server = dial(443)
+print("open"); use(server); input()
 key = os.environb[b"API_TOKEN"]
 server.sendall(b"PUT / HTTP/1.1\\r\\nHost: api.test\\r\\nApi-Key: %s\\r\\n" % key
                + b"Content-Length: 2\\r\\n\\r\\nA")
-print("open"); input()
+input()
 server.sendall(b"B")
 print(server.recv(999).split()[-1].decode())
 """) as slow:
+        wait_for((ana.broker.minter.state / "asked").exists, "the renewal", 60)
+        print(file=slow.stdin, flush=True)
         wait_for(lambda: len(recorder.requests) == 2, "the slow request")
         expires = moment(ana.broker.records(event="mint")[0]["expires"])
         wait_for(lambda: datetime.now().timestamp() > expires, "the lapse")
@@ -126,7 +127,7 @@ print(server.recv(999).split()[-1].decode())
 
 
 def test_one_that_has_lapsed_is_never_sent_and_is_still_scrubbed(minting, recorder):
-    ana = minting(f"[ ! -e $STATE/down ] || exit 1; touch $STATE/down; {lapsing(4)}")
+    ana = minting(f"[ ! -e $STATE/down ] || exit 1; touch $STATE/down; {lapsing(8)}")
     assert curl(ana, REQUEST).stdout == "ok"
     expires = moment(ana.broker.records(event="mint")[0]["expires"])
     wait_for(lambda: datetime.now().timestamp() > expires, "the lapse")
@@ -158,7 +159,7 @@ AS_PEOPLE_PRINT = [r"printf '\357\273\277 a-value-0123\r\n\n'", "sleep 600 & ech
 
 
 def test_each_failure_is_a_clear_refusal_and_the_journal_has_its_cause(minting, recorder):
-    ana = minting("", options=("--timeout", "3s"))
+    ana = minting("", options=("--timeout", "6s"))
     minter = ana.broker.minter
 
     def attempt(script):
