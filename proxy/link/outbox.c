@@ -244,6 +244,7 @@ void outbox_send(int broker, bool all)
 		return;
 
 	const enum link_frame type = head->type;
+	const char *name = type == LINK_RATE ? event_in(&arena, head).name : NULL;
 	struct wire body = wire_writer(&arena, head->size);
 
 	for (const struct entry *entry = head;
@@ -252,11 +253,8 @@ void outbox_send(int broker, bool all)
 	     entry = entry->next, under_way++)
 		wire_append(&body, entry->body, entry->size);
 	/* Of a use that is to be counted, the broker gets only the credential's name. */
-	if (type == LINK_RATE) {
-		const char *name = event_in(&arena, head).name;
-
+	if (name)
 		body = WIRE_ENCODE(&arena, wire_string, &name);
-	}
 	if (frame_send(broker, HELPER_VERSION, (uint8_t)type, &body, NULL, NEVER) < 0)
 		pair_leave();
 }
