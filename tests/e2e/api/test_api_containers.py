@@ -204,11 +204,11 @@ def test_an_archive_keeps_its_names_and_stays_in_the_sandbox(api, box, project):
 
 def test_an_archive_that_breaks_off_costs_no_file(api, box):
     put(api, archive({"a": b"precious"}))
-    cut = archive({"a": bytes(300_000)})[:200_000]
+    cut = archive({"a": bytes(900_000)})[:400_000]
     refusal(put(api, cut), 400, "bad-value")
     with api.connect() as connection:
         connection.sendall(b"PUT /containers/box/archive?path=/srv HTTP/1.1\r\n"
-                           b"Content-Length: 999999\r\n\r\n" + cut * 2)
+                           b"Content-Length: 999999\r\n\r\n" + cut)
     wait_for(lambda: execute(api, box, "ls -A /srv; cat /srv/a") == (0, "a\nprecious"), "its end")
     execute(api, box, "mkdir /srv/d; head -c 9000000 /dev/zero >/srv/d/a; touch /srv/d/b")
     with api.open("GET", "/containers/box/archive", path="/srv/d") as getting:

@@ -188,7 +188,7 @@ def test_it_outlasts_the_broker_and_an_end_that_nobody_saw(broker, engine, docke
                   "echo x >>/count; exec sleep 600")
         wait_for(lambda: docker("exec", name, "cat", "/count").stdout, "its file")
     broker.stop(signal.SIGKILL)
-    engine.docker("rm", "-f", broker.records(event="start", sandbox="lost")[0]["container"])
+    engine.docker("rm", "-fv", broker.records(event="start", sandbox="lost")[0]["container"])
     broker.start()
     wait_for(lambda: state(docker, "lost") == "exited false 255", "its end")
     assert state(docker, "live") == "running true 0" and docker.ok("logs", "early") == "said\n"

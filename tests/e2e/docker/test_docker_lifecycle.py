@@ -17,7 +17,7 @@ def both(broker, engine):
     pair = Pair(broker.client("ana"), engine)
     yield pair
     for name in filter(None, pair.ids[1:]):
-        engine.run("rm", "-f", name)
+        engine.run("rm", "-fv", name)
 
 
 def logs_become(both, text):

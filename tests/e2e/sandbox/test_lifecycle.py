@@ -191,7 +191,7 @@ def test_other_containers_are_left_alone(broker, box, new_broker, engine):
 def test_a_container_removed_behind_our_back(broker, box, engine):
     with box.popen("exec", "box", "sleep", "600") as process:
         wait_for(lambda: sleepers(box), "the command")
-        engine.docker("rm", "-f", *engine.containers())
+        engine.docker("rm", "-fv", *engine.containers())
         assert process.wait() == 125 and "[sandbox-ended]" in process.stderr.read()
     assert stop_record(broker)["cause"] == "vanished"
     box.ok("start", "--name", "box", "busybox")
