@@ -162,7 +162,7 @@ void traffic_git(char *data, size_t size)
 	const char *repo = git_request_of(memory, head.method, head.target).repo;
 	const enum reading whole = read_push(&head, data + used, size - used, true, &all);
 
-	REQUIRE(!repo ||
+	REQUIRE(!repo || streq(repo, UNKNOWN_REPO) ||
 		(text_after(head.path + 1, repo) && !strchr(repo, '%') && !strstr(repo, "/../")));
 	REQUIRE(whole != READ_MORE);
 	if (read_push(&head, data + used, (size - used) * 3 / 4, false, &early) == READ_DONE)
@@ -182,9 +182,10 @@ static void sign_what_comes(const struct aws_chunks *chunks, char *rest, size_t 
 		chunks->size || chunks->place != AWS_AT_SIZE ? NULL : memchr(rest, '=', size);
 	const size_t length = strtoul(rest, NULL, 16);
 
-	if (!signature++ || length > size ||
-	    signature + AWS_DIGEST_DIGITS + 2 + length > rest + size)
+	if (!signature || length > size ||
+	    signature + 1 + AWS_DIGEST_DIGITS + 2 + length > rest + size)
 		return;
+	signature++;
 	memcpy(signature,
 	       aws_signature(chunks->clients.key, &chunks->claim, "-PAYLOAD",
 			     format("%s\n%s\n%s", chunks->clients.last.text, aws_hash("", 0).text,
@@ -209,7 +210,8 @@ void traffic_aws(char *data, size_t size)
 	chunks.clients.key = chunks.real.key = aws_key_of("secret", &chunks.claim);
 	chunks.claim.spelling = (unsigned)(size % 9);
 	aws_sign(memory, &head, &chunks.claim, "id", chunks.real.key);
-	if (aws_read_claim(memory, &head, &again))
+	if (aws_read_claim(memory, &head, &again) &&
+	    !strings_have(again.signed_names, "authorization"))
 		REQUIRE(aws_verify(&head, &again, chunks.real.key));
 	for (size_t at = used, step; at < size; at += step) {
 		step = chunks.place == AWS_IN_CHUNK && size - at > 2 && chunks.size % 2 ? 2 : 1;

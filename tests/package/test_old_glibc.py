@@ -11,7 +11,7 @@ from harness.world import REPO, check
 SYSROOT = REPO / "build/cache/glibc-2.34/x86_64-conda-linux-gnu/sysroot"
 LIBRARIES = ["json-c", "sodium", "sodium.h", "yaml.h", "cap-ng.h", "seccomp.h",
              "seccomp-syscalls.h", "openssl", "libmnl", "microhttpd.h", "archive.h",
-             "archive_entry.h"]
+             "archive_entry.h", "zlib.h", "zconf.h"]
 
 
 @pytest.mark.skipif(not SYSROOT.exists(), reason="it takes micromamba to fetch that glibc")
