@@ -147,7 +147,10 @@ static enum reading read_push(const struct head *head, const char *data, size_t 
 	return reading;
 }
 
-/* What a part of the body has settled, the rest must not change. */
+#define GZIP_MARK 0x1f
+
+/* What a part of the body has settled, the rest must not change, unless it spoils the compression.
+ */
 void traffic_git(char *data, size_t size)
 {
 	struct wire report = wire_writer(memory, 9);
@@ -166,7 +169,8 @@ void traffic_git(char *data, size_t size)
 		(text_after(head.path + 1, repo) && !strchr(repo, '%') && !strstr(repo, "/../")));
 	REQUIRE(whole != READ_MORE);
 	if (read_push(&head, data + used, (size - used) * 3 / 4, false, &early) == READ_DONE)
-		REQUIRE(early.n && early.n == all.n);
+		REQUIRE(early.n &&
+			(early.n == all.n || (whole == READ_BAD && data[used] == GZIP_MARK)));
 	EACH(change, all) {
 		REQUIRE(git_ref_valid(change->ref));
 		strings_add(memory, &reasons, "no");
