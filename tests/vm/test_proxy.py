@@ -13,7 +13,7 @@ def test_a_held_credential_through_the_unit_and_an_upgrade(vm):
         before=$(pids); dpkg -i /share/gangway.deb && ! pids | grep -xF "$before" """)
 
 
-def test_the_minters_unit_runs_a_command_with_its_key_and_its_state(vm):
+def test_slow_the_minters_unit_runs_a_command_with_its_key_and_its_state(vm):
     manual = (REPO / "docs/man/gangway-minter.8").read_text()
     settings = manual[manual.index("LoadCredentialEncrypted="):manual.index(".Ed")]
     vm.ok(f"""set -e; install -d /etc/gangway/mint /etc/credstore.encrypted; cd /etc/gangway/mint
