@@ -97,6 +97,15 @@ void wire_below(struct wire *wire, uint32_t *value, uint32_t bound)
 	}
 }
 
+uint32_t wire_version(struct wire *wire, uint32_t latest)
+{
+	uint32_t version = latest;
+
+	wire_u32(wire, &version);
+	wire->failed |= !version || version > latest;
+	return version;
+}
+
 void wire_index(struct wire *wire, uint32_t *value, const char *const *words)
 {
 	uint32_t count = 0;

@@ -29,6 +29,8 @@ void wire_u64(struct wire *wire, uint64_t *value);
 void wire_i64(struct wire *wire, int64_t *value);
 void wire_u32(struct wire *wire, uint32_t *value);
 void wire_below(struct wire *wire, uint32_t *value, uint32_t bound);
+/* A stored format's version: writes `latest`, and reads any from 1 to that. Returns it. */
+uint32_t wire_version(struct wire *wire, uint32_t latest);
 /* An enum, by its place in a NULL-terminated table of words or by its word. No other is read. */
 void wire_index(struct wire *wire, uint32_t *value, const char *const *words);
 void wire_word(struct wire *wire, uint32_t *value, const char *const *words);

@@ -21,10 +21,7 @@
 
 static void wire_use(struct wire *wire, struct rate_use *use)
 {
-	uint32_t version = RATES_VERSION;
-
-	wire_u32(wire, &version);
-	wire->failed |= version != RATES_VERSION;
+	wire_version(wire, RATES_VERSION);
 	for (struct rate_slot *slot = use->slots; slot < use->slots + RATE_SLOTS; slot++) {
 		wire_i64(wire, &slot->first);
 		wire_i64(wire, &slot->last);

@@ -18,15 +18,6 @@
 #define MAX_FILE_SIZE (16 * MIB)
 #define ENDING_TIMEOUT (3 * SECOND)
 
-static uint32_t wire_version(struct wire *wire, uint32_t latest)
-{
-	uint32_t version = latest;
-
-	wire_u32(wire, &version);
-	wire->failed |= !version || version > latest;
-	return version;
-}
-
 static void wire_resource(struct wire *wire, struct resource *resource)
 {
 	struct state_file last_run = { resource->container.sandbox };

@@ -26,15 +26,6 @@
 int images_directory;
 const char *images_path;
 
-static uint32_t wire_version(struct wire *wire, uint32_t latest)
-{
-	uint32_t version = latest;
-
-	wire_u32(wire, &version);
-	wire->failed |= !version || version > latest;
-	return version;
-}
-
 static bool is_id(const char *text)
 {
 	return strlen(text) == 64 && text_made_of(text, HEX_DIGITS);

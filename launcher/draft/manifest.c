@@ -69,10 +69,7 @@ static void wire_entry(struct wire *wire, struct manifest_entry *entry)
 
 static void wire_manifest(struct wire *wire, struct manifest *manifest)
 {
-	uint32_t version = MANIFEST_VERSION;
-
-	wire_u32(wire, &version);
-	wire->failed |= version != MANIFEST_VERSION;
+	wire_version(wire, MANIFEST_VERSION);
 	wire_strings(wire, &manifest->commits);
 	wire_strings(wire, &manifest->ignored);
 	WIRE_LIST(wire, manifest->entries, UINT32_MAX, wire_entry);
