@@ -1,6 +1,7 @@
 #include "launcher/draft/applying.h"
 
 #include "launcher/draft/folder.h"
+#include "launcher/guard/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +13,10 @@
 /* A folder goes with its last file, unless the draft still has it. */
 static void remove_parents(const struct sides *sides, const char *path)
 {
-	while (!streq(path = folder_parent(path), ".")) {
+	while (!streq(path = path_parent(memory, path), ".")) {
 		OWNED_FD int kept = folder_open(sides->files, path, O_PATH | O_DIRECTORY);
-		OWNED_FD int above =
-			folder_open(sides->checkout, folder_parent(path), O_PATH | O_DIRECTORY);
+		OWNED_FD int above = folder_open(sides->checkout, path_parent(memory, path),
+						 O_PATH | O_DIRECTORY);
 
 		if (kept >= 0 || unlinkat(above, folder_name(path), AT_REMOVEDIR) < 0)
 			return;

@@ -2,6 +2,7 @@
 
 #include "common/directory.h"
 #include "common/open_path.h"
+#include "launcher/guard/paths.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -27,7 +28,7 @@ int folder_open_content(int top, const char *path, struct version *seen)
 		return -1;
 	*seen = version_of(&st);
 	if (S_ISREG(st.st_mode))
-		return open(format("/proc/self/fd/%d", found), O_RDONLY | O_CLOEXEC);
+		return open(path_of_descriptor(memory, found), O_RDONLY | O_CLOEXEC);
 
 	const ssize_t size = readlinkat(found, "", target, sizeof target);
 	OWNED_FD int text = size < 0 ? -1 : memfd_create("target", MFD_CLOEXEC);
@@ -110,13 +111,6 @@ void folder_walk(int top, const char *path, folder_visitor *visit, void *context
 		folder_walk(top, *inner, visit, context);
 }
 
-const char *folder_parent(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? arena_copy(memory, path, (size_t)(slash - path)) : ".";
-}
-
 const char *folder_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
@@ -126,7 +120,7 @@ const char *folder_name(const char *path)
 
 int folder_open_parent(int top, const char *path)
 {
-	const char *parent = folder_parent(path);
+	const char *parent = path_parent(memory, path);
 	const int found = folder_open(top, parent, O_RDONLY | O_DIRECTORY);
 
 	if (found >= 0 || errno != ENOENT || streq(parent, "."))

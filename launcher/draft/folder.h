@@ -24,6 +24,5 @@ typedef bool folder_visitor(void *context, const char *path, const struct stat *
 /* `path` may be empty. It ends the process for a directory that cannot be read. */
 void folder_walk(int top, const char *path, folder_visitor *visit, void *context);
 
-/* Of a relative path: all before its last slash, or "."; and all after. */
-const char *folder_parent(const char *path);
+/* All after its last slash. */
 const char *folder_name(const char *path);

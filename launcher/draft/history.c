@@ -52,7 +52,7 @@ static void add_worktrees_own(const char *directory, int place, const char *orig
 			   "rebase-merge", "rebase-apply", "sequencer");
 	     *name; name++) {
 		OWNED_FD int parent =
-			folder_open(place, format(NEW "/%s", folder_parent(*name)), O_PATH);
+			folder_open(place, format(NEW "/%s", path_parent(memory, *name)), O_PATH);
 
 		tree_remove(parent, folder_name(*name));
 	}

@@ -3,6 +3,7 @@
 #include "launcher/base/index.h"
 #include "launcher/draft/folder.h"
 #include "launcher/draft/git.h"
+#include "launcher/guard/paths.h"
 #include "launcher/guard/report.h"
 
 #include <errno.h>
@@ -19,7 +20,8 @@ static void ask_about(struct wire *question, const char *path)
 /* Git would end at such a path. */
 static bool lies_beyond_a_link(int checkout, const char *path)
 {
-	OWNED_FD int parent = folder_open(checkout, folder_parent(path), O_PATH | O_DIRECTORY);
+	OWNED_FD int parent =
+		folder_open(checkout, path_parent(memory, path), O_PATH | O_DIRECTORY);
 
 	return parent < 0 && errno == ELOOP;
 }

@@ -2,6 +2,7 @@
 
 #include "launcher/base/program.h"
 #include "launcher/draft/folder.h"
+#include "launcher/guard/paths.h"
 #include "launcher/output/table.h"
 
 #include <errno.h>
@@ -93,7 +94,7 @@ static const char *offer(int top, const char *path, const struct version *versio
 	if (*fd < 0 || fcntl(*fd, F_SETFD, 0) < 0)
 		die(ERROR_DRAFT_FAILED, "cannot read %.300s: %s; make it readable, and try again",
 		    printable(path), strerror(errno));
-	return format("/proc/self/fd/%d", *fd);
+	return path_of_descriptor(memory, *fd);
 }
 
 static const char *label(const char *side, const char *path, const struct version *version)

@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "launcher/draft/folder.h"
 #include "launcher/guard/names.h"
+#include "launcher/guard/paths.h"
 #include "launcher/guard/report.h"
 
 #include <errno.h>
@@ -99,8 +100,9 @@ static bool leads_out(int draft, const char *path)
 enum risk risk_of_file(int draft, int checkout, const char *path, uint32_t mode)
 {
 	const enum risk risk = risk_of_name(path, mode);
-	const char *head =
-		streq(folder_name(path), "config") ? format("%s/HEAD", folder_parent(path)) : NULL;
+	const char *head = streq(folder_name(path), "config")
+				   ? format("%s/HEAD", path_parent(memory, path))
+				   : NULL;
 
 	if (risk > RISK_STARTS &&
 	    ((S_ISLNK(mode) && leads_out(draft, path)) ||

@@ -7,14 +7,9 @@
 
 #include <ctype.h>
 
-static bool applies(const struct egress_rule *rule, const char *host, uint32_t port)
-{
-	return strings_have(rule->hosts, host) && held_rule_port(rule) == port;
-}
-
 static bool covers_repo(const struct egress_rule *rule, const struct held_request *request)
 {
-	return applies(rule, request->host, request->port) &&
+	return held_rule_applies(rule, request->host, request->port) &&
 	       git_repo_matches(rule->repos, request->git.repo);
 }
 
@@ -130,7 +125,7 @@ enum refusal held_scope_judge(struct held_scope scope, strings repos,
 	if (repos.n && request->git.repo && !git_repo_matches(repos, request->git.repo))
 		return REFUSAL_REPO;
 	EACH(rule, scope.rules) {
-		if (!applies(rule, request->host, request->port))
+		if (!held_rule_applies(rule, request->host, request->port))
 			continue;
 
 		const enum refusal own = rule->repos.n ? judge_by_git_rule(scope, rule, request)
@@ -147,7 +142,7 @@ enum refusal held_scope_judge(struct held_scope scope, strings repos,
 bool held_scope_restricts(struct held_scope scope, const char *host, uint32_t port)
 {
 	EACH(rule, scope.rules)
-		if (applies(rule, host, port) && !egress_rule_restricts(rule))
+		if (held_rule_applies(rule, host, port) && !egress_rule_restricts(rule))
 			return false;
 	return true;
 }

@@ -119,10 +119,15 @@ uint32_t held_rule_port(const struct egress_rule *rule)
 	return rule->ports.n ? (uint32_t)strtoul(rule->ports.v[0], NULL, 10) : TLS_PORT;
 }
 
+bool held_rule_applies(const struct egress_rule *rule, const char *host, uint32_t port)
+{
+	return strings_have(rule->hosts, host) && held_rule_port(rule) == port;
+}
+
 bool held_scope_names_port(struct held_scope scope, const char *host, uint32_t port)
 {
 	EACH(rule, scope.rules)
-		if (strings_have(rule->hosts, host) && held_rule_port(rule) == port)
+		if (held_rule_applies(rule, host, port))
 			return true;
 	return false;
 }

@@ -60,6 +60,7 @@ struct held_scope held_scope_read(struct arena *arena, const char *text);
 bool held_scope_names_host(struct held_scope scope, const char *host);
 /* The one port of a credential's rule. */
 uint32_t held_rule_port(const struct egress_rule *rule);
+bool held_rule_applies(const struct egress_rule *rule, const char *host, uint32_t port);
 bool held_scope_names_port(struct held_scope scope, const char *host, uint32_t port);
 /* Each once. */
 strings held_scope_hosts(struct arena *arena, struct held_scope scope);
