@@ -101,8 +101,8 @@ struct sandbox {
 	_Atomic bool disk_enforced;
 	/* The memory that its changes of network have taken. */
 	_Atomic size_t joins_size;
-	_Atomic unsigned calls;	       /* that have come to its listener, and are under way */
 	_Atomic size_t approvals_size; /* the same, of its approvals */
+	_Atomic unsigned calls;	       /* that have come to its listener, and are under way */
 	/* When a command last said that it hit the memory limit, on the wall clock. */
 	_Atomic int64_t last_memory_hit;
 	/*

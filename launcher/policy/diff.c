@@ -179,7 +179,6 @@ static const char *sorted_text(strings values)
 	return table_joined(values);
 }
 
-/* What facts cannot say: numbers, defaults, and any key that has no wording of its own. */
 /* `after` may be NULL. Rates over different spans are each a bound that has come or gone. */
 static void compare_rate(struct policy_changes *out, const char *subject, const struct held *before,
 			 const struct held *after)
@@ -194,6 +193,7 @@ static void compare_rate(struct policy_changes *out, const char *subject, const 
 			      spans[i] == spans[1] ? after->rate.requests : 0);
 }
 
+/* What facts cannot say: numbers, defaults, and any key that has no wording of its own. */
 static void compare_key(struct policy_changes *out, const char *subject,
 			const struct profile_key *key, const struct profile *before,
 			const struct profile *after)

@@ -38,8 +38,8 @@ static struct mint {
 static struct mint *find(const char *name)
 {
 	EACH_MINT(mint)
-	if (streq(mint->name, name))
-		return mint;
+		if (streq(mint->name, name))
+			return mint;
 	return NULL;
 }
 
@@ -56,11 +56,15 @@ static bool is_good(const struct mint *mint)
 	       clock_now() < mint->current.lapse_at;
 }
 
-static struct pair describe_part(struct arena *arena, const struct held *held, const char *text)
+struct part {
+	const char *value, *fingerprint;
+};
+
+static struct part describe_part(struct arena *arena, const struct held *held, const char *text)
 {
 	const char *part = held_part_of(arena, held, text);
 
-	return (struct pair){
+	return (struct part){
 		part, *part ? fingerprint_of(arena, config.fingerprint_key, part, strlen(part)) : ""
 	};
 }
@@ -74,12 +78,12 @@ void mints_fill(struct arena *arena, held_values values)
 			continue;
 
 		const struct mint *mint = find(held->owner);
-		const struct pair part = describe_part(
+		const struct part part = describe_part(
 			arena, held,
 			mint && is_good(mint) ? arena_string(arena, mint->current.text) : "");
 
-		value->value = part.name;
-		value->fingerprint = part.value;
+		value->value = part.value;
+		value->fingerprint = part.fingerprint;
 	}
 }
 
@@ -93,7 +97,7 @@ static void forget_waiters(struct mint *mint)
 void mints_forget_waiters(void)
 {
 	EACH_MINT(mint)
-	forget_waiters(mint);
+		forget_waiters(mint);
 }
 
 /* An answer can make us give the worker up, and forget the rest. */
@@ -168,7 +172,7 @@ static bool add_fingerprints(struct arena *arena, const char *text, struct proxy
 		if (!streq(held->owner, event->name))
 			continue;
 
-		const char *fingerprint = describe_part(arena, held, text).value;
+		const char *fingerprint = describe_part(arena, held, text).fingerprint;
 
 		if (!*fingerprint && held->part != PART_SESSION)
 			return false;
@@ -251,8 +255,7 @@ int64_t mints_tend(int broker)
 {
 	int64_t next = NEVER;
 
-	EACH_MINT(mint)
-	{
+	EACH_MINT(mint) {
 		if (mint->step == MINT_RUNNING && fd_wait(mint->minter, POLLIN, 0) == 0) {
 			hear_minter(mint);
 		} else if (mint->step == MINT_RUNNING &&
@@ -283,7 +286,7 @@ size_t mints_watch(struct pollfd watched[MOST_MINTS])
 	size_t count = 0;
 
 	EACH_MINT(mint)
-	if (mint->step == MINT_RUNNING)
-		watched[count++] = (struct pollfd){ mint->minter, POLLIN };
+		if (mint->step == MINT_RUNNING)
+			watched[count++] = (struct pollfd){ mint->minter, POLLIN };
 	return count;
 }

@@ -75,10 +75,10 @@ enum refusal upload_read_ahead(struct upload *upload, size_t wanted, size_t most
 		if (!(upload->ahead = upload_reserve(upload, upload->room)))
 			return REFUSAL_BUSY;
 	}
-	if (upload->awaits_leave && !upload->has_leave)
+	if (upload->awaits_continue)
 		stream_send(upload->client, &WIRE_OF(GO_ON, strlen(GO_ON)),
 			    clock_after(HEAD_TIMEOUT));
-	upload->has_leave = upload->awaits_leave;
+	upload->awaits_continue = false;
 	while (upload->size < wanted && upload->size < upload->room && !upload_is_whole(upload)) {
 		struct bytes content;
 		const enum refusal refusal = take(upload, upload->room - upload->size, &content);

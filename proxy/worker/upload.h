@@ -9,9 +9,9 @@ struct upload {
 	struct arena *arena; /* the request's */
 	struct stream *client;
 	struct body body;
-	bool awaits_leave; /* the client waits for "100 Continue" */
-	bool has_leave;	   /* from us. The host may give it again, which HTTP allows */
-	char *ahead;	   /* what has been read, without its framing */
+	/* For "100 Continue". The host may send that again after us, which HTTP allows. */
+	bool awaits_continue;
+	char *ahead; /* what has been read, without its framing */
 	size_t size, room;
 	uint64_t reserved;
 };
