@@ -96,8 +96,9 @@ def test_an_engine_with_no_firewall_has_no_bridge(new_engine, new_broker):
 
 
 def test_the_volume_that_marks_the_engines_data_takes_none_and_goes(engine, ana):
+    volumes = engine.docker("volume", "ls", "-q")
     assert "Read-only" in sh(ana, "touch /.gangway/data/x 2>&1; true", "--user", "root")
-    assert engine.docker("volume", "ls", "-q") == ""
+    assert engine.docker("volume", "ls", "-q") == volumes
 
 
 @pytest.mark.parametrize("killer", ["engine", "host"])

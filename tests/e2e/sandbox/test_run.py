@@ -44,11 +44,12 @@ def test_help_and_version(ana):
 def test_the_image_configuration_is_honoured(ana, engine, busybox):
     engine.import_image(busybox, "test/configured", 'ENTRYPOINT ["sh", "-c"]', "ENV GREETING=hi",
                         'CMD ["echo $GREETING $PWD"]', "WORKDIR /srv", "USER 0", "VOLUME /data/")
+    volumes = engine.docker("volume", "ls", "-q")
     assert ana.ok("run", "test/configured") == "hi /srv\n"
     assert ana.ok("run", "-w", "/tmp/new", "test/configured", "pwd; id -un") == "/tmp/new\nana\n"
     assert ana.ok("run", "--entrypoint", "echo", "test/configured") == "\n"
     assert ana.ok("run", "test/configured", "stat -fc %T /data") == "tmpfs\n"
-    assert engine.docker("volume", "ls", "-q") == ""
+    assert engine.docker("volume", "ls", "-q") == volumes
 
 
 @pytest.mark.parametrize("name", ["USR1", "TERM", "HUP", "INT"])
