@@ -235,9 +235,8 @@ static void await_receipt(int fd)
 {
 	int unread;
 
-	fd_wait(fd, 0, clock_after(SECOND));
-	while (ioctl(fd, TIOCOUTQ, &unread) == 0 && unread > 0)
-		poll(NULL, 0, SECOND);
+	for (int pause = 1; ioctl(fd, TIOCOUTQ, &unread) == 0 && unread > 0;)
+		poll(NULL, 0, pause = (int)number_min(2 * pause, SECOND));
 }
 
 static void serve(struct call *call)
@@ -256,6 +255,10 @@ static void serve(struct call *call)
 	call_charge(call, 0);
 	if (call->sent_descriptors)
 		await_receipt(call->fd);
+	for (size_t i = 0; i < call->to_guard.n; i++) {
+		await_receipt(call->to_guard.v[i]);
+		prompt_close(&call->to_guard.v[i]);
+	}
 	prompt_close(&call->fd);
 }
 

@@ -55,6 +55,20 @@ static bool check_links(struct call *call)
 	return true;
 }
 
+/*
+ * The launch refuses any other request too, but only if the container is still there by then. So
+ * its image must not be taken on the word of an ID alone.
+ */
+static bool names_its_image(const struct call *call, const struct resource *container)
+{
+	const struct sandbox_info *last = &container->container.sandbox;
+	const struct spec_options *asked = &call->decision.spec.options;
+
+	return call_sees(call, container->parent) && asked->kept_use != KEPT_FIRST_RUN &&
+	       streq(last->image, call->decision.image) &&
+	       streq(text_or_empty(last->spec.options.base), text_or_empty(asked->base));
+}
+
 /* A container keeps the image that it was made from, though the name may have moved on. */
 static bool find_image(struct call *call, bool may_pull, struct image_info *image)
 {
@@ -64,12 +78,11 @@ static bool find_image(struct call *call, bool may_pull, struct image_info *imag
 	if (kept && !holdings_read(&holdings, call->caller.uid, &call->problem))
 		return false;
 
-	/* The launch refuses it if the request names another image than it has. */
 	const struct resource *found =
 		kept ? resources_find(holdings.all, RESOURCE_CONTAINER, kept) : NULL;
 	struct problem problem;
 
-	if (found && !call_sees(call, found->parent))
+	if (found && !names_its_image(call, found))
 		found = NULL;
 	if (found && call_find_image_of(call, &found->container.sandbox, image, &problem))
 		return true;
@@ -109,6 +122,8 @@ static bool create(struct call *call)
 
 	call->sandbox = launch.sandbox;
 	call->sent_descriptors = launch.sent_descriptors;
+	if (parents_guard >= 0)
+		call->to_guard.v[call->to_guard.n++] = fd_move(&parents_guard);
 	call->needs_no_denial = launch.sandbox && launch.sandbox->on_record;
 	return ok;
 }
