@@ -19,11 +19,23 @@ static bool still_allowed(struct call *call)
 {
 	OWNED_POLICY struct policy_in_force *now = policy_hold();
 
-	if (now == call->policy ||
-	    watcher_judge(call->sandbox, &call->decision.command, &call->problem))
-		return true;
-	command_record_exit(call, NULL, 0);
-	return false;
+	return now == call->policy ||
+	       watcher_judge(call->sandbox, &call->decision.command, &call->problem);
+}
+
+/*
+ * The caller's are remembered before the record, to be kept out of it. A name of the
+ * administrator's is remembered after, since a new proxy link gives the sandbox the value of each
+ * that it has.
+ */
+static variables callers_own(struct arena *arena, variables env)
+{
+	variables own = { 0 };
+
+	EACH(variable, env)
+		if (variable->source != SOURCE_POLICY || variable->kind != VARIABLE_HELD)
+			*PUSH(arena, own) = *variable;
+	return own;
 }
 
 static bool exec_in_sandbox(struct call *call, struct exit_report *report)
@@ -53,13 +65,19 @@ static bool exec_in_sandbox(struct call *call, struct exit_report *report)
 
 	if (channel < 0)
 		return call->problem.code == ERROR_SANDBOX_ENDED && no_such_sandbox(call);
-	if (!persist_remember_credentials(sandbox, call->decision.command.env, &call->problem) ||
+	if (!persist_remember_credentials(sandbox, callers_own(&call->arena, command->env),
+					  &call->problem) ||
 	    !persist_remember_credentials(sandbox, call->decision.file_secrets, &call->problem) ||
 	    !call_name_guard(call, &info))
 		return false;
 	call->needs_no_denial = call_commit(call, call->record_kind, &info, NULL);
-	if (!call->needs_no_denial || !still_allowed(call))
+	if (!call->needs_no_denial)
 		return false;
+	if (!persist_remember_credentials(sandbox, command->env, &call->problem) ||
+	    !still_allowed(call)) {
+		command_record_exit(call, NULL, 0);
+		return false;
+	}
 	if (info.spec.options.create_token)
 		changes_publish(sandbox, CHANGE_COMMAND);
 	return command_run(call, channel, report);

@@ -168,7 +168,7 @@ bool call_record_refusal(struct call *call, enum record_kind kind)
 	/* The credentials of a sandbox that has gone can no longer be recognised. */
 	event.without_command = call->message.operation == OP_EXEC && !call->sandbox;
 	/*
-	 * Charge one byte first, to test the budget before a flood can cost the formatter anything.
+	 * Charge one byte first, so that a user whose budget is spent costs the formatter nothing.
 	 * An empty text only counts the denial. So it is for a record that cannot be formatted, and
 	 * for a connection that was kept for stopping, which must not wait for the formatter.
 	 */

@@ -15,14 +15,22 @@ static bool send_resource(struct call *call, const struct resource *resource)
 	return CALL_REPLY(call, FRAME_RESOURCE, resource_wire, &shown);
 }
 
+/* A caller that does not read our replies makes us hold them, so they are charged meanwhile. */
+static bool read_to_send(struct call *call, struct holdings *holdings, uint32_t owner)
+{
+	if (!holdings_read(holdings, owner, &call->problem))
+		return false;
+	call->reserved = holdings->arena.size;
+	return call_charge(call, 0);
+}
+
 static bool send_those_of(struct call *call, uint32_t owner)
 {
 	const struct resources_request *request = &call->message.resources;
 	OWNED_HOLDINGS struct holdings holdings = { 0 };
 
 	table_await_endings(owner, SETTLING_DEADLINE);
-	if (!holdings_read(&holdings, owner, &call->problem) ||
-	    !call_charge(call, holdings.arena.size))
+	if (!read_to_send(call, &holdings, owner))
 		return false;
 	EACH(resource, holdings.all) {
 		if (resource->kind != request->kind || !call_sees(call, resource->parent))
@@ -56,7 +64,7 @@ bool request_output(struct call *call)
 {
 	OWNED_HOLDINGS struct holdings holdings = { 0 };
 
-	if (!holdings_read(&holdings, call->caller.uid, &call->problem))
+	if (!read_to_send(call, &holdings, call->caller.uid))
 		return false;
 
 	const struct resource *found =

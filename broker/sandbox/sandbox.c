@@ -97,9 +97,7 @@ int64_t locked_idle_time(const struct sandbox *sandbox)
 	return sandbox->info.running || sandbox->jobs > 0 ? 0 : clock_now() - sandbox->last_active;
 }
 
-/*
- * A shallow copy is safe: of what it points to, only the lists of credentials change, by growing.
- */
+/* A shallow copy is safe: what it points to only grows, or is replaced and stays in the arena. */
 enum sandbox_state sandbox_describe(struct sandbox *sandbox, struct sandbox_info *info)
 {
 	HOLD(&table_lock);
@@ -202,12 +200,25 @@ void sandbox_set_main_state(struct sandbox *sandbox, struct main_state state)
 	sandbox->info.main_state = state;
 }
 
+/* A file can have any names, and so can a caller under `unlisted: record`. The log has each. */
+#define MOST_NAMES_FROM_FILES 32
+#define MOST_NAMES 256
+
+static const char *name_to_keep(strings entered, const char *name, bool is_from_a_file)
+{
+	if (entered.n < (is_from_a_file ? MOST_NAMES_FROM_FILES : MOST_NAMES) ||
+	    strings_have(entered, name))
+		return name;
+	return is_from_a_file ? "file:(others)" : "(others)";
+}
+
 void sandbox_add_entered(struct sandbox *sandbox, strings names)
 {
 	HOLD(&table_lock);
 	EACH(name, names)
 		strings_add_once(&sandbox->arena, &sandbox->info.entered,
-				 arena_string(&sandbox->arena, *name));
+				 arena_string(&sandbox->arena,
+					      name_to_keep(sandbox->info.entered, *name, false)));
 }
 
 void locked_end(struct sandbox *sandbox, enum end_cause cause, const char *detail)
@@ -292,8 +303,6 @@ void sandbox_secrets(struct sandbox *sandbox, struct arena *arena, secrets *know
 		*PUSH(arena, *known) = *secret;
 }
 
-#define MOST_NAMES_FROM_FILES 32
-
 /* A credential file is listed by its path, so the secrets in it need no names. */
 static bool is_credential_file(const struct spec *spec, const char *path)
 {
@@ -315,10 +324,10 @@ bool sandbox_add_credentials(struct arena *arena, struct sandbox_info *info, sec
 		if (is_from_a_file && is_credential_file(&info->spec, variable->path))
 			continue;
 
-		/* The policy bounds the other names, but a file can have any. The log has each. */
-		bool is_surplus = is_from_a_file && info->entered.n >= MOST_NAMES_FROM_FILES &&
-				  !strings_have(info->entered, variable->name);
-		const char *name = is_surplus ? "file:(others)" : variable->name;
+		const char *name =
+			variable->kind == VARIABLE_CREDENTIAL
+				? name_to_keep(info->entered, variable->name, is_from_a_file)
+				: variable->name;
 
 		if (variable_is_secret(variable->kind) && !strings_have(info->credentials, name))
 			strings_add(arena, &info->credentials, arena_string(arena, name));

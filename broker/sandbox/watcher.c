@@ -1,6 +1,6 @@
 /*
  * A thread for each sandbox: its deadlines, the policy in force, the guest's end, and the removal.
- * A stop waits for this thread, so until the sandbox has left the table it waits for no disk
+ * A stop waits for this thread, so until the sandbox has left the table it waits for no write
  * for longer than a second, or three for the ending of a kept container.
  */
 #include "broker/sandbox/watcher.h"
@@ -276,14 +276,19 @@ void *watcher_here(void *held)
 		if (sandbox->ending)
 			break;
 		poll(watched, ARRAY_LEN(watched), clock_left(number_min(deadline, next_check)));
+
+		/* A guest that keeps talking must not hide this. One that has died is heard out. */
+		const bool guard_has_gone = watched[WATCH_GUARD].revents ||
+					    (lacks_guard && clock_now() >= lease_deadline);
+
 		if ((watched[WATCH_WAKE].revents &&
 		     eventfd_read(sandbox->wake, &(eventfd_t){ 0 }) == 0) ||
 		    clock_now() >= next_check)
 			next_check = recheck(sandbox);
-		else if (watched[WATCH_GUEST].revents)
+		else if (watched[WATCH_GUEST].revents &&
+			 (!guard_has_gone || guest_has_died(sandbox, 0)))
 			hear_guest(sandbox);
-		else if (watched[WATCH_GUARD].revents ||
-			 (lacks_guard && clock_now() >= lease_deadline))
+		else if (guard_has_gone)
 			sandbox_end(sandbox, END_GUARD,
 				    "the guard of its mounts ended it, or was killed");
 	}

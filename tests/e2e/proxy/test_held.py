@@ -12,7 +12,7 @@ from harness.proxy import children_named
 from harness.waiting import wait_for
 from network import (BEARER, CLIENTS, EGRESS, HELD, TOKEN, curl, denials, memory_holds,
                      network_policy, python, secret_file, stream, told)
-from support import (SECRET, allocate, children, docker_of, formatter, has_stalled, in_box,
+from support import (SECRET, allocate, children, docker_of, fill, formatter, has_stalled, in_box,
                      instrumented, policy, refused, status_of)
 
 KEY = "sk-0f-the-administrator"
@@ -386,3 +386,24 @@ def test_each_run_of_a_kept_container_uses_the_value_that_it_was_given(networked
     docker.ok("start", "-a", "job", env={"API_TOKEN": KEY})
     first, second = docker.broker.records(event="use", sandbox="job")
     assert first["fingerprint"] != second["fingerprint"]
+
+
+def test_a_command_that_has_no_record_leaves_its_sandbox_no_key(new_broker, new_proxy, mount,
+                                                                recorder):
+    broker = new_broker(start=False)
+    broker.logs.mkdir()
+    mount("-t", "tmpfs", "-o", "size=1m,mode=755", "log", broker.logs)
+    broker.policy.write_text(network_policy(held={"API_TOKEN": {
+        "hosts": ["api.test"], "file": str(secret_file(broker, KEY))}}))
+    ana = new_proxy(broker.start()).client("ana")
+    mark = ana.ok("run", "-e", "API_TOKEN", CLIENTS, "printenv", "API_TOKEN").strip()
+    ana.ok("start", "--name", "box", CLIENTS)
+    filler = fill(broker.logs)
+    refused(in_box(ana, "true #" + "x" * 5000, "-e", "API_TOKEN"), "audit-unavailable")
+    filler.unlink()
+    broker.stop()
+    broker.start()
+    wait_for(lambda: curl(ana, "https://api.test").stdout == "ok", "the proxy")
+    curl(ana, f"-H 'Api-Key: {mark}' https://api.test")
+    assert KEY not in [request.field("Api-Key") for request in recorder.requests]
+    broker.tampered = True  # the file system goes before the broker does

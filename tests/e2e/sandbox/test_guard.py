@@ -15,7 +15,7 @@ from checkouts import IMAGE, PRELUDE, Checkout
 from harness.mcp import Mcp
 from harness.waiting import freeze, wait_for
 from harness.world import check
-from support import SECRET, policy, refused, spares, taken
+from support import SECRET, docker_of, policy, refused, spares, taken
 
 COMMIT = "git status; git commit --allow-empty -m next"
 MONITOR = "'touch ~/ran; false'"
@@ -327,6 +327,14 @@ def test_no_sandbox_outlives_its_guard(checkout):
     checkout.start()
     os.kill(guard_of(checkout.client), signal.SIGKILL)
     assert wait_for(lambda: checkout.broker.records(event="stop"), "it")[0]["cause"] == "guard"
+
+
+def test_nor_one_that_never_stops_talking(ana, project):
+    docker_of(ana).ok("run", "-d", "-v", f"{project}:/p", "--health-cmd", "false",
+                      "--health-interval", "1ms", "busybox", "sleep", "600")
+    wait_for(lambda: "unhealthy" in docker_of(ana).ok("ps"), "its news")
+    os.kill(guard_of(ana), signal.SIGKILL)
+    assert wait_for(lambda: ana.broker.records(event="stop"), "it")[0]["cause"] == "guard"
 
 
 def test_a_mount_that_is_moved_ends_its_sandbox(checkout):
