@@ -1,4 +1,4 @@
-/* What the broker signs, and what `audit verify` checks the signature against. */
+/* What the logger signs, and what `audit verify` checks the signature against. */
 #pragma once
 
 #include "common/arena.h"

@@ -71,8 +71,13 @@ bool image_parse(struct arena *arena, const char *text, bool is_pattern, struct 
 	char *tag = path;
 
 	strsep(&tag, ":");
-	/* The engine drops "docker.io/" from a name, so that must not come before ours either. */
-	if (streq(ref->registry, OWN_IMAGES_REGISTRY) ||
+
+	/* The engine drops "docker.io/" from a name, so no other registry may follow that. */
+	const bool hides_a_registry = !is_pattern && streq(ref->registry, "docker.io") &&
+				      strchr(path, '/') &&
+				      names_registry(arena_copy(arena, path, strcspn(path, "/")));
+
+	if (hides_a_registry || streq(ref->registry, OWN_IMAGES_REGISTRY) ||
 	    text_after(path, OWN_IMAGES_REGISTRY "/") || !registry_valid(ref->registry) ||
 	    !path_valid(path) || (tag && !tag_valid(tag)) ||
 	    (digest && !is_hash(text_after(digest, "sha256:"))))

@@ -94,7 +94,8 @@ static bool judge_variable(const struct judge *judge, enum network network,
 	variable->kind = profile_variable_kind(profile, name);
 	if (variable->kind == VARIABLE_HELD)
 		return judge_held(judge, network, had, variable);
-	/* The broker searches no value, so a launcher says which of these look secret. */
+	/* The broker looks for no shapes of secrets, so a launcher says which of these look secret.
+	 */
 	if (profile->unlisted == UNLISTED_RECORD && had == VARIABLE_CREDENTIAL)
 		variable->kind = had;
 	/* It is too late to drop what a running sandbox has, or a waiting command was granted. */

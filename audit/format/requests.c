@@ -118,8 +118,10 @@ static void add_command_settings(struct draft *draft, const struct command *comm
 		add_if_given(draft, "job", command->job);
 	if (command->flags & COMMAND_MAIN && command->held_back)
 		json_add_bool(draft->record, "held_back", true);
-	if (command->flags & COMMAND_MAIN)
-		add_list_if_any(draft, "health_check", command->check);
+	if (command->flags & COMMAND_MAIN && command->check.n)
+		json_add_texts(
+			draft->record, "health_check",
+			draft_redact(draft, "health_check", 0, command->check, ARGV_ROOM).words);
 	if (command->flags & COMMAND_MAIN && options->supervision.restart)
 		json_add_bool(draft->record, "restarts", true);
 }

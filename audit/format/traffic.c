@@ -175,7 +175,7 @@ static const char *format_event(struct arena *arena, const struct traffic_events
 		json_add_number(record, "sent", event->sent);
 		json_add_number(record, "received", event->received);
 	}
-	return json_line(arena, record);
+	return draft.is_too_large ? NULL : json_line(arena, record);
 }
 
 const char *format_traffic(struct arena *arena, const struct traffic_events *traffic,
@@ -191,6 +191,8 @@ const char *format_traffic(struct arena *arena, const struct traffic_events *tra
 		if (events.failed || lines.n == MAX_EVENTS_AT_ONCE)
 			return NULL;
 		strings_add(arena, &lines, format_event(arena, traffic, &event, key));
+		if (!lines.v[lines.n - 1])
+			return NULL;
 	} while (!wire_done(&events));
 	return strings_join(arena, lines, "\n");
 }

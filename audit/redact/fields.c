@@ -87,7 +87,8 @@ struct redaction draft_redact(struct draft *draft, const char *field, size_t ind
 			      size_t room)
 {
 	const struct redaction redaction =
-		redact(draft->arena, &draft->redactor, words, room, streq(field, "argv"));
+		redact(draft->arena, &draft->redactor, words, room,
+		       streq(field, "argv") || streq(field, "health_check"));
 
 	draft->is_too_large |= json_length(json_member(draft->record, "hidden", json_type_array)) +
 				       redaction.hidden.n >

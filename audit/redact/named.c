@@ -109,10 +109,15 @@ static bool is_blank(char c)
 	return (uint8_t)c <= ' ';
 }
 
+static bool is_no_base64(char c)
+{
+	return !is_one_of(c, LETTERS DIGITS "+/=");
+}
+
 /* As an AWS key is, which may start with a slash like a path. */
 static bool is_long_base64(const char *from, const char *to)
 {
-	return to - from >= AWS_KEY_LENGTH && from + strspn(from, LETTERS DIGITS "+/=") >= to &&
+	return to - from >= AWS_KEY_LENGTH && !has_any(from, to, is_no_base64) &&
 	       has_any(from, to, is_capital) && has_any(from, to, is_lower_case);
 }
 
@@ -248,10 +253,15 @@ static const char *take_cookies(struct search *search, const char *from)
 	const char *to = from += strspn(from, "'\"\\ ");
 
 	for (const char *name = from;; name = past_blanks(to + 1)) {
-		const char *value = name + strspn(name, LETTERS DIGITS "_-."),
-			   *end = end_of_list(value, SIZE_MAX);
+		const char *value = name + strspn(name, LETTERS DIGITS "_-.");
 
-		if (value == name || *value++ != '=' || end == value)
+		/* First, or each "Cookie:" of a long word would be a search to its end. */
+		if (value == name || *value != '=')
+			break;
+
+		const char *end = end_of_list(value++, SIZE_MAX);
+
+		if (end == value)
 			break;
 		span_add(search, value, to = end, HIDING_HEADER, "cookie");
 		if (*to != ';')

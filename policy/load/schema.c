@@ -201,7 +201,7 @@ bool schema_limit(const struct yaml_source *source, const struct node *node,
 	return (limit_parse(field->limit, node->text, value) && *value > 0) ||
 	       yaml_fail(source, node, "%s needs %s, above zero%s", field->key,
 			 limit_example(field->limit),
-			 streq(field->key, "count") ? "; to allow none, take out own_images"
+			 streq(field->key, "count") ? "; to allow none, take out the key above it"
 			 : field->required	    ? ""
 						    : "; leave it out for the default");
 }

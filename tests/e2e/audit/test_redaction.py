@@ -227,3 +227,28 @@ def test_a_value_that_slipped_into_another_place_of_a_refused_request(broker, an
     refused(ana("run", "-e", "IMAGE=busybox", "busybox", "true"), "env-not-allowed")
     assert len(broker.records(decision="deny")) == 4 and SECRET not in str(broker.records())
     assert broker.records(reason="env-not-allowed")[0]["image"].endswith("busybox:latest")
+
+
+@pytest.mark.parametrize("word", ["Cookie:", "key="])
+def test_no_word_ties_the_formatter_up(ana, word):
+    assert ana.ok("run", "busybox", "true", *[word * (126_000 // len(word))] * 14) == ""
+    assert ana.broker.records(event="run")[0]["cut"]
+
+
+def test_a_health_check_is_read_as_a_command(ana, new_api):
+    new_api(ana).run("sleep 600", HostConfig={"AutoRemove": True}, Healthcheck={
+        "Test": ["CMD", "redis-cli", "-a", "hunter2pass", "ping"]})
+    record, = ana.broker.records(event="start")
+    assert "hunter2pass" not in json.dumps(record)
+    assert [(span["field"], span["index"]) for span in record["hidden"]] == [("health_check", 2)]
+
+
+def test_the_names_that_a_sandbox_keeps_are_bounded(new_broker):
+    ana = new_broker(policy(env={"unlisted": "record"})).client("ana")
+    ana.ok("start", "--name", "box", "busybox")
+    for round in range(3):
+        names = [f"N{round}_{number}_TOKEN" for number in range(200)]
+        ana.ok("exec", *(f"--env={name}=x" for name in names), "box", "true")
+        assert [entry["name"] for entry in ana.broker.records(event="exec")[-1]["env"]] == names
+    kept = ana.json("ps", "--json")[0]["credentials"]
+    assert len(kept) == 257 and "(others)" in kept

@@ -201,6 +201,12 @@ def test_all_commands_are_judged_before_the_credential_leaves(arrives):
     ], RULE) == allowed
 
 
+def test_a_push_whose_record_could_not_mark_all_that_it_hides_does_not_leave(arrives):
+    refs = b"".join(command(f"refs/heads/agent/{n}" + f"-AKIA{n:016}" * 9, capabilities=b"")
+                    for n in range(999))
+    assert arrives([(f"POST {PUSH}", "", GOOD + refs + END)], RULE) == []
+
+
 def test_no_other_path_passes_for_gits(arrives):
     allowed = [(f"GET {path}/info/refs?service=git-upload-pack", "", b"")
                for path in ("/acme/app", "/ACME/App.GIT", "/deep/group/app.git", "/team/docs")]

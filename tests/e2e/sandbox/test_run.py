@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from support import in_box, refused, sh
+from support import in_box, policy, refused, sh
 
 
 def test_streams_are_apart_and_binary_clean(ana):
@@ -121,3 +121,11 @@ def test_callers_are_served_side_by_side(ana, ben):
     with ana.popen("run", "-i", "busybox", "sh", "-c", "echo up; cat", stdin=-1) as slow:
         assert slow.stdout.readline() == "up\n"
         assert sh(ben, "id -un") == "ben\n"
+
+
+def test_no_pattern_reaches_into_another_registry(new_broker, engine):
+    engine.docker("tag", "busybox", "r.example/team/private:1")
+    ana = new_broker(policy(images=["docker.io/*"])).client("ana")
+    for hub in ("docker.io", "index.docker.io"):
+        refused(ana("run", f"{hub}/r.example/team/private:1", "true"), "bad-image")
+    engine.docker("rmi", "r.example/team/private:1")
