@@ -1,7 +1,7 @@
 /*
  * gangway-proxy: the network `proxy`. This first process takes root only to make its socket and to
  * read the roots. It then starts a worker and a dialer for each sandbox that the broker attaches,
- * and itself sees no rule, no credential and no traffic. To follow a connection, start at
+ * and itself sees no rule, no held value and no traffic. To follow a connection, start at
  * worker/serve.c, and go on to worker/requests.c and dialer/dialer.c.
  */
 #include "common/notices.h"

@@ -1,5 +1,5 @@
 /*
- * A child starts as a copy of this process, which has never held a credential or read traffic. A
+ * A child starts as a copy of this process, which has never had a held value or read traffic. A
  * worker may be broken or stuck, so one that outlasts its dialer is killed.
  */
 #include "proxy/worker_pair.h"

@@ -2,6 +2,7 @@
 #include "proxy/parse/scrub.h"
 
 #include "common/base64.h"
+#include "common/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -59,6 +60,42 @@ static void add_base64(struct arena *arena, struct scrub *scrub, const char *val
 	add_form(arena, scrub, form);
 }
 
+/* JSON can spell a character beyond ASCII by its number, in UTF-16, in either case. */
+static void add_numbered(struct arena *arena, struct scrub *scrub, const char *value,
+			 bool in_capitals)
+{
+	struct wire text = wire_writer(arena, strlen(value));
+
+	for (size_t size; *value; value += size) {
+		uint32_t point = 0;
+
+		size = text_decode(value, strlen(value), &point);
+		if (size < 2) {
+			wire_append(&text, value, size = 1);
+			continue;
+		}
+
+		const uint32_t units[] = { point > 0xffff ? 0xd7c0 + (point >> 10) : point,
+					   0xdc00 + (point & 0x3ff) };
+
+		for (size_t i = 0; i < (point > 0xffff ? 2 : 1); i++)
+			wire_append(
+				&text,
+				arena_format(arena, in_capitals ? "\\u%04X" : "\\u%04x", units[i]),
+				LONGEST_SPELLING);
+	}
+	add_form(arena, scrub,
+		 (struct scrub_form){ arena_copy(arena, text.data, text.at),
+				      memset(arena_alloc(arena, text.at), '*', text.at), text.at });
+}
+
+static bool is_ascii(const char *text)
+{
+	while (*text && !(*text & 0x80))
+		text++;
+	return !*text;
+}
+
 void scrub_add(struct arena *arena, struct scrub *scrub, const char *value, const char *stand_in,
 	       bool is_administrators)
 {
@@ -75,6 +112,8 @@ void scrub_add(struct arena *arena, struct scrub *scrub, const char *value, cons
 				      strlen(value) });
 	for (size_t place = 0; place < 3; place++)
 		add_base64(arena, scrub, value, stand_in, place);
+	for (int in_capitals = 0; in_capitals <= 1 && !is_ascii(value); in_capitals++)
+		add_numbered(arena, scrub, value, in_capitals);
 	for (size_t i = first; i < scrub->forms.n; i++)
 		scrub->forms.v[i].is_administrators = is_administrators;
 	scrub->any_is_administrators |= is_administrators;
@@ -195,8 +234,14 @@ void scrub_text(const struct scrub *scrub, char *text, size_t size)
 	overwrite(scrub, false, text, size);
 }
 
-/*
- * No value holds a line's end or a control character, so only what follows the last can begin one.
+/* One line's end after a letter of base64 may be a wrap. An empty line is none. */
+static bool may_be_a_wrap(const char *text, size_t at)
+{
+	at -= at && text[at] == '\n' && text[at - 1] == '\r';
+	return at && (text[at] == '\n' || text[at] == '\r') && base64_bits(text[at - 1]) >= 0;
+}
+
+/* No value holds a control character, so only what follows the last, but for wraps, can begin one.
  */
 static size_t open_end(const struct scrub *scrub, const char *text, size_t whole)
 {
@@ -204,7 +249,8 @@ static size_t open_end(const struct scrub *scrub, const char *text, size_t whole
 	size_t size = 0;
 
 	while (size < whole && size + 1 < scrub->longest &&
-	       *(end - size - 1) >= (scrub->any_has_space ? ' ' : '!'))
+	       (*(end - size - 1) >= (scrub->any_has_space ? ' ' : '!') ||
+		may_be_a_wrap(text, whole - size - 1)))
 		size++;
 	return size;
 }
@@ -227,7 +273,7 @@ static enum likeness likeness_at(const struct scrub_form *form, const char *at, 
 		used += i && form->is_base64 ? line_end_at(at + used, left - used) : 0;
 		if (!(size = spelling_at(form, i, at + used, left - used)))
 			return used == left || (left - used < LONGEST_SPELLING &&
-						strchr("%\\", at[used]))
+						strchr("%\\\r", at[used]))
 				       ? TOO_SHORT_TO_TELL
 				       : UNLIKE;
 	}

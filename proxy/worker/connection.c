@@ -1,6 +1,6 @@
 /*
- * Only a connection's own thread closes its sockets, and under the lock. The main thread cuts one
- * by resetting them, which also stops whatever that thread was about to write.
+ * Only a connection's own thread closes its sockets, once it has left the list. The main thread
+ * cuts one by resetting them, which also stops whatever that thread was about to write.
  */
 #include "proxy/worker/connection.h"
 

@@ -226,7 +226,8 @@ static enum refusal fill_in(struct clearing *clearing, struct pair *field)
 
 /*
  * A host may send back any value that it has ever had, and we could not find one that is
- * compressed.
+ * compressed, or cut into ranges. S3's clients cannot do without ranges, so a signed
+ * request keeps its own.
  */
 static void prepare_for_the_answer(const struct clearing *clearing)
 {
@@ -241,6 +242,9 @@ static void prepare_for_the_answer(const struct clearing *clearing)
 	head_drop_fields(
 		clearing->arena, &judged->head.fields,
 		(const char *const[]){ "Accept-Encoding", "Sec-WebSocket-Extensions", NULL });
+	if (!clearing->signer)
+		head_drop_fields(clearing->arena, &judged->head.fields,
+				 (const char *const[]){ "Range", "If-Range", NULL });
 	*PUSH(clearing->arena, judged->head.fields) =
 		(struct pair){ "Accept-Encoding", "identity" };
 }

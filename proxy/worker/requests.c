@@ -298,7 +298,7 @@ void requests_serve(struct connection *connection, const void *hello, size_t siz
 	SSL_free(session->server.tls);
 }
 
-/* The connection has no name, so nothing that the client sends can go anywhere. */
+/* It never dials, so nothing that the client sends can go anywhere. */
 void requests_refuse(struct connection *connection, const char *host, const void *hello,
 		     size_t size)
 {

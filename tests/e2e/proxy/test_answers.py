@@ -149,6 +149,40 @@ def test_base64_that_is_wrapped_as_the_value_begins_and_comes_in_parts(recorder,
     assert base64.b64decode(answer).decode() == "x" * before + HIDDEN
 
 
+@pytest.mark.parametrize("end, cut", [(b"\n", -6), (b"\r\n", -7), (b"\r\n", 77)])
+def test_nor_with_a_real_end_of_line_before_the_last_part(recorder, networked, end, cut):
+    before = 50 if cut < 0 else 56
+    text = base64.encodebytes(b"x" * before + SECRET.encode()).replace(b"\n", end)
+
+    def in_parts(request):
+        request.send(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        for part in (text[:cut], text[cut:], b""):
+            request.send(b"%x\r\n%s\r\n" % (len(part), part))
+
+    recorder.routes["/"] = in_parts
+    answer = curl(networked(*TOKEN), "https://api.test").stdout
+    assert base64.b64decode(answer).decode() == "x" * before + HIDDEN
+
+
+def test_nor_in_ranges(recorder, networked):
+    def in_part(request):
+        first, last = map(int, (request.field("Range") or "=0-99").partition("=")[2].split("-"))
+        request.answer(SECRET.encode()[first:last + 1])
+
+    recorder.routes["/"] = in_part
+    ana = networked(*TOKEN)
+    assert curl(ana, "-r 0-8 https://api.test").stdout == HIDDEN
+    assert curl(ana, "-r 0-8 https://other.test").stdout == SECRET[:9]
+
+
+def test_nor_with_its_letters_spelled_by_their_numbers(recorder, networked):
+    value = "pässword-\U0001f511-1234"
+    spelled = json.dumps(value)
+    recorder.routes["/"] = lambda r: r.answer(
+        (spelled + re.sub("(?<=u)[0-9a-f]{4}", lambda m: m[0].upper(), spelled)).encode())
+    assert set(curl(networked("-e", f"API_TOKEN={value}"), "https://api.test").stdout) == {'"', "*"}
+
+
 def test_wrapped_base64(recorder, networked):
     wrapped = base64.encodebytes(b"x" * 50 + SECRET.encode())
     recorder.routes["/"] = lambda r: r.answer(json.dumps(wrapped.decode()).encode() + wrapped)
