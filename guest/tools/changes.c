@@ -30,7 +30,7 @@ struct first_name {
 #define MOUNT_POINTS MIB
 
 static struct arena lasting;
-static uint64_t room;
+static uint64_t bytes_left, room;
 
 static void need(bool is_met, const char *path)
 {
@@ -108,6 +108,13 @@ static void copy_other(int from, int to, const char *name, const char *path, con
 	const char *earlier = st->st_nlink > 1 ? earlier_name(st, path) : NULL;
 	char target[PATH_MAX] = "";
 
+	/* A name counts only for its share, but the file comes whole, even if its others are
+	 * hidden. */
+	if (!earlier && S_ISREG(st->st_mode)) {
+		errno = EDQUOT;
+		need((uint64_t)st->st_size <= bytes_left, path);
+		bytes_left -= (uint64_t)st->st_size;
+	}
 	if (earlier)
 		need(linkat(AT_FDCWD, earlier, to, name, 0) == 0, path);
 	else if (S_ISREG(st->st_mode))
@@ -187,7 +194,7 @@ static void apply_directory(int from, int to, const char *path)
 
 int changes_apply(const char *from, uint64_t measured)
 {
-	room = measured + MOUNT_POINTS;
+	room = bytes_left = measured + MOUNT_POINTS;
 	apply_directory(open(from, DIRECTORY_FLAGS), open("/", DIRECTORY_FLAGS), "");
 	return UTILITY_DONE;
 }

@@ -6,7 +6,8 @@
  * descriptor is on the sandbox's own root mount, which is therefore made read-only for the while.
  *
  * A mounter can be killed meanwhile, as in a restart of the service. So each hold has a note in the
- * staging directory, by which the next mounter ends it.
+ * staging directory, by which the next mounter ends it. If only its child dies, the broker has
+ * another end it.
  *
  * Root owns the sandbox's user namespace, and so needs no capability to join it.
  */

@@ -123,7 +123,7 @@ void setup_keys(struct setup *setup)
 	int results[KEY_COUNT];
 	bool first_start = is_first_start(setup);
 
-	/* All are checked before any is replaced, so that a start which fails changes nothing. */
+	/* All are checked before any is replaced, so that one damaged key costs no other. */
 	for (enum key key = 0; key < KEY_COUNT; key++) {
 		results[key] = key_file_read(setup->state, key, bytes[key]);
 		if (results[key] < 0 && !(first_start && results[key] == -ENOENT) &&

@@ -136,7 +136,9 @@ int main(int argc, char **argv)
 		errx(1, "gangwayd starts this program");
 	clearenv();
 	setenv("PATH", "/usr/sbin:/usr/bin:/sbin:/bin", true);
-	drop_to_root_with(for_mounts | for_files | 1U << CAP_SETUID | 1U << CAP_SETGID);
+	/* Without CAP_KILL, our death would send no signal to a `cp` that runs as another user. */
+	drop_to_root_with(for_mounts | for_files | 1U << CAP_SETUID | 1U << CAP_SETGID |
+			  1U << CAP_KILL);
 	if (filter_storage() < 0)
 		errx(1, "cannot load the system call filter");
 	serve_channels(serve);

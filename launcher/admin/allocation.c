@@ -90,13 +90,10 @@ static int begin_main(struct args *args)
 
 	int directory = allocation_files_open(true);
 	bool is_up = broker_is_up();
+	struct news news;
 
-	if (!allocation_files_add(directory, &allocation))
-		return 0;
-
-	const struct news news = allocation_files_note(directory, "begin", &allocation);
-
-	allocation_files_tell(directory, &news, is_up);
+	if (allocation_files_add(directory, &allocation, &news))
+		allocation_files_tell(directory, &news, is_up);
 	return 0;
 }
 

@@ -49,7 +49,7 @@ static const char *scope_of(struct allocation allocation)
 	return allocation_encode(memory, &allocation);
 }
 
-bool allocation_files_add(int directory, const struct allocation *allocation)
+bool allocation_files_add(int directory, const struct allocation *allocation, struct news *news)
 {
 	const char *text = allocation_encode(memory, allocation);
 	struct allocation earlier;
@@ -65,6 +65,7 @@ bool allocation_files_add(int directory, const struct allocation *allocation)
 		    "there is another allocation '%s', of %s; end it first, or choose another ID",
 		    earlier.id, earlier.owner_name);
 	if (!stands) {
+		*news = allocation_files_note(directory, "begin", allocation);
 		check(mknod(broker_run_path(ALLOCATIONS_MARKER), S_IFREG | 0644, 0) < 0 &&
 				      errno != EEXIST
 			      ? -errno

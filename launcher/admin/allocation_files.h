@@ -7,8 +7,6 @@
 
 /* The directory of the files, or -1 if there is none and it is not to be made. */
 int allocation_files_open(bool make);
-/* False if just this one stands already. */
-bool allocation_files_add(int directory, const struct allocation *allocation);
 void allocation_files_remove(int directory, const struct allocation *allocation);
 
 /* The record of a change. Its file stays until the broker has written that, now or as it starts. */
@@ -17,6 +15,8 @@ struct news {
 	int error; /* in writing the file */
 };
 
+/* False if just this one stands already. Its news is written first, so no kill loses the record. */
+bool allocation_files_add(int directory, const struct allocation *allocation, struct news *news);
 /* `action` is "begin" or "end". */
 struct news allocation_files_note(int directory, const char *action,
 				  const struct allocation *allocation);

@@ -2,7 +2,7 @@
  * The scheduler gives a job's processors and devices to the next job as soon as this is over, so
  * it cannot wait for a broker that is down. A process is known by its control group, which has
  * its container's ID in its name, and which a sandbox cannot change as it can its mounts. Whoever
- * imitates that name only has their own process killed.
+ * imitates that name has their own process killed, and waited for.
  */
 #include "launcher/admin/eviction.h"
 
@@ -66,7 +66,9 @@ static bool runs_in(const char *process, struct eviction *eviction)
 		open(arena_format(&scratch, "/proc/%s/cgroup", process), O_RDONLY | O_CLOEXEC);
 	const char *groups = fd < 0 ? NULL : arena_read(&scratch, fd, MIB, &(size_t){ 0 });
 
-	eviction->has_missed_some |= !groups && errno != ENOENT && errno != ESRCH;
+	/* A path that is too long to read is no sandbox's, since none can make control groups. */
+	eviction->has_missed_some |=
+		!groups && errno != ENOENT && errno != ESRCH && errno != ENAMETOOLONG;
 	EACH(id, eviction->containers)
 		if (groups && strstr(groups, *id))
 			return true;

@@ -8,7 +8,7 @@ import pytest
 
 import wire
 from harness.waiting import wait_for
-from support import SECRET, app_policy, docker_of, policy, refused
+from support import SECRET, app_policy, docker_of, policy, refused, scripted
 
 STATE = "{{.State.Status}} {{.State.Running}} {{.State.ExitCode}}"
 COUNTER = "echo x >>/count; wc -l </count; echo err >&2; exit 3"
@@ -267,6 +267,41 @@ def test_no_client_moves_it_to_another_profile_image_or_identity(new_broker, app
     assert visit() == "done" and visit() == "in-use"
 
 
+def test_nor_does_a_first_run_get_the_image_of_one_that_is_being_removed(world, engine, new_broker,
+                                                                         app_images):
+    meanwhile = []
+
+    def script(request, ask):
+        if b"/info " in request.split(b"\r")[0] and meanwhile:
+            meanwhile.pop()()
+        return ask(request)
+
+    with scripted(world, engine, script) as path:
+        ana = new_broker(app_policy(), path).client("ana")
+        docker = docker_of(ana)
+        kept = docker.ok("run", "-d", "test/seeded", "true").strip()
+        docker.ok("wait", kept)
+        wait_for(lambda: not engine.containers(), "its end")
+        meanwhile.append(lambda: docker.ok("rm", kept))
+        assert wire.ask(ana, wire.request(wire.START, "box", argv=("sleep", "600"), kept=kept,
+                                          flags=wire.DETACH | wire.MAIN)) == "done"
+        assert not meanwhile and ana("exec", "box", "test", "-e", "/data/seed").returncode == 1
+        ana.ok("stop", "box")
+        ana.broker.stop()
+
+
+def test_a_file_whose_other_names_are_hidden_counts_in_full(ana, docker, project):
+    ana.broker.reload(policy(**{key: value for key, value in json.loads(app_policy())[
+        "profiles"]["agent"].items() if key != "volumes"}))
+    kept = docker.ok("run", "-d", "--entrypoint", "sh", "test/service", "-c", "head -c 9000000 "
+                     "/dev/zero >/large; for n in $(seq 99); do ln /large /data/$n; done").strip()
+    assert docker.ok("wait", kept) == "0\n"
+    wait_for(lambda: wire.ask(ana, wire.request(
+        wire.START, "box", "test/service", (), kept=kept, kept_use=2,
+        mounts=[wire.mount_of(project, "/data")])) == "done", "a visit")
+    assert ana("save", "box", "hidden").returncode and not ana.json("images", "--json")
+
+
 def test_files_beneath_a_mount_do_not_get_round_the_quota_of_images(ana, docker, project):
     mounted = ana.user.own(project / "mounted")
     docker.ok("run", "--name", "b", "-v", f"{mounted}:/data", "busybox", "true")
@@ -286,3 +321,18 @@ def test_each_run_of_it_is_guarded(ana, docker, project):
     assert "Read-only" in docker("start", "-a", "b").stderr
     assert (project / "runs").read_text() == "run\nrun\n"
     assert not (project / ".git/hooks/pre-commit").exists() and not (project / ".mcp.json").exists()
+
+
+def test_callers_that_read_nothing_are_charged_for_all_that_they_hold(ana, docker):
+    ana.broker.reload(app_policy(stopped={"count": 50}))
+    words = ["x" * 100_000] * 4
+    for number in range(12):
+        kept = docker.ok("run", "-d", "busybox", "sh", "-c", "yes | head -c 900000", *words).strip()
+    docker.ok("wait", kept)
+    wait_for(lambda: not ana.json("ps", "--json"), "their ends")
+    connections = wire.connect_many(ana, 60)
+    for connection in connections:
+        wire.send(connection, wire.message(wire.OUTPUT, kept))
+    assert "busy" in [wire.answer(connection) for connection in reversed(connections)]
+    for connection in connections:
+        connection.close()
