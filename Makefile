@@ -15,8 +15,9 @@ LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-nee
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SHARED = $(call sources,common model ipc transfer policy policy/* audit/redact seccomp helpers)
-API = $(call sources,launcher/api)
-LAUNCHER = $(filter-out $(API),$(call sources,launcher launcher/* launcher/*/*))
+ARCHIVE = $(call sources,launcher/archive)
+API = $(call sources,launcher/api) $(filter-out %/main.c,$(ARCHIVE))
+LAUNCHER = $(filter-out $(API) $(ARCHIVE),$(call sources,launcher launcher/* launcher/*/*))
 BROKER = $(call sources,broker broker/*)
 HELPER_NAMES = setup mounter storage networks accounts config images
 LOGGER = $(call sources,audit/log audit/format)
@@ -24,7 +25,7 @@ PROXY_LINK = $(call sources,proxy/link)
 PROXY = $(filter-out $(PROXY_LINK),$(call sources,proxy proxy/*))
 MINTER = $(call sources,minter)
 GUEST = $(call sources,guest/*)
-SOURCES = $(SHARED) $(LAUNCHER) $(API) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY) $(MINTER)
+SOURCES = $(SHARED) $(LAUNCHER) $(sort $(API) $(ARCHIVE)) $(BROKER) $(call sources,helpers/*) $(LOGGER) $(PROXY_LINK) $(GUEST) $(PROXY) $(MINTER)
 LIBS = -ljson-c -lyaml -lsodium -lseccomp -lcap-ng
 HELPERS = gangway-init gangway-logger gangway-proxy-link $(addprefix gangway-,$(HELPER_NAMES))
 # For --docker, the API's server runs inside a sandbox, whose image may have no library. Where a
@@ -34,7 +35,7 @@ archive_of = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))
 STATIC_API := $(if $(strip $(foreach name,$(STATIC_API_LIBS),$(if $(call archive_of,$(name)),,lacks))),,gangway-api-static)
 
 .PHONY: all clean size
-all: $(addprefix $(BUILD)/,gangway gangway-api gangway-docker docker-bin/docker gangwayd gangway-proxy gangway-minter $(HELPERS) $(STATIC_API))
+all: $(addprefix $(BUILD)/,gangway gangway-api gangway-archive gangway-docker docker-bin/docker gangwayd gangway-proxy gangway-minter $(HELPERS) $(STATIC_API))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -61,7 +62,9 @@ $(BUILD)/gangway: $(call objects,$(LAUNCHER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway: LIBS = $(foreach name,json-c yaml sodium,$(if $(call archive_of,$(name)),-l:lib$(name).a,-l$(name)))
 $(BUILD)/obj/launcher.a: $(call objects,$(filter-out %/main.c,$(LAUNCHER)))
 $(BUILD)/gangway-api: $(call objects,$(API)) $(BUILD)/obj/launcher.a $(BUILD)/obj/shared.a
-$(BUILD)/gangway-api: LIBS += -lmicrohttpd -larchive
+$(BUILD)/gangway-api: LIBS += -lmicrohttpd -larchive -lz
+$(BUILD)/gangway-archive: $(call objects,$(ARCHIVE)) $(BUILD)/obj/launcher.a $(BUILD)/obj/shared.a
+$(BUILD)/gangway-archive: LIBS += -larchive -lz
 $(BUILD)/gangwayd: $(call objects,$(BROKER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-logger: $(call objects,$(LOGGER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-proxy-link: $(call objects,$(PROXY_LINK)) $(BUILD)/obj/shared.a
@@ -71,7 +74,7 @@ $(BUILD)/gangway-minter: $(call objects,$(MINTER)) $(BUILD)/obj/shared.a
 $(BUILD)/gangway-networks: LIBS += -lmnl
 $(foreach name,$(HELPER_NAMES),$(eval $(BUILD)/gangway-$(name): \
 	$(call objects,$(call sources,helpers/$(name))) $(BUILD)/obj/shared.a))
-$(addprefix $(BUILD)/,gangway gangway-api gangwayd gangway-proxy gangway-minter $(filter-out gangway-init,$(HELPERS))):
+$(addprefix $(BUILD)/,gangway gangway-api gangway-archive gangwayd gangway-proxy gangway-minter $(filter-out gangway-init,$(HELPERS))):
 	$(LINK) $(INSTRUMENT) -pie -pthread $^ $(LIBS) -o $@
 
 $(BUILD)/gangway-init: $(GUEST:%.c=$(BUILD)/static/%.o) $(BUILD)/static/shared.a

@@ -6,7 +6,7 @@ MAN_PAGES = $(wildcard docs/man/*)
 SERVICES = gangway.service gangway-proxy.service gangway-minter.service gangway-engine.service
 
 # SOURCE:DESTINATION. gangwayd finds its helpers beside itself.
-PROGRAM_FILES = $(foreach name,gangway gangway-api,$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
+PROGRAM_FILES = $(foreach name,gangway gangway-api gangway-archive,$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
 	debian/gangway-engine:$(PREFIX)/sbin/gangway-engine \
 	$(foreach name,$(wildcard mint/*),$(name):$(PREFIX)/share/gangway/$(name)) \
 	$(foreach name,prolog epilog,slurm/$(name):$(PREFIX)/share/gangway/slurm/$(name)) \

@@ -119,7 +119,7 @@ struct base {
 	const char *workdir, *user; /* NULL until the sandbox has begun */
 	uid_t uid;		    /* of that user */
 	ulimit_list ulimits;
-	bool is_kept, has_data;
+	bool is_kept, has_data, is_build_step;
 	struct supervision supervision;
 	int64_t end; /* of the sandbox */
 };
@@ -160,6 +160,30 @@ int changes_apply(const char *from, uint64_t measured);
 int placing_main(const char *destination, const char *owner, const char *mode);
 int placing_directories_main(strings words);
 int placing_extract_main(const char *directory, bool keeps_kinds);
+int placing_layer_main(void);
+/* For a mount: the one source becomes `target`. */
+int placing_loan_main(const char *target);
+/* NAME|UID[:GROUP], or empty for root. It ends the process if the image has none. */
+struct account placing_owner_named(const char *text);
+
+/* trees.c. These two leave every mount where it is, and end the process on failure. */
+void trees_remove(const char *path);
+void trees_empty(const char *directory);
+/* Moves what a directory holds into another, which gets its owner, mode and times. */
+void trees_move(const char *from, const char *to);
+bool trees_is_mount(const char *path);
+
+/* loans.c: for GUEST_LEND, GUEST_BEGIN_CACHE and GUEST_TAKE_BACK. */
+int loans_begin_cache_main(strings words);
+int loans_lend_main(strings words);
+int loans_take_back_main(void);
+
+/* step.c: for GUEST_STEP. */
+_Noreturn void step_main(char **words);
+
+/* hidden.c: what a build has put where sandboxes have a tmpfs. */
+int hidden_keep_main(void);
+void hidden_restore(void);
 
 /* export.c: for GUEST_DESCRIBE and GUEST_EXPORT. */
 int export_main(const char *path, bool with_contents);

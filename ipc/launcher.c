@@ -102,13 +102,13 @@ static void wire_own_image(struct wire *wire, struct own_image *image)
 {
 	wire_u32(wire, &image->uid);
 	wire_string(wire, &image->id);
+	wire_string(wire, &image->parent);
 	wire_string(wire, &image->base);
 	wire_string(wire, &image->key);
 	wire_strings(wire, &image->names);
 	wire_strings(wire, &image->credentials);
 	wire_u64(wire, &image->whole_size);
 	wire_i64(wire, &image->created);
-	wire_bool(wire, &image->tidy);
 	wire_bool(wire, &image->in_use);
 }
 

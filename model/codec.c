@@ -277,7 +277,6 @@ static void wire_save(struct wire *wire, struct save_request *save)
 	wire_strings(wire, &save->names);
 	wire_string(wire, &save->cache_key);
 	wire_strings(wire, &save->sources);
-	wire_bool(wire, &save->keeps_mount_points);
 }
 
 static void wire_prune(struct wire *wire, struct prune_request *prune)

@@ -14,7 +14,6 @@ struct own_image {
 	strings names, credentials;
 	uint64_t size; /* of what it adds */
 	int64_t created, used;
-	bool tidy;    /* it has none of our mount points */
 	bool pending; /* its save is under way */
 
 	/* Only in a list. */

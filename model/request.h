@@ -96,9 +96,8 @@ struct own_images_request {
 struct save_request {
 	const char *sandbox, *settings;
 	strings names;
-	const char *cache_key;	 /* hex digits, by which a later build finds this step; or empty */
-	strings sources;	 /* the IDs of the images that files were copied from */
-	bool keeps_mount_points; /* which is faster; such an image can have no name */
+	const char *cache_key; /* hex digits, by which a later build finds this step; or empty */
+	strings sources;       /* the IDs of the images that files were copied from */
 };
 
 struct tag_request {

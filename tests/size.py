@@ -25,7 +25,7 @@ CLASSES = {
     "other": [
         "guest/job.h", "guest/jobs/*", "guest/shell.h", "guest/shell/*", "guest/tools/[!c]*",
         "transfer/*", "launcher/[!a]*", "launcher/agents/*", "launcher/api/*",
-        "launcher/audit/*",
+        "launcher/archive/*", "launcher/audit/*",
         *(f"debian/{name}" for name in ("changelog", "control", "copyright", "rules", "install.mk",
                                         "source/format", "gangway.lintian-overrides"))],
 }

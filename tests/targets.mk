@@ -7,7 +7,7 @@ ENGINE_PACKAGES = $(BUILD_PACKAGES) python3 docker.io iproute2 iptables busybox-
 IMAGE_PACKAGES = mmdebstrap debian-archive-keyring
 TEST_PACKAGES = $(ENGINE_PACKAGES) $(IMAGE_PACKAGES) git libcmocka-dev python3-pytest \
 	python3-pytest-xdist python3-jsonschema python3-yaml docker-registry apache2-utils chromium poppler-utils zstd time \
-	libkeyutils1 openssh-client rsync python3-botocore python3-requests python3-jwt python3-cryptography
+	curl libcap2-bin libkeyutils1 openssh-client rsync python3-botocore python3-requests python3-jwt python3-cryptography
 LINT_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy mandoc \
 	python3-jwt python3-typeshed
 
@@ -78,7 +78,7 @@ test-threads:
 
 test-clients: $(NODE_MODULES) $(if $(shell command -v micromamba),$(AGENTS)/node_modules $(DOCKER_CLIENTS)/node_modules \
 		$(SERVICES_FOR_TESTS))
-	@tests/install-packages $(TEST_PACKAGES) cwltool python3-docker
+	@tests/install-packages $(TEST_PACKAGES) cwltool python3-docker podman skopeo
 	@$(MAKE) -s $(JOBS) all $(PROBES) $(DEBIAN_IMAGE) $(NETWORK_IMAGE) $(DATABASE_IMAGE)
 	@$(ISOLATED) -m pytest -c tests/pytest.ini tests/clients $(PYTEST_ARGS)
 

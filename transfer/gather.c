@@ -5,16 +5,17 @@
  */
 #include "common/directory.h"
 #include "common/text.h"
+#include "transfer/glob.h"
 #include "transfer/layer.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <search.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #define MOST_SYMLINKS 40
 #define MAX_DEPTH 256
@@ -55,7 +56,42 @@ static const char *joined(struct arena *arena, const char *directory, const char
 
 static enum verdict verdict_on(const struct gathering *gathering, const char *path)
 {
-	return gathering->judge && *path ? gathering->judge(path) : KEPT;
+	return ignore_judge(gathering->ignored, path);
+}
+
+static enum verdict harsher(enum verdict one, enum verdict other)
+{
+	return one > other ? one : other;
+}
+
+bool layer_is_mounted(const char *path)
+{
+	static const char *const mounted[] = { "proc",	       "sys",
+					       "dev",	       ".gangway",
+					       ".dockerenv",   "etc/hosts",
+					       "etc/hostname", "etc/resolv.conf",
+					       "etc/mtab",     NULL };
+
+	return text_index(mounted, path) >= 0;
+}
+
+/* An image may have no /etc but for those. */
+static enum verdict verdict_on_mounts(const char *path)
+{
+	return layer_is_mounted(path) ? LEFT_OUT
+	       : streq(path, "etc")   ? LEFT_OUT_BUT_SEARCHED
+				      : KEPT;
+}
+
+static enum verdict verdict_in(const struct tree *tree, const char *path)
+{
+	const struct gathering *gathering = tree->gathering;
+	const char *below = path + tree->start;
+
+	return harsher(harsher(verdict_on(gathering, path),
+			       gathering->is_of_an_image ? verdict_on_mounts(path) : KEPT),
+		       harsher(ignore_judge(gathering->excluded, below),
+			       ignore_judge(gathering->unwanted, below)));
 }
 
 static bool cannot_read(const struct gathering *gathering, const char *path)
@@ -105,8 +141,8 @@ static struct layer_item item_of(const struct gathering *gathering, enum layer_k
 {
 	return (struct layer_item){ kind,
 				    st->st_mode,
-				    gathering->keeps_owners ? st->st_uid : 0,
-				    gathering->keeps_owners ? st->st_gid : 0,
+				    gathering->is_of_an_image ? st->st_uid : 0,
+				    gathering->is_of_an_image ? st->st_gid : 0,
 				    st->st_mtime,
 				    S_ISREG(st->st_mode) ? (uint64_t)st->st_size : 0,
 				    path };
@@ -117,6 +153,9 @@ static bool write_item(const struct gathering *gathering, struct layer_item item
 {
 	const char *text = fd >= 0 && gathering->replace ? gathering->replace(path, fd) : NULL;
 
+	if (gathering->is_of_an_image && item.mode & 0111 &&
+	    fgetxattr(fd, "security.capability", NULL, 0) > 0)
+		text_say("warning: the copy of /%s has none of its file capabilities", path);
 	if (!text)
 		return layer_write(&gathering->writer, item, fd);
 	item.size = strlen(text);
@@ -161,7 +200,7 @@ static bool walk_entry(struct tree *tree, int directory, const char *name, const
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	const struct gathering *gathering = tree->gathering;
-	enum verdict verdict = verdict_on(gathering, path);
+	enum verdict verdict = verdict_in(tree, path);
 	struct stat st;
 
 	if (verdict == LEFT_OUT)
@@ -182,8 +221,10 @@ static bool walk_entry(struct tree *tree, int directory, const char *name, const
 	if (S_ISLNK(st.st_mode) && !(item.link = link_text(&arena, directory, name)))
 		return cannot_read(gathering, path);
 	if (S_ISREG(st.st_mode) && st.st_nlink > 1 &&
-	    (item.link = earlier_name(tree, &st, item.path)))
-		item = (struct layer_item){ LAYER_HARD_LINK, .path = item.path, .link = item.link };
+	    (item.link = earlier_name(tree, &st, item.path))) {
+		item.kind = LAYER_HARD_LINK;
+		item.size = 0;
+	}
 
 	OWNED_FD int fd = item.size ? open_beneath(directory, name, O_RDONLY | O_NONBLOCK) : -1;
 
@@ -200,19 +241,9 @@ static bool walk(struct tree *tree, const char *path, struct ancestor *here, int
 
 	if (fd < 0 || (errno = depth > MAX_DEPTH ? ELOOP : -directory_list(&arena, fd, &names)))
 		return cannot_read(tree->gathering, path);
-	EACH(name, names) {
-		const char *below = joined(&arena, path, *name);
-		/* A sandbox's root also has these, which are not of its image. */
-		bool is_mounted =
-			tree->gathering->keeps_owners &&
-			text_index((const char *[]){ "proc", "sys", "dev", ".gangway", ".dockerenv",
-						     "etc/hosts", "etc/hostname", "etc/resolv.conf",
-						     NULL },
-				   below) >= 0;
-
-		if (!is_mounted && !walk_entry(tree, fd, *name, below, here, depth))
+	EACH(name, names)
+		if (!walk_entry(tree, fd, *name, joined(&arena, path, *name), here, depth))
 			return false;
-	}
 	return true;
 }
 
@@ -226,8 +257,8 @@ static bool gather_tree(struct gathering *gathering, const char *path, const str
 	OWNED_ARENA struct arena arena = { 0 };
 	struct tree tree = { gathering, &arena, *path ? strlen(path) + 1 : 0 };
 	struct ancestor top = { NULL, item_of(gathering, LAYER_TREE, st, "") };
-	bool ok = (verdict_on(gathering, path) != KEPT || write_ancestors(&tree, &top)) &&
-		  walk(&tree, path, &top, 0);
+	const bool is_wanted = verdict_on(gathering, path) == KEPT && !gathering->unwanted.n;
+	bool ok = (!is_wanted || write_ancestors(&tree, &top)) && walk(&tree, path, &top, 0);
 
 	tdestroy(tree.linked_files, leave_as_it_is);
 	gathering->sources += top.is_written;
@@ -259,6 +290,8 @@ static bool gather_source(struct gathering *gathering, const char *named)
 	if (verdict != KEPT || !S_ISREG(st.st_mode))
 		return true;
 	gathering->sources++;
+	if (ignore_judge(gathering->excluded, name) != KEPT)
+		return true;
 
 	int unpacked = gathering->unpack ? gathering->unpack(&gathering->writer, fd, path) : 0;
 
@@ -275,10 +308,10 @@ static bool gather_matches(struct gathering *gathering, const char *done, const 
 	const char *part = strsep(&rest, "/"), *directory = NULL;
 	strings names = { 0 };
 
-	if (!strpbrk(pattern, "*?["))
+	if (!glob_has_wildcard(pattern))
 		return gather_source(gathering,
 				     layer_clean_path(&arena, joined(&arena, done, pattern)));
-	if (!strpbrk(part, "*?["))
+	if (!glob_has_wildcard(part))
 		return gather_matches(gathering, joined(&arena, done, part), rest ? rest : "");
 	if ((directory = resolve(gathering, &arena, done))) {
 		OWNED_FD int fd = open_beneath(gathering->root, directory, O_RDONLY | O_DIRECTORY);
@@ -288,25 +321,70 @@ static bool gather_matches(struct gathering *gathering, const char *done, const 
 	if (errno && errno != ENOENT && errno != ENOTDIR)
 		return cannot_read(gathering, done);
 	EACH(name, names)
-		if (fnmatch(part, *name, 0) == 0 &&
+		if (glob_matches(part, GLOB_NAME, *name, strlen(*name)) &&
 		    !gather_matches(gathering, joined(&arena, done, *name), rest ? rest : ""))
 			return false;
 	return true;
 }
 
-bool layer_gather(struct gathering *gathering, const char *pattern)
+/* The tree above "/./", or else the root's, without all that the rest does not match. */
+static bool gather_with_parents(struct gathering *gathering, struct arena *arena,
+				const char *source)
+{
+	const char *pivot = strstr(source, "/./");
+	const char *top = arena_copy(arena, source, pivot ? (size_t)(pivot - source) : 0);
+	struct ignore_rule rules[] = { { "**" },
+				       { layer_clean_path(arena, pivot ? pivot : source), true } };
+
+	gathering->unwanted = (ignore_rules){ rules, *rules[1].pattern ? ARRAY_LEN(rules) : 0 };
+
+	const bool ok = gather_matches(gathering, "", layer_clean_path(arena, top));
+
+	gathering->unwanted = (ignore_rules){ 0 };
+	return ok;
+}
+
+static bool malformed(const struct gathering *gathering, const char *pattern)
+{
+	return problem_fail(gathering->writer.problem, ERROR_BAD_VALUE,
+			    "'%.300s' is no pattern; close each [, or write [[] for a plain one",
+			    pattern);
+}
+
+static bool gather_selected(struct gathering *gathering, const struct selection *selection,
+			    const char *source)
 {
 	OWNED_ARENA struct arena arena = { 0 };
-	size_t before = gathering->sources;
+	const char *clean = layer_clean_path(&arena, source);
+	const bool is_pattern = !selection->is_literal && glob_has_wildcard(source);
+	const size_t before = gathering->sources;
 
-	if (!gather_matches(gathering, "", layer_clean_path(&arena, pattern)))
+	if (is_pattern && !glob_is_valid(source))
+		return malformed(gathering, source);
+	if (!(selection->keeps_parents ? gather_with_parents(gathering, &arena, source)
+	      : is_pattern	       ? gather_matches(gathering, "", clean)
+				       : gather_source(gathering, clean)))
 		return false;
 	/* A pattern may match nothing, which is how a file is made optional. */
-	return gathering->sources > before || strpbrk(pattern, "*?[") ||
+	return gathering->sources > before || is_pattern ||
 	       problem_fail(gathering->writer.problem, ERROR_BAD_VALUE, "there is no %.300s in %s",
-			    pattern,
-			    gathering->keeps_owners
+			    source,
+			    gathering->is_of_an_image
 				    ? "the image that it is copied from; check the path"
 				    : "the context; check the path and .dockerignore, and that no "
 				      "symlink leads outside");
+}
+
+bool layer_gather(struct gathering *gathering, const struct selection *selection)
+{
+	OWNED_ARENA struct arena arena = { 0 };
+	bool ok = true;
+
+	EACH(rule, selection->excludes)
+		ok = ok && (ignore_add(&arena, &gathering->excluded, *rule) ||
+			    malformed(gathering, *rule));
+	EACH(source, selection->sources)
+		ok = ok && gather_selected(gathering, selection, *source);
+	gathering->excluded = (ignore_rules){ 0 };
+	return ok;
 }

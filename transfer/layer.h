@@ -5,19 +5,47 @@
 #pragma once
 
 #include "model/problem.h"
+#include "transfer/ignore.h"
 
-/* PATTERN...: writes the stream of these, from the sandbox's root. */
+/* The words of a `struct selection`: writes the stream of that, from the sandbox's root. */
 #define GUEST_GATHER "gather"
+/* IMAGE DESTINATION: the same for the whole root. Its words are for the record alone. */
+#define GUEST_EXPORT_IMAGE "export-image"
 /* DESTINATION OWNER MODE: reads a stream. The last two may be empty, to keep each item's own. */
 #define GUEST_PLACE "place"
+/* DIGEST: reads the stream of an image's layer, and changes the root by it. */
+#define GUEST_APPLY_LAYER "apply-layer"
 /* (PATH OWNER)...: makes those that are missing. */
 #define GUEST_DIRECTORIES "directories"
-/* NAME=VALUE..., and then STEP_PROGRAM ARG... or STEP_SCRIPT TEXT. */
-#define GUEST_STEP "step"
-#define STEP_PROGRAM "--"
-#define STEP_SCRIPT "--script"
 /* Removes every file, for FROM scratch. */
 #define GUEST_CLEAR "clear"
+/* Before a save: keeps a copy of what a later sandbox's tmpfs would hide. */
+#define GUEST_KEEP_HIDDEN "keep-hidden"
+
+/* SETTING..., and then STEP_PROGRAM ARG... or STEP_SCRIPT TEXT. A setting is NAME=VALUE, or: */
+#define GUEST_STEP "step"
+#define STEP_COPY_OF "--copy=" /* NAME=OTHER: the value of that variable */
+#define STEP_UNSET "--unset="  /* NAME */
+#define STEP_LOCK "--lock="    /* DIRECTORY: waits until no other step holds it */
+#define STEP_PROGRAM "--"
+#define STEP_SCRIPT "--script"
+
+/*
+ * No sandbox can mount, so RUN --mount is a *loan*: what is at the target is moved aside, and put
+ * back after the step. TARGET OWNER MODE, and then one of the next three. With an empty OWNER,
+ * the target keeps its own attributes.
+ */
+#define GUEST_LEND "lend"
+#define LEND_DIRECTORY "directory" /* an empty one */
+#define LEND_FILES "files"	   /* reads a stream of one source */
+#define LEND_SECRET "secret"	   /* NAME: a file with that variable's value, in memory */
+/* TARGET OWNER MODE [LEND_FILES]: for the new volume of a cache, which is a real mount. */
+#define GUEST_BEGIN_CACHE "begin-cache"
+/* Ends every loan. */
+#define GUEST_TAKE_BACK "take-back"
+
+/* What is written here is in memory, and in no image. */
+#define GUEST_MEMORY_DIR "/dev/gangway"
 
 /*
  * For the Engine API's archives, in any sandbox. Those outlive upgrades, so a change to the stream
@@ -39,6 +67,9 @@ enum layer_kind {
 	LAYER_TREE,	 /* a source that is a directory or an archive; its members follow */
 	LAYER_MEMBER,	 /* `path` is below that; a symlink has its text in `link` */
 	LAYER_HARD_LINK, /* to the earlier member `link` */
+	/* These two are only for GUEST_APPLY_LAYER. */
+	LAYER_REMOVAL,	/* of `path` */
+	LAYER_EMPTYING, /* of the directory `path` */
 	LAYER_KINDS
 };
 
@@ -66,14 +97,23 @@ MUST_USE bool layer_read(struct arena *arena, int fd, struct layer_item *item);
 /* False, with errno, unless all of it came. */
 MUST_USE bool layer_read_bytes(int fd, void *data, size_t size);
 
-enum verdict { KEPT, LEFT_OUT, LEFT_OUT_BUT_SEARCHED /* something below it may be kept */ };
+/* Which files a COPY or a mount takes. */
+struct selection {
+	strings sources;
+	strings excludes;   /* rules as in .dockerignore, from each source down */
+	bool keeps_parents; /* each file keeps its path, from the root or from a "/./" on */
+	bool is_literal;    /* the sources are no patterns */
+};
+
+strings selection_words(struct arena *arena, const struct selection *selection);
+struct selection selection_of_words(struct arena *arena, strings words);
 
 /* gather.c: walks sources. No path and no symlink leads out of `root`. */
 struct gathering {
 	struct layer_writer writer;
 	int root;
-	bool keeps_owners;
-	enum verdict (*judge)(const char *path); /* or NULL; the path is relative to the root */
+	bool is_of_an_image;  /* so its owners are kept, and its mounts left out */
+	ignore_rules ignored; /* from the root down */
 	/*
 	 * Or NULL. For a source that is a file: 1 if it has written its members, 0 if it is no
 	 * archive, and -1 on failure.
@@ -81,10 +121,15 @@ struct gathering {
 	int (*unpack)(const struct layer_writer *writer, int fd, const char *name);
 	/* Or NULL. The text to write in place of this open file's, or NULL to write its own. */
 	const char *(*replace)(const char *path, int fd);
+
+	/* gather.c's own. */
 	size_t sources; /* found so far */
+	ignore_rules excluded, unwanted;
 };
 
-MUST_USE bool layer_gather(struct gathering *gathering, const char *pattern);
+MUST_USE bool layer_gather(struct gathering *gathering, const struct selection *selection);
+/* Whether every sandbox has this path from its root, whether its image does or not. */
+bool layer_is_mounted(const char *path);
 /* With no empty, "." or ".." part, and no slash at either end. */
 char *layer_clean_path(struct arena *arena, const char *path);
 /* Changes `mode` as chmod would for this text, in octal or in letters. False if it is neither. */

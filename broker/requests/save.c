@@ -47,15 +47,17 @@ static bool leads_to_a_mount_point(const struct sandbox_info *sandbox, const cha
 
 /*
  * If the engine gives no list, as for a container with very many changes, only our own points go.
+ * A build's step with no others keeps those, which every sandbox has anyway, since that is faster.
  */
 static strings words_for_tidying(const struct launch *save)
 {
 	OWNED_ARENA struct arena scratch = { 0 };
 	const struct spec *spec = &save->info.spec;
-	const bool may_have_any = spec->mounts.n || spec->tmpfs.n || !spec->options.is_build_step;
-	const strings added =
-		may_have_any ? engine_added_paths(&scratch, save->sandbox->process.container)
-			     : (strings){ 0 };
+
+	if (spec->options.is_build_step && !spec->mounts.n && !spec->tmpfs.n)
+		return (strings){ 0 };
+
+	const strings added = engine_added_paths(&scratch, save->sandbox->process.container);
 	strings words = { 0 };
 
 	strings_add(save->arena, &words, GUEST_TIDY);
@@ -118,8 +120,7 @@ static bool keep_files(struct launch *save, int channel, struct change_answer *a
 	if (save->info.spec.options.kept)
 		return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&
 		       commit_kept(save, answer->saved.layers, question.written);
-	if (!call->message.save.keeps_mount_points)
-		*tidy = words_for_tidying(save);
+	*tidy = words_for_tidying(save);
 	return call_commit(call, RECORD_SAVE, &question.sandbox, NULL) &&
 	       engine_commit(call->sandbox->process.container, answer->saved.layers, save->problem);
 }

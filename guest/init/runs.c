@@ -467,6 +467,9 @@ static void advance(struct run *run)
 		run->pid = 0;
 		run->stage = KILLING;
 	}
+	/* The next step of a build has the same sandbox, and must find nothing running there. */
+	if (base.is_build_step && run->stage == RUNNING && !run->pid && !awaits_delivery(run))
+		run->stage = KILLING;
 	if (run->stage == DELIVERING || (!run->pid && awaits_delivery(run)))
 		deliver(run, due);
 	else if (run->stage == KILLING ? !tag_kill(run->tag) : run->stage == RUNNING && !run->pid)

@@ -50,8 +50,12 @@ static const struct account *choose_user(const char *user)
 
 static void begin(const struct guest_begin *setup)
 {
+	if (!setup->is_build_step)
+		hidden_restore();
+
 	const struct account *account = choose_user(setup->user);
 
+	base.is_build_step = setup->is_build_step;
 	base.is_kept = setup->is_kept;
 	base.has_data = setup->has_data;
 	base.supervision = setup->supervision;

@@ -3,7 +3,6 @@
  * builtins, as ipc/utility.h words them, and the commands for builds and archives, as
  * transfer/layer.h does.
  */
-#include "common/directory.h"
 #include "guest/guest.h"
 #include "ipc/builtin.h"
 #include "ipc/utility.h"
@@ -14,8 +13,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
+
+static struct arena lasting;
 
 static int survey(void)
 {
@@ -64,54 +64,23 @@ static int tidy(strings places)
 	return UTILITY_DONE;
 }
 
-/* What is mounted cannot go, and is in no image either. */
-static void clear(const char *path)
+/* In any other sandbox, these would reach into the mounts. */
+static void need_bare_step(void)
 {
-	static const char *const spared[] = { "/proc", "/sys", "/dev", GUEST_DIR, NULL };
-	OWNED_ARENA struct arena arena = { 0 };
-	OWNED_FD int fd = open(*path ? path : "/", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	strings names;
-
-	if (text_index(spared, path) >= 0)
-		return;
-	directory_list(&arena, fd, &names);
-	EACH(name, names)
-		clear(arena_format(&arena, "%s/%s", path, *name));
-	if (*path && (fd < 0 ? unlink(path) : rmdir(path)) < 0 && errno != EBUSY &&
-	    errno != ENOTEMPTY)
-		err(1, "cannot remove %s, to start from nothing", path);
+	if (access(GUEST_RUN_DIR "/" GUEST_BUILD_FILE, F_OK) < 0)
+		errx(STATUS_REFUSED, "only a step of a build can replace an image's files");
 }
 
-static int gather(strings patterns)
+static int gather(struct selection selection)
 {
 	struct problem problem;
 	struct gathering gathering = { { STDOUT_FILENO, .problem = &problem },
 				       open("/", O_PATH | O_CLOEXEC),
-				       .keeps_owners = true };
+				       .is_of_an_image = true };
 
-	EACH(pattern, patterns)
-		if (!layer_gather(&gathering, *pattern))
-			errx(1, "%s", problem.message);
+	if (!layer_gather(&gathering, &selection))
+		errx(1, "%s", problem.message);
 	return !layer_write(&gathering.writer, (struct layer_item){ LAYER_END }, -1);
-}
-
-/* An image's variables are no secrets and need no allowlist, so they come as words. */
-static _Noreturn void step(char **words)
-{
-	for (; *words && strchr(*words, '='); words++)
-		putenv(*words);
-	if (!*words || !words[1])
-		errx(STATUS_REFUSED, "a step needs a command");
-	if (streq(*words, STEP_SCRIPT)) {
-		int script = memfd_create("script", 0);
-
-		if (script >= 0 && fd_write_all(script, words[1], strlen(words[1])) == 0)
-			fexecve(script, (char *[]){ "script", NULL }, environ);
-		words[1][strcspn(words[1], "\n")] = 0;
-	} else {
-		execvp(words[1], words + 1);
-	}
-	err(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, "cannot run %s", words[1]);
 }
 
 int images_main(int argc, char **argv)
@@ -126,7 +95,9 @@ int images_main(int argc, char **argv)
 	if (streq(word, GUEST_APPLY) && rest.n)
 		return changes_apply(UTILITY_CHANGES, strtoull(rest.v[0], NULL, 10));
 	if (streq(word, GUEST_GATHER))
-		return gather(rest);
+		return gather(selection_of_words(&lasting, rest));
+	if (streq(word, GUEST_EXPORT_IMAGE))
+		return gather((struct selection){ { (const char *[]){ "/" }, 1 } });
 	if (streq(word, GUEST_PLACE) && rest.n == 3)
 		return placing_main(rest.v[0], rest.v[1], rest.v[2]);
 	if (streq(word, GUEST_EXTRACT) && rest.n)
@@ -135,13 +106,21 @@ int images_main(int argc, char **argv)
 		return export_main(rest.v[0], streq(word, GUEST_EXPORT));
 	if (streq(word, GUEST_DIRECTORIES))
 		return placing_directories_main(rest);
+	if (streq(word, GUEST_LEND) && rest.n >= 4)
+		return loans_lend_main(rest);
+	if (streq(word, GUEST_BEGIN_CACHE) && rest.n >= 3)
+		return loans_begin_cache_main(rest);
+	if (streq(word, GUEST_TAKE_BACK))
+		return loans_take_back_main();
+	if (streq(word, GUEST_KEEP_HIDDEN))
+		return hidden_keep_main();
 	if (streq(word, GUEST_STEP))
-		step(argv + 2);
-	if (!streq(word, GUEST_CLEAR))
+		step_main(argv + 2);
+	if (!streq(word, GUEST_CLEAR) && !streq(word, GUEST_APPLY_LAYER))
 		return -1;
-	/* In any other sandbox, that would reach into the mounts. */
-	if (access(GUEST_RUN_DIR "/" GUEST_BUILD_FILE, F_OK) < 0)
-		errx(STATUS_REFUSED, "only a step of a build can start from nothing");
-	clear("");
+	need_bare_step();
+	if (streq(word, GUEST_APPLY_LAYER))
+		return placing_layer_main();
+	trees_empty("/");
 	return 0;
 }

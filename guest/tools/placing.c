@@ -2,6 +2,7 @@
  * Puts the files of a COPY, an ADD or an archive in place, as a command in a sandbox. The stream
  * may be hostile, and can then do only what any command could.
  */
+#include "common/text.h"
 #include "guest/guest.h"
 #include "transfer/layer.h"
 
@@ -22,6 +23,8 @@ struct placing {
 	const char *mode;		     /* or empty */
 	LIST(struct layer_item) directories; /* their attributes come last: those may close them */
 	bool is_archive, keeps_kinds;
+	bool is_layer; /* of an image, in which anything replaces anything */
+	bool is_loan;
 };
 
 static struct arena lasting;
@@ -31,12 +34,12 @@ static _Noreturn void cannot(const char *what, const char *path)
 	FAIL("cannot %s %s: %s%s\n", what, path, strerror(errno),
 	     errno == EPERM || errno == EACCES
 		     ? "; that takes the capabilities CHOWN, FOWNER and DAC_OVERRIDE"
-	     : errno == EINVAL ? "; ids must be below 65536"
+	     : errno == EINVAL ? "; an image has no id above 65535, so add --chown=0:0"
 			       : "");
 }
 
 /* With no group, the group has the user's number. */
-static struct account owner_named(const char *text)
+struct account placing_owner_named(const char *text)
 {
 	struct account account = { 0 };
 
@@ -147,14 +150,30 @@ static bool put_in_place(const struct placing *placing, struct arena *arena, str
 	return (placing->keeps_kinds || unlink(item.path) == 0 || errno == ENOENT) && create(&item);
 }
 
+static void make_way(struct layer_item *item)
+{
+	struct stat st;
+
+	if (lstat(item->path, &st) == 0 && S_ISDIR(st.st_mode) != S_ISDIR(item->mode))
+		trees_remove(item->path);
+	if (item->uid < REMAPPED_IDS && item->gid < REMAPPED_IDS)
+		return;
+	text_say("warning: %s goes to root, since an image has no id above 65535", item->path);
+	item->uid = item->gid = 0;
+	item->mode &= ~(uint32_t)(S_ISUID | S_ISGID);
+}
+
 /*
  * A directory goes into what is there, even through a symlink such as /bin. All else replaces it.
  */
 static void place(struct placing *placing, struct arena *arena, struct layer_item item)
 {
+	make_directories(dirname(arena_string(arena, item.path)), &placing->owner);
+	if (placing->is_layer)
+		make_way(&item);
+
 	bool merges = S_ISDIR(item.mode) && is_directory(item.path);
 
-	make_directories(dirname(arena_string(arena, item.path)), &placing->owner);
 	if (!merges && !put_in_place(placing, arena, item))
 		cannot("write", item.path);
 	if (placing->has_owner) {
@@ -173,7 +192,9 @@ static void place(struct placing *placing, struct arena *arena, struct layer_ite
 
 static const char *below(const struct placing *placing, struct arena *arena, const char *path)
 {
-	return arena_format(arena, "%s/%s", placing->destination, layer_clean_path(arena, path));
+	return arena_format(arena, "%s/%s",
+			    streq(placing->destination, "/") ? "" : placing->destination,
+			    layer_clean_path(arena, path));
 }
 
 /* A destination that is a symlink means what that leads to. */
@@ -204,6 +225,15 @@ static int place_all(struct placing *placing)
 			     placing->destination);
 		if (item.kind == LAYER_TREE) {
 			make_directories(placing->destination, &placing->owner);
+			item.path = placing->destination;
+			if (placing->is_loan)
+				*PUSH(&lasting, placing->directories) = item;
+			continue;
+		}
+		if (item.kind == LAYER_REMOVAL || item.kind == LAYER_EMPTYING) {
+			if (placing->is_layer)
+				(item.kind == LAYER_REMOVAL ? trees_remove : trees_empty)(
+					below(placing, &arena, item.path));
 			continue;
 		}
 		item.path = item.kind == LAYER_FILE ? place_of_file(placing, &arena, item.path)
@@ -223,9 +253,19 @@ int placing_main(const char *destination, const char *owner, const char *mode)
 	struct placing placing = { arena_format(&lasting, "/%s",
 						layer_clean_path(&lasting, destination)),
 				   text_ends_with(destination, "/") || is_directory(destination),
-				   *owner, owner_named(owner), mode };
+				   *owner, placing_owner_named(owner), mode };
 
 	return place_all(&placing);
+}
+
+int placing_layer_main(void)
+{
+	return place_all(&(struct placing){ "/", true, .mode = "", .is_layer = true });
+}
+
+int placing_loan_main(const char *target)
+{
+	return place_all(&(struct placing){ target, .mode = "", .is_loan = true });
 }
 
 int placing_extract_main(const char *directory, bool keeps_kinds)
@@ -246,7 +286,7 @@ int placing_directories_main(strings words)
 		if (is_directory(words.v[i]))
 			continue;
 
-		const struct account owner = owner_named(words.v[i + 1]);
+		const struct account owner = placing_owner_named(words.v[i + 1]);
 
 		make_directories(words.v[i], &owner);
 	}

@@ -15,6 +15,8 @@
 #define MOST_NAMES 64
 #define MOST_CREDENTIALS 256
 #define LONGEST_KEY 128
+/* No build asks for this key. */
+#define SUPERSEDED "superseded"
 
 struct change {
 	int channel;
@@ -233,13 +235,12 @@ static bool reserve(struct change *change, struct own_image *image,
 				     request->cache_key,
 				     change->question->maker,
 				     .size = change->question->written,
-				     .created = clock_wall(),
-				     .tidy = !request->keeps_mount_points };
+				     .created = clock_wall() };
 	if (!read_names(change, request->names, id, &image->names) ||
 	    !check_settings(change, request->settings) || !descend(change, image, description) ||
 	    !gather_credentials(change, image))
 		return false;
-	if (strlen(image->key) > LONGEST_KEY || (image->names.n ? !image->tidy : !*image->key))
+	if (strlen(image->key) > LONGEST_KEY || (!image->names.n && !*image->key))
 		return malformed(change);
 	description->id = description->layers = id;
 	description->created = image->created;
@@ -259,13 +260,22 @@ static bool reserve(struct change *change, struct own_image *image,
 	       catalogue_write(&change->catalogue, change->problem);
 }
 
-/* Only the latest step of a key is ever found again. */
+/*
+ * Only the latest step of a key is ever found again. An earlier one stays for a day, or until it
+ * must give way, since a build that is under way may go on from it.
+ */
 static void complete(struct catalogue *catalogue, struct own_image *saved)
 {
-	EACH(other, catalogue->images)
-		if (!other->pending && catalogue_shows(catalogue, other) &&
-		    streq(other->key, saved->key))
+	EACH(other, catalogue->images) {
+		if (other->pending || !catalogue_shows(catalogue, other) || !*other->key)
+			continue;
+		if (streq(other->key, saved->key)) {
+			other->key = SUPERSEDED;
+			other->used = clock_wall();
+		} else if (streq(other->key, SUPERSEDED) && other->used < clock_wall() - DAY) {
 			other->key = "";
+		}
+	}
 	saved->pending = false;
 	catalogue_give_names(catalogue, saved->id, (strings){ saved->names.v, saved->names.n });
 }
@@ -323,8 +333,7 @@ static const char *with_settings(struct change *change, struct own_image source,
 					    source.maker,
 					    .credentials = source.credentials,
 					    .size = strlen(settings),
-					    .created = clock_wall(),
-					    .tidy = true };
+					    .created = clock_wall() };
 	return description->id;
 }
 
@@ -351,7 +360,7 @@ static bool tag(struct change *change)
 
 	if (!found)
 		return false;
-	if (!request->names.n || !found->tidy)
+	if (!request->names.n)
 		return malformed(change);
 	if (!check_settings(change, request->settings) ||
 	    !catalogue_read_settings(catalogue, found, &description, change->problem))

@@ -3,8 +3,9 @@
  */
 #include "common/base64.h"
 #include "launcher/api/handlers.h"
-#include "launcher/api/side.h"
-#include "launcher/api/tar.h"
+#include "launcher/archive/tar.h"
+#include "launcher/archive/writer.h"
+#include "launcher/base/side.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -150,8 +151,8 @@ void api_get_archive(const struct api_call *call)
 
 	const bool is_whole =
 		is_found &&
-		tar_from_stream(copying.ends[0], streq(name, "/") || streq(name, "..") ? "." : name,
-				STDOUT_FILENO, &problem);
+		writer_pack(copying.ends[0], streq(name, "/") || streq(name, "..") ? "." : name,
+			    STDOUT_FILENO, &problem);
 
 	close(copying.ends[0]);
 	if (!side_await(side))

@@ -6,8 +6,8 @@
 #include "common/hash.h"
 #include "launcher/api/fields.h"
 #include "launcher/api/handlers.h"
-#include "launcher/api/side.h"
-#include "launcher/api/tar.h"
+#include "launcher/archive/tar.h"
+#include "launcher/base/side.h"
 #include "launcher/build/saving.h"
 #include "launcher/requests/images.h"
 

@@ -15,7 +15,8 @@ struct api_call {
 	const char *method, *path;
 	pairs query;
 	unsigned version;
-	const char *name; /* what the route's star stands for */
+	const char *name;  /* what the route's star stands for */
+	const char *login; /* its X-Registry-Auth, or NULL */
 };
 
 /* Each must answer. */

@@ -4,7 +4,7 @@
  */
 #include "launcher/api/cleaner.h"
 #include "launcher/api/handlers.h"
-#include "launcher/api/side.h"
+#include "launcher/base/side.h"
 
 #include <poll.h>
 #include <sys/socket.h>

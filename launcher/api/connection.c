@@ -88,6 +88,7 @@ static _Noreturn void work(struct MHD_Connection *connection, struct api_call ca
 
 	answer_prepare(channel, client);
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &call.query);
+	call.login = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "X-Registry-Auth");
 
 	api_handler *handler = api_route(&call, &status, &problem);
 

@@ -60,6 +60,9 @@ strings api_remove_unused_images(strings filters);
 /* Since they took so many bytes. */
 uint64_t api_images_freed(uint64_t before);
 
+/* shipping.c */
+api_handler api_save, api_load, api_push, api_auth;
+
 /* build.c */
 api_handler api_build, api_prune_builds;
 #define NO_BUILDKIT                                                                                \

@@ -4,7 +4,7 @@
  */
 #include "launcher/api/handlers.h"
 #include "launcher/api/outflow.h"
-#include "launcher/api/side.h"
+#include "launcher/base/side.h"
 #include "launcher/requests/log_pieces.h"
 
 #include <errno.h>

@@ -5,14 +5,15 @@
 #include "launcher/api/enabling.h"
 #include "launcher/api/listener.h"
 #include "launcher/api/ways.h"
+#include "launcher/archive/tar.h"
 #include "launcher/base/api_socket.h"
 #include "launcher/base/background.h"
+#include "launcher/build/archiver.h"
 #include "launcher/docker/docker.h"
 #include "launcher/ports/forwarder.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -102,8 +103,7 @@ int main(int argc, char **argv)
 	pids_option = "PidsLimit";
 	background_launcher = background_program_beside("gangway");
 	signal(SIGPIPE, SIG_IGN);
-	/* For the names in archives. */
-	setlocale(LC_CTYPE, "C.UTF-8");
+	archiver_unpack = tar_unpack_for_add;
 	if (streq(word, GUEST_API_WORD))
 		setenv("GANGWAY_SOCKET", GUEST_BROKER, true);
 	/* Inside a sandbox there is no launcher, so this program is the ports' forwarder too. */

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#define NO_TRANSFER "no image enters or leaves as an archive; build it where it is needed"
-
 static const struct {
 	const char *method, *pattern; /* its star stands for any text, slashes too */
 	api_handler *handler;
@@ -47,6 +45,11 @@ static const struct {
 	{ "GET", "/images/*/json", api_image },
 	{ "POST", "/images/*/tag", api_tag },
 	{ "DELETE", "/images/*", api_remove_image },
+	{ "GET", "/images/get", api_save },
+	{ "GET", "/images/*/get", api_save },
+	{ "POST", "/images/load", api_load },
+	{ "POST", "/images/*/push", api_push },
+	{ "POST", "/auth", api_auth },
 	{ "POST", "/commit", api_commit },
 	{ "POST", "/build", api_build },
 	{ "POST", "/build/prune", api_prune_builds },
@@ -73,15 +76,8 @@ static const struct {
 	{ "GET", "/containers/*/changes", .advice = "run find with exec" },
 	{ "GET", "/containers/*/export", .advice = "get the archive of /" },
 	{ "GET", "/containers/*/attach/ws", .advice = "attach without a WebSocket" },
-	{ "GET", "/images/*get", .advice = NO_TRANSFER },
-	{ "POST", "/images/load", .advice = NO_TRANSFER },
-	{ "POST", "/images/*/push",
-	  .advice = "no image leaves this machine; build it where it is needed" },
 	{ "GET", "/images/*", .advice = "list or inspect the images that are here" },
 	{ "GET", "/distribution/*", .advice = "pull the image, and inspect that" },
-	{ "POST", "/auth",
-	  .advice = "a user has no login; if a registry denies a pull, ask the administrator to "
-		    "put one in registries.json" },
 	{ "GET", "/system/df",
 	  .advice = "'gangway images' and 'gangway volume ls' show what yours take" },
 	{ "POST", "/grpc", .advice = NO_BUILDKIT },

@@ -5,7 +5,6 @@
 #include "launcher/base/launcher.h"
 #include "launcher/base/state.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -54,16 +53,5 @@ const char *api_docker_directory(void)
 /* It is a program of its own, since to load its libraries would slow every command of ours. */
 void api_become(const char *first, char **words)
 {
-	const char *program = background_program_beside(API_PROGRAM);
-	strings argv = { 0 };
-
-	strings_add(memory, &argv, API_PROGRAM);
-	if (first)
-		strings_add(memory, &argv, first);
-	do
-		strings_add(memory, &argv, *words);
-	while (*words++);
-	execv(program, (char *const *)argv.v);
-	die(ERROR_CANNOT_RUN, "cannot run %s: %s; ask the administrator to install it", program,
-	    strerror(errno));
+	background_become(API_PROGRAM, first, words);
 }

@@ -2,6 +2,7 @@
 
 #include "launcher/base/launcher.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -70,4 +71,20 @@ const char *background_newer_program(void)
 		return NULL;
 	path[strlen(path) - strlen(mark)] = 0;
 	return access(path, X_OK) == 0 ? arena_string(memory, path) : NULL;
+}
+
+void background_become(const char *name, const char *first, char **words)
+{
+	const char *program = background_program_beside(name);
+	strings argv = { 0 };
+
+	strings_add(memory, &argv, name);
+	if (first)
+		strings_add(memory, &argv, first);
+	do
+		strings_add(memory, &argv, *words);
+	while (*words++);
+	execv(program, (char *const *)argv.v);
+	die(ERROR_CANNOT_RUN, "cannot run %s: %s; ask the administrator to install it", program,
+	    strerror(errno));
 }

@@ -23,3 +23,5 @@ void background_start(struct background process);
 const char *background_program_beside(const char *name);
 /* The path of the program that an upgrade has put in place of the one that we run; or NULL. */
 const char *background_newer_program(void);
+/* Runs that program in our place. `first` may be NULL, and `words` end with NULL. */
+_Noreturn void background_become(const char *name, const char *first, char **words);

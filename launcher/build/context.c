@@ -1,8 +1,8 @@
 #include "launcher/build/context.h"
 
 #include "common/path.h"
-#include "launcher/build/archive.h"
-#include "launcher/build/ignore.h"
+#include "launcher/base/scratch.h"
+#include "launcher/build/archiver.h"
 #include "launcher/secrets/formats.h"
 
 #include <errno.h>
@@ -14,9 +14,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-static int root = -1;
-static strings root_names; /* as it was given, and without symlinks */
-static ignore_rules rules;
+struct context {
+	int root;
+	strings names; /* as it was given, and without symlinks */
+	ignore_rules rules;
+};
+
+/* Of the gathering that is under way. */
+static const struct context *walked;
 static crypto_generichash_state digest;
 static struct secret_search blank_search, search;
 
@@ -32,17 +37,18 @@ static const char *absolute(const char *path)
 		      layer_clean_path(memory, *path == '/' ? path : format("%s/%s", here, path)));
 }
 
-char *context_read_file(const char *path, size_t limit, size_t *size)
+char *context_read_file(const struct context *context, const char *path, size_t limit, size_t *size)
 {
-	const char *whole = root_names.n ? absolute(path) : NULL, *inside = NULL;
+	const strings names = context ? context->names : (strings){ 0 };
+	const char *whole = context ? absolute(path) : NULL, *inside = NULL;
 
-	EACH(name, root_names)
+	EACH(name, names)
 		inside = inside ? inside : path_within(whole, *name);
 	if (!inside)
 		return launcher_read_file(path, limit, size);
 
 	struct open_how how = { .flags = LAUNCHER_READ_FLAGS, .resolve = RESOLVE_IN_ROOT };
-	OWNED_FD int fd = (int)syscall(SYS_openat2, root, inside, &how, sizeof how);
+	OWNED_FD int fd = (int)syscall(SYS_openat2, context->root, inside, &how, sizeof how);
 
 	if (fd < 0 && errno == ENOENT && access(path, F_OK) == 0)
 		die(ERROR_BAD_DOCKERFILE,
@@ -52,37 +58,41 @@ char *context_read_file(const char *path, size_t limit, size_t *size)
 	return launcher_read_opened(fd, limit, size);
 }
 
-static bool read_rules(const char *path)
+static bool read_rules(struct context *context, const char *path)
 {
 	size_t size;
-	const char *text = context_read_file(path, MIB, &size);
+	const char *text = context_read_file(context, path, MIB, &size);
 
 	/* To go on without them could put in the image what they were to keep out. */
 	if (!text && errno != ENOENT)
 		die(ERROR_BAD_DOCKERFILE, "cannot read %s: %s; mend or remove it", path,
 		    strerror(errno));
-	if (text)
-		rules = ignore_parse(path, text, size);
+
+	const strings lines = text ? dockerfile_lines(path, text, size) : (strings){ 0 };
+
+	EACH(line, lines)
+		if (**line != '#' && !ignore_add(memory, &context->rules, launcher_trim(*line)))
+			die(ERROR_BAD_DOCKERFILE,
+			    "%.300s: line %td: '%.200s' is no pattern; close each [, or put \\ "
+			    "before a plain one",
+			    path, line - lines.v + 1, *line);
 	return text != NULL;
 }
 
-void context_open(const char *directory, const char *dockerfile)
+const struct context *context_open(const char *directory, const char *dockerfile)
 {
+	struct context *context = arena_alloc(memory, sizeof *context);
 	char real[PATH_MAX];
 
-	if ((root = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+	if ((context->root = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		die(ERROR_BAD_USAGE, "cannot build from %.300s: %s; give a local directory",
 		    directory, strerror(errno));
-	strings_add(memory, &root_names, absolute(directory));
+	strings_add(memory, &context->names, absolute(directory));
 	if (realpath(directory, real))
-		strings_add(memory, &root_names, arena_string(memory, real));
-	if (!dockerfile || !read_rules(format("%s.dockerignore", dockerfile)))
-		read_rules(format("%s/.dockerignore", directory));
-}
-
-static enum verdict judge(const char *path)
-{
-	return ignore_judge(rules, path);
+		strings_add(memory, &context->names, arena_string(memory, real));
+	if (!dockerfile || !read_rules(context, format("%s.dockerignore", dockerfile)))
+		read_rules(context, format("%s/.dockerignore", directory));
+	return context;
 }
 
 void context_search_with(const struct secret_search *given)
@@ -95,24 +105,25 @@ static const char *without_held_values(const char *path, int fd)
 	if (!secret_file_has_name(basename(path)))
 		return NULL;
 
-	const char *whole = format("%s/%s", root_names.v[root_names.n - 1], path);
+	const char *whole = format("%s/%s", walked->names.v[walked->names.n - 1], path);
 
 	return secret_file_is(whole) ? secrets_examine_file(&search, whole, fd) : NULL;
 }
 
-static void write_all(const struct step *step, struct gathering gathering)
+static void write_all(const struct input *input, struct gathering gathering)
 {
 	struct problem problem;
-	bool ok = true;
 
-	gathering.writer.problem = &problem;
-	gathering.root = root;
-	gathering.judge = judge;
-	gathering.replace = without_held_values;
+	walked = input->context;
 	search = blank_search;
-	EACH(source, step->sources)
-		ok = ok && layer_gather(&gathering, *source);
-	EACH(text, step->texts)
+	gathering.writer.problem = &problem;
+	gathering.root = walked ? walked->root : -1;
+	gathering.ignored = walked ? walked->rules : (ignore_rules){ 0 };
+	gathering.replace = without_held_values;
+
+	bool ok = layer_gather(&gathering, &input->selection);
+
+	EACH(text, input->texts)
 		ok = ok &&
 		     layer_write(&gathering.writer,
 				 (struct layer_item){ LAYER_FILE, S_IFREG | 0644,
@@ -122,10 +133,10 @@ static void write_all(const struct step *step, struct gathering gathering)
 				 -1) &&
 		     layer_write_bytes(&gathering.writer, text->value, strlen(text->value));
 	if (!ok || !layer_write(&gathering.writer, (struct layer_item){ LAYER_END }, -1))
-		dockerfile_refuse(step->line, "%s", problem.message);
-	if (!gathering.sources && !step->texts.n && gathering.writer.fd >= 0)
+		dockerfile_refuse(input->line, "%s", problem.message);
+	if (!gathering.sources && !input->texts.n && gathering.writer.fd >= 0)
 		text_say("warning: %s: line %zu: nothing matches, so nothing is copied",
-			 dockerfile_name, step->line);
+			 dockerfile_name, input->line);
 }
 
 static void add_to_digest(const void *data, size_t size)
@@ -133,7 +144,7 @@ static void add_to_digest(const void *data, size_t size)
 	crypto_generichash_update(&digest, data, size);
 }
 
-const char *context_digest(const struct step *step)
+const char *context_digest(const struct input *input)
 {
 	uint8_t hash[crypto_generichash_BYTES];
 
@@ -141,36 +152,28 @@ const char *context_digest(const struct step *step)
 	if (sodium_init() < 0)
 		die(ERROR_CANNOT_RUN, "cannot find a source of randomness; tell the administrator");
 	crypto_generichash_init(&digest, NULL, 0, sizeof hash);
-	write_all(step, (struct gathering){ { -1, add_to_digest } });
+	write_all(input, (struct gathering){ { -1, add_to_digest } });
 	crypto_generichash_final(&digest, hash, sizeof hash);
 	return sodium_bin2hex(arena_alloc(memory, 2 * sizeof hash), 2 * sizeof hash + 1, hash,
 			      sizeof hash);
 }
 
-struct protection context_write(const struct step *step, int fd)
+void context_gather(struct input *input)
 {
-	write_all(step,
-		  (struct gathering){ { fd }, .unpack = step->unpacks ? archive_unpack : NULL });
+	input->stream = scratch_file();
+	write_all(input, (struct gathering){ { input->stream },
+					     .unpack = input->unpacks ? archiver_unpack : NULL });
 	if (search.not_held.n)
-		text_say("the image gets a placeholder for %s; that works in a sandbox to which "
+		text_say("the step gets a placeholder for %s; that works in a sandbox to which "
 			 "the same credential is forwarded with -e",
 			 strings_join(memory, search.not_held, ", "));
-	return (struct protection){ .secrets = search.found,
-				    .search = search.stopped_short ? SEARCH_STOPPED_SHORT
-								   : SEARCH_WHOLE };
-}
-
-int context_spool(void)
-{
-	const char *directory =
-		launcher_variable("TMPDIR") ? launcher_variable("TMPDIR") : "/var/tmp";
-	char *path = format("%s/gangway-build-XXXXXX", directory);
-	int fd = mkostemp(path, O_CLOEXEC);
-
-	if (fd < 0)
-		die(ERROR_OUTPUT_FAILED,
-		    "cannot make a file in %s: %s; set TMPDIR to another place", directory,
-		    strerror(errno));
-	unlink(path);
-	return fd;
+	input->secrets = (struct protection){ .secrets = search.found,
+					      .search = search.stopped_short ? SEARCH_STOPPED_SHORT
+									     : SEARCH_WHOLE };
+	/* Otherwise the cache would have these files under the key of others. */
+	if (!streq(context_digest(input), input->digest))
+		die(ERROR_BUILD_FAILED,
+		    "%.200s: line %zu: its files have changed since the build began; build again, "
+		    "with those that keep changing in .dockerignore",
+		    dockerfile_name, input->line);
 }

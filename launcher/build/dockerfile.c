@@ -12,8 +12,8 @@ static const struct {
 } keywords[] = {
 	{ "FROM", " platform " },
 	{ "RUN", " mount network " },
-	{ "COPY", " from chown chmod link " },
-	{ "ADD", " chown chmod link " },
+	{ "COPY", " from chown chmod link exclude parents " },
+	{ "ADD", " chown chmod link exclude checksum keep-git-dir unpack " },
 	{ "ENV", "" },
 	{ "ARG", "" },
 	{ "WORKDIR", "" },
@@ -156,6 +156,7 @@ strings dockerfile_list(const struct instruction *instruction)
 
 static void read_flags(struct instruction *instruction, char escape)
 {
+	static const char *const switches[] = { "link", "parents", "keep-git-dir", "unpack", NULL };
 	const char *keyword = keywords[instruction->keyword].name;
 
 	while (text_after(instruction->text, "--")) {
@@ -171,9 +172,9 @@ static void read_flags(struct instruction *instruction, char escape)
 			dockerfile_refuse(instruction->line,
 					  "%s --%.64s is not supported; do without it", keyword,
 					  name);
-		if (!value && !streq(name, "link"))
+		if (!value && text_index(switches, name) < 0)
 			dockerfile_refuse(instruction->line, "write %s --%s=VALUE", keyword, name);
-		*PUSH(memory, instruction->flags) = (struct pair){ name, value ? value : "" };
+		*PUSH(memory, instruction->flags) = (struct pair){ name, value ? value : "true" };
 	}
 }
 
@@ -276,27 +277,48 @@ static void read_heredocs(struct reader *reader, struct instruction *instruction
 	}
 }
 
-static struct instruction read_instruction(struct reader *reader)
+static enum keyword keyword_of(const struct reader *reader, size_t line, const char *text)
 {
-	struct instruction instruction = { .line = reader->at + 1 };
-	const char *whole = instruction.shown = read_line(reader);
-	const char *name = arena_copy(memory, whole, strcspn(whole, BLANKS));
+	const char *name = arena_copy(memory, text, strcspn(text, BLANKS));
 
-	while (strcasecmp(name, keywords[instruction.keyword].name) != 0)
-		if (++instruction.keyword == ARRAY_LEN(keywords))
-			dockerfile_refuse(instruction.line,
-					  "'%.64s' is no instruction; check its spelling, and that "
-					  "the line before ends in %c if this one continues it",
-					  name, reader->escape);
-	if (instruction.keyword == DO_ONBUILD)
-		dockerfile_refuse(instruction.line,
-				  "ONBUILD is not supported; put the instruction in the Dockerfile "
-				  "that builds on this one");
-	instruction.text = past_blanks(whole + strlen(name));
+	for (size_t i = 0; i < ARRAY_LEN(keywords); i++)
+		if (strcasecmp(name, keywords[i].name) == 0)
+			return (enum keyword)i;
+	dockerfile_refuse(line,
+			  "'%.64s' is no instruction; check its spelling, and that the line before "
+			  "ends in %c if this one continues it",
+			  name, reader->escape);
+}
+
+static struct instruction read_instruction(struct reader *reader, size_t line, const char *whole);
+
+/* As an image keeps it: with its here-documents. */
+static const char *read_trigger(struct reader *reader, size_t line, const char *text)
+{
+	const enum keyword keyword = keyword_of(reader, line, text);
+
+	if (keyword == DO_ONBUILD || keyword == DO_FROM || keyword == DO_MAINTAINER)
+		dockerfile_refuse(line, "%s cannot follow ONBUILD; leave it out",
+				  keywords[keyword].name);
+
+	const struct instruction trigger = read_instruction(reader, line, text);
+
+	EACH(heredoc, trigger.heredocs)
+		text = format("%s\n%s", text, heredoc->as_written);
+	return text;
+}
+
+static struct instruction read_instruction(struct reader *reader, size_t line, const char *whole)
+{
+	struct instruction instruction = { keyword_of(reader, line, whole), line, whole };
+
+	instruction.text = past_blanks(whole + strcspn(whole, BLANKS));
 	read_flags(&instruction, reader->escape);
 	if (!*instruction.text)
-		dockerfile_refuse(instruction.line, "%s needs something after it",
+		dockerfile_refuse(line, "%s needs something after it",
 				  keywords[instruction.keyword].name);
+	if (instruction.keyword == DO_ONBUILD)
+		instruction.text = read_trigger(reader, line, instruction.text);
 	dockerfile_read_json(&instruction);
 	if (!instruction.is_json && instruction.keyword >= DO_RUN && instruction.keyword <= DO_ADD)
 		read_heredocs(reader, &instruction);
@@ -311,10 +333,13 @@ struct dockerfile dockerfile_parse(const char *text, size_t size)
 	read_directives(&reader);
 	file.escape = reader.escape;
 	while (reader.at < reader.lines.n) {
+		const size_t line = reader.at + 1;
+
 		if (is_passed_over(reader.lines.v[reader.at]))
 			reader.at++;
 		else
-			*PUSH(memory, file.instructions) = read_instruction(&reader);
+			*PUSH(memory, file.instructions) =
+				read_instruction(&reader, line, read_line(&reader));
 	}
 	return file;
 }

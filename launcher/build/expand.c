@@ -1,8 +1,7 @@
 #include "launcher/build/expand.h"
 
 #include "launcher/build/dockerfile.h"
-
-#include <fnmatch.h>
+#include "transfer/glob.h"
 
 #define NAME_CHARACTERS LETTERS DIGITS "_"
 #define DEEPEST 32
@@ -15,6 +14,7 @@ struct expansion {
 	const struct scope *scope;
 	const char *at;
 	bool keeps_quotes;
+	bool keeps_escapes; /* in a pattern, where they make a wildcard plain */
 	unsigned depth;
 };
 
@@ -28,36 +28,63 @@ const char *scope_value(const struct scope *scope, const char *name)
 				  "%s is a credential, and this would put it in the image or the "
 				  "record; use it in a RUN's own command",
 				  name);
-	for (size_t i = json_length(env); i--;) {
+	for (size_t i = 0; i < json_length(env); i++) {
 		const char *rest =
 			text_after(json_as_text(json_object_array_get_idx(env, i)), name);
 
 		if (rest && *rest == '=')
-			return arena_string(memory, rest + 1);
+			value = rest + 1;
 	}
 	EACH(argument, scope->arguments)
 		if (streq(argument->name, name))
 			value = argument->value;
-	return value;
+	return value ? arena_string(memory, value) : NULL;
 }
 
-static bool part_matches(const char *pattern, const char *text, size_t size)
+void scope_drop_argument(struct scope *scope, const char *name)
 {
-	char part[LONGEST_MATCHED + 1] = "";
+	pairs others = { 0 };
 
-	return fnmatch(pattern, memcpy(part, text, size), 0) == 0;
+	EACH(argument, scope->arguments)
+		if (!streq(argument->name, name))
+			*PUSH(memory, others) = *argument;
+	scope->arguments = others;
+}
+
+/* How much of the text's start the pattern takes, or -1. */
+static ssize_t matched_length(const char *pattern, const char *text, bool longest)
+{
+	const size_t length = strlen(text);
+	bool ends[LONGEST_MATCHED + 1];
+
+	glob_try(pattern, GLOB_VARIABLE, text, length, ends);
+	for (size_t tried = 0; tried <= length; tried++)
+		if (ends[longest ? length - tried : tried])
+			return (ssize_t)(longest ? length - tried : tried);
+	return -1;
+}
+
+static bool is_within_a_character(const char *at)
+{
+	return (*at & 0xc0) == 0x80;
 }
 
 /* ${NAME#PATTERN} and ${NAME%PATTERN}. Doubled, each takes the longest match. */
 static const char *without_end(const char *value, const char *pattern, char end, bool longest)
 {
-	size_t length = strlen(value);
+	const size_t length = strlen(value);
 
+	if (end == '#') {
+		const ssize_t size = matched_length(pattern, value, longest);
+
+		return size < 0 ? value : value + size;
+	}
 	for (size_t tried = 0; tried <= length; tried++) {
-		size_t size = longest ? length - tried : tried;
+		const size_t kept = longest ? tried : length - tried;
 
-		if (part_matches(pattern, end == '#' ? value : value + length - size, size))
-			return arena_copy(memory, end == '#' ? value + size : value, length - size);
+		if (!is_within_a_character(value + kept) &&
+		    glob_matches(pattern, GLOB_VARIABLE, value + kept, length - kept))
+			return arena_copy(memory, value, kept);
 	}
 	return value;
 }
@@ -67,13 +94,13 @@ static const char *replaced(const char *value, const char *pattern, const char *
 	strings parts = { 0 };
 
 	for (bool looking = true; *value;) {
-		size_t size = looking ? strlen(value) : 0;
+		const ssize_t size = looking && !is_within_a_character(value)
+					     ? matched_length(pattern, value, true)
+					     : 0;
 
-		while (size && !part_matches(pattern, value, size))
-			size--;
-		strings_add(memory, &parts, size ? with : arena_copy(memory, value, 1));
-		looking &= all || !size;
-		value += size ? size : 1;
+		strings_add(memory, &parts, size > 0 ? with : arena_copy(memory, value, 1));
+		looking &= all || size <= 0;
+		value += size > 0 ? size : 1;
 	}
 	return strings_join(memory, parts, "");
 }
@@ -91,7 +118,14 @@ static bool take(struct expansion *expansion, char character)
 static const char *by_pattern(struct expansion *expansion, const char *value, char operation)
 {
 	bool doubled = take(expansion, operation);
+	const bool kept_escapes = expansion->keeps_escapes;
+
+	expansion->keeps_escapes = true;
+
 	const char *pattern = read_until(expansion, operation == '/' ? "/}" : "}");
+
+	expansion->keeps_escapes = kept_escapes;
+
 	const char *with =
 		operation == '/' && take(expansion, '/') ? read_until(expansion, "}") : "";
 
@@ -190,7 +224,8 @@ static const char *read_until(struct expansion *expansion, const char *stops)
 		else if (character == escape && next &&
 			 (next == '$' || next == escape ||
 			  (in_quotes ? next == '"' : !expansion->keeps_quotes)))
-			character = *expansion->at++;
+			piece = format("%s%c", expansion->keeps_escapes ? "\\" : "",
+				       *expansion->at++);
 		wire_append(&out, piece ? piece : &character, piece ? strlen(piece) : 1);
 		if (piece && out.at > LONGEST_RESULT)
 			dockerfile_refuse(expansion->scope->line,

@@ -1,32 +1,15 @@
 #include "launcher/build/recipe.h"
 
-#include "common/path.h"
+#include "launcher/build/planning.h"
 #include "launcher/build/settings.h"
-#include "launcher/requests/own_client.h"
-#include "policy/names.h"
-#include "transfer/layer.h"
+#include "launcher/requests/images.h"
 
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/utsname.h>
 
 #define MOST_STAGES 256
-
-struct recipe {
-	const struct recipe_inputs *inputs;
-	struct scope global; /* the ARGs before the first FROM */
-	LIST(struct stage) stages;
-	strings declared;
-};
-
-/* What is carried from one instruction of a stage to the next. */
-struct planning {
-	struct recipe *recipe;
-	struct stage *stage;
-	struct scope *scope;
-	strings directories; /* that WORKDIR has named since the last step */
-	bool has_command;
-};
+#define IMAGE_SCHEME "docker-image://"
 
 const char *recipe_architecture(void)
 {
@@ -49,10 +32,20 @@ bool recipe_is_own_platform(const char *platform)
 	       streq(asked, machine.machine);
 }
 
-static const char *flag_of(const struct scope *scope, const struct instruction *instruction,
-			   const char *name)
+const char *planning_flag(const struct scope *scope, const struct instruction *instruction,
+			  const char *name)
 {
 	return expand_word(scope, pairs_value(instruction->flags, name));
+}
+
+bool planning_truth(const struct scope *scope, const char *what, const char *text)
+{
+	const bool is_true = strcasecmp(text, "true") == 0 || streq(text, "1");
+
+	if (!is_true && strcasecmp(text, "false") != 0 && !streq(text, "0"))
+		dockerfile_refuse(scope->line, "%.64s is true or false, and not '%.64s'", what,
+				  text);
+	return is_true;
 }
 
 /* The caller's value comes first, then the default, then the one from before the first FROM. */
@@ -82,7 +75,7 @@ static void declare(struct recipe *recipe, struct scope *scope,
 	}
 }
 
-static struct step *add_step(struct planning *planning, enum step_kind kind, const char *shown)
+struct step *planning_add_step(struct planning *planning, enum step_kind kind, const char *shown)
 {
 	struct step *step = PUSH(memory, planning->stage->steps);
 
@@ -90,105 +83,6 @@ static struct step *add_step(struct planning *planning, enum step_kind kind, con
 			       settings_copy(planning->scope->settings), planning->directories };
 	planning->directories = (strings){ 0 };
 	return step;
-}
-
-/* The value of NAME= among a mount's options, which have a comma at either end; or `otherwise`. */
-static const char *mount_option(const char *padded, const char *name, const char *otherwise)
-{
-	const char *found = strstr(padded, format(",%s=", name));
-
-	if (!found)
-		return otherwise;
-	found += strlen(name) + 2;
-	return arena_copy(memory, found, strcspn(found, ","));
-}
-
-/* The step runs without the cache, but still expects its directory. */
-static void plan_mount(const struct scope *scope, const char *options, struct step *step)
-{
-	const char *padded = format(",%s,", options);
-	const char *target =
-		mount_option(padded, "target",
-			     mount_option(padded, "dst", mount_option(padded, "destination", "")));
-
-	if (!strstr(padded, ",type=cache,"))
-		dockerfile_refuse(scope->line, "this RUN --mount is not supported; %s",
-				  strstr(padded, ",type=secret,") || strstr(padded, ",type=ssh,")
-					  ? "forward a credential with --build-arg NAME, and read "
-					    "it as a variable"
-					  : "COPY the files first");
-	if (strstr(padded, ",from="))
-		dockerfile_refuse(scope->line,
-				  "a cache starts empty here; COPY --from what it needs");
-	if (!*target)
-		dockerfile_refuse(scope->line, "give the cache a target=DIRECTORY");
-	strings_add(memory, &step->directories, settings_path(scope->settings, target));
-	strings_add(memory, &step->directories,
-		    format("%s:%s", mount_option(padded, "uid", "0"),
-			   mount_option(padded, "gid", "0")));
-}
-
-/* Docker passes these on with no ARG. */
-static bool is_proxy_setting(const char *name)
-{
-	static const char *const names[] = { "http_proxy", "https_proxy", "ftp_proxy", "no_proxy",
-					     "all_proxy" };
-
-	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		if (strcasecmp(name, names[i]) == 0)
-			return true;
-	return false;
-}
-
-static strings arguments_of(const struct planning *planning)
-{
-	strings all = { 0 };
-
-	EACH(argument, planning->recipe->inputs->arguments)
-		if (is_proxy_setting(argument->name))
-			strings_add(memory, &all, format("%s=%s", argument->name, argument->value));
-	EACH(argument, planning->scope->arguments)
-		strings_add_once(memory, &all,
-				 format("%s=%s", argument->name,
-					scope_value(planning->scope, argument->name)));
-	return all;
-}
-
-static bool is_root(const char *user)
-{
-	return text_index((const char *[]){ "", "0", "root", "0:0", "root:root", NULL }, user) >= 0;
-}
-
-static void plan_run(struct planning *planning, const struct instruction *instruction)
-{
-	const struct scope *scope = planning->scope;
-	const char *network = flag_of(scope, instruction, "network"), *text = instruction->text;
-	const char *user = json_member_text(scope->settings, "User");
-	struct step *step = add_step(planning, STEP_RUN, instruction->shown);
-	/* A here-document with nothing beside it is the command. */
-	bool is_alone = instruction->heredocs.n == 1 && dockerfile_words(text, '\\').n == 1;
-
-	EACH(flag, instruction->flags)
-		if (streq(flag->name, "mount"))
-			plan_mount(scope, expand_word(scope, flag->value), step);
-	if (*network && !streq(network, "default") && !streq(network, "none"))
-		dockerfile_refuse(scope->line, "a step has the build's network, or none");
-	if (!is_root(user) && !planning->recipe->inputs->has_other_users)
-		dockerfile_refuse(scope->line,
-				  "this would run as '%.64s', and " NO_OTHER_USERS
-				  "; ask the administrator, or put USER root before it",
-				  user);
-	EACH(heredoc, instruction->heredocs)
-		text = is_alone ? heredoc->text : format("%s\n%s", text, heredoc->as_written);
-	step->offline = streq(network, "none");
-	step->is_script = is_alone && text_after(text, "#!");
-	step->arguments = arguments_of(planning);
-	if (step->is_script)
-		strings_add(memory, &step->argv, text);
-	else
-		step->argv = settings_command(scope->settings, instruction, text);
-	if (!step->argv.n)
-		dockerfile_refuse(scope->line, "RUN needs a command");
 }
 
 static void plan_stage(struct recipe *recipe, struct stage *stage);
@@ -206,7 +100,89 @@ static struct stage *earlier_stage(struct recipe *recipe, const struct stage *us
 	return NULL;
 }
 
-static struct stage *source_of(struct planning *planning, const char *name)
+/* The value of the --build-context of that name, or NULL. */
+static const char *named_context(const struct recipe *recipe, const char *name)
+{
+	const char *found = NULL, *in_full = image_in_full(name);
+
+	EACH(context, recipe->inputs->contexts)
+		if (strcasecmp(context->name, name) == 0 ||
+		    (in_full && streq(in_full, text_or_empty(image_in_full(context->name)))))
+			found = context->value;
+	return found;
+}
+
+static struct input *new_input(size_t line)
+{
+	struct input *input = arena_alloc(memory, sizeof *input);
+
+	*input = (struct input){ .line = line, .stream = -1 };
+	return input;
+}
+
+/* The policy knows no empty image, so one is emptied. It is then the base. */
+static void begin_from_nothing(struct planning *planning, const struct stage *user,
+			       const char *shown)
+{
+	const struct recipe *recipe = planning->recipe;
+	const struct stage *stage = recipe->stages.v;
+	const char *name = NULL;
+
+	for (; stage < user && !name; stage++) {
+		name = expand_word(&recipe->global, dockerfile_list(stage->first).v[0]);
+		if (streq(name, "scratch") || named_context(recipe, name) ||
+		    named_context(recipe, stage->name))
+			name = NULL;
+		for (const struct stage *earlier = recipe->stages.v; name && earlier < stage;
+		     earlier++)
+			name = strcasecmp(earlier->name, name) == 0 ? NULL : name;
+	}
+	planning->stage->origin =
+		recipe->inputs->look_up(name, name ? stage[-1].first->line : planning->scope->line);
+	planning->scope->settings = settings_copy(NULL);
+	planning_add_step(planning, STEP_CLEAR, shown);
+}
+
+static struct stage *stage_of_image(const struct planning *planning, const char *name)
+{
+	struct stage *stage = arena_alloc(memory, sizeof *stage);
+
+	stage->origin = planning->recipe->inputs->look_up(name, planning->scope->line);
+	stage->scope.settings = stage->origin.settings;
+	return stage;
+}
+
+/* An image with only the files of a directory or a URL. */
+static struct stage *stage_of_files(const struct planning *user, const char *place)
+{
+	struct stage *stage = arena_alloc(memory, sizeof *stage);
+	struct planning planning = { user->recipe, stage, &stage->scope };
+	struct input *input = new_input(stage->scope.line = user->scope->line);
+
+	begin_from_nothing(&planning, user->stage, NULL);
+	if (!(input->remote = plan_remote(user->scope, place))) {
+		input->context = user->recipe->inputs->open_context(place);
+		strings_add(memory, &input->selection.sources, ".");
+		user->recipe->inputs->check_input(input);
+	}
+	input->unpacks = input->remote != NULL;
+
+	struct step *step = planning_add_step(&planning, STEP_COPY, format("ADD %s /", place));
+
+	*PUSH(memory, step->inputs) = input;
+	step->destination = "/";
+	step->owner = step->mode = "";
+	return stage;
+}
+
+static struct stage *stage_of_context(const struct planning *planning, const char *place)
+{
+	return text_after(place, IMAGE_SCHEME)
+		       ? stage_of_image(planning, text_after(place, IMAGE_SCHEME))
+		       : stage_of_files(planning, place);
+}
+
+static struct stage *source_stage(struct planning *planning, const char *name)
 {
 	struct recipe *recipe = planning->recipe;
 	struct stage *stage = earlier_stage(recipe, planning->stage, name);
@@ -220,93 +196,53 @@ static struct stage *source_of(struct planning *planning, const char *name)
 		if (strcasecmp(later->name, name) == 0 || text_made_of(name, DIGITS))
 			dockerfile_refuse(planning->scope->line,
 					  "'%.64s' is no earlier stage; move that one up", name);
-	stage = arena_alloc(memory, sizeof *stage);
-	stage->start_image = recipe->inputs->look_up(name, planning->scope->line);
-	return stage;
+	return streq(name, "scratch") ? NULL : stage_of_image(planning, name);
 }
 
-static void add_sources(const struct scope *scope, const struct instruction *instruction,
-			struct step *step, strings words)
+struct input *planning_new_input(struct planning *planning, const char *from)
 {
-	const struct heredoc *heredoc = instruction->heredocs.v;
+	const struct recipe_inputs *inputs = planning->recipe->inputs;
+	const char *place = *from ? named_context(planning->recipe, from) : NULL;
+	struct input *input = new_input(planning->scope->line);
 
-	for (size_t i = 0; i + 1 < words.n; i++) {
-		if (dockerfile_is_heredoc(words.v[i]) && step->texts.n < instruction->heredocs.n) {
-			*PUSH(memory, step->texts) =
-				(struct pair){ heredoc->name,
-					       heredoc->expands ? expand_text(scope, heredoc->text)
-								: heredoc->text };
-			heredoc++;
-			continue;
+	if (!*from)
+		input->context = inputs->context;
+	else if (!place)
+		input->stage = source_stage(planning, from);
+	else if (text_after(place, IMAGE_SCHEME) || plan_remote(planning->scope, place))
+		input->stage = stage_of_context(planning, place);
+	else
+		input->context = inputs->open_context(place);
+	return input;
+}
+
+static void plan_instruction(struct planning *planning, const struct instruction *instruction);
+
+/* The base's ONBUILD instructions come first, and are not passed on. */
+static void plan_triggers(struct planning *planning, const char *base)
+{
+	const strings triggers = json_member_texts(memory, planning->scope->settings, "OnBuild");
+	const char *own_name = dockerfile_name;
+	const size_t line = planning->scope->line;
+
+	json_object_object_del(planning->scope->settings, "OnBuild");
+	EACH(text, triggers) {
+		dockerfile_name = format("an ONBUILD of %.150s", base);
+
+		const struct dockerfile file = dockerfile_parse(*text, strlen(*text));
+
+		dockerfile_name = own_name;
+		EACH(trigger, file.instructions) {
+			if (trigger->keyword == DO_FROM || trigger->keyword == DO_ONBUILD)
+				dockerfile_refuse(line,
+						  "%.300s has an ONBUILD that cannot be one; start "
+						  "from the image that it was made from",
+						  base);
+			trigger->line = line;
+			trigger->shown = format("ONBUILD %s", trigger->shown);
+			plan_instruction(planning, trigger);
 		}
-
-		const char *source = expand_word(scope, words.v[i]);
-
-		if (strstr(source, "://") || text_after(source, "git@"))
-			dockerfile_refuse(scope->line,
-					  "only local files can be added; fetch this in a RUN, "
-					  "which has the profile's network");
-		strings_add(memory, &step->sources, source);
 	}
-}
-
-static void plan_copy(struct planning *planning, const struct instruction *instruction)
-{
-	const struct scope *scope = planning->scope;
-	const strings words = dockerfile_list(instruction);
-	const char *from = flag_of(scope, instruction, "from");
-	struct stage *source = *from ? source_of(planning, from) : NULL;
-	struct step *step = add_step(planning, STEP_COPY, instruction->shown);
-
-	if (words.n < 2)
-		dockerfile_refuse(scope->line, "give a source and a destination");
-
-	const char *destination = expand_word(scope, words.v[words.n - 1]);
-	bool is_directory = text_ends_with(destination, "/") ||
-			    text_ends_with(format("/%s", destination), "/.");
-
-	step->destination = settings_path(scope->settings, destination);
-	EACH(volume, planning->stage->start_image.volumes)
-		if (path_within(step->destination, settings_path(NULL, *volume)))
-			dockerfile_refuse(scope->line,
-					  "the base has a VOLUME at %.300s, where nothing is kept; "
-					  "choose another destination",
-					  *volume);
-	step->destination = format("%s%s", step->destination, is_directory ? "/" : "");
-	step->from = source;
-	step->owner = flag_of(scope, instruction, "chown");
-	step->mode = flag_of(scope, instruction, "chmod");
-	step->unpacks = instruction->keyword == DO_ADD;
-	add_sources(scope, instruction, step, words);
-	if (*step->mode && !layer_change_mode(step->mode, &(uint32_t){ 0 }))
-		dockerfile_refuse(scope->line,
-				  "give --chmod in octal or in letters, such as 755 or u+x");
-	if (source && step->texts.n)
-		dockerfile_refuse(scope->line,
-				  "a here-document comes from no stage; leave out --from");
-	if (!source && step->sources.n && !planning->recipe->inputs->has_context)
-		dockerfile_refuse(scope->line,
-				  "there is no context to copy from; use -f - and a directory");
-	if (!source)
-		planning->recipe->inputs->check_sources(step);
-}
-
-/* The policy knows no empty image, so this one is emptied. It is then the base. */
-static struct start_image start_image_to_clear(const struct planning *planning)
-{
-	const struct recipe *recipe = planning->recipe;
-
-	for (const struct stage *stage = recipe->stages.v; stage < planning->stage; stage++) {
-		const char *name = expand_word(&recipe->global, dockerfile_list(stage->first).v[0]);
-
-		if (!streq(name, "scratch"))
-			return recipe->inputs->look_up(name, stage->first->line);
-	}
-	if (!recipe->inputs->any_image)
-		dockerfile_refuse(planning->scope->line,
-				  "FROM scratch empties an image that the profile allows, and that "
-				  "names only patterns; put a FROM of one before this");
-	return recipe->inputs->look_up(recipe->inputs->any_image, planning->scope->line);
 }
 
 static void plan_from(struct planning *planning, const struct instruction *instruction)
@@ -317,7 +253,8 @@ static void plan_from(struct planning *planning, const struct instruction *instr
 	recipe->global.line = instruction->line;
 
 	const char *name = expand_word(&recipe->global, dockerfile_list(instruction).v[0]);
-	const char *platform = flag_of(&recipe->global, instruction, "platform");
+	const char *platform = planning_flag(&recipe->global, instruction, "platform");
+	const char *place = named_context(recipe, name);
 
 	if (!recipe_is_own_platform(platform))
 		dockerfile_refuse(instruction->line,
@@ -328,24 +265,20 @@ static void plan_from(struct planning *planning, const struct instruction *instr
 			instruction->line,
 			"the image's name is empty; put its ARG before the first FROM, and "
 			"give it a value");
-	if ((stage->parent = earlier_stage(recipe, stage, name))) {
-		stage->start_image.volumes = stage->parent->start_image.volumes;
+	stage->parent =
+		place ? stage_of_context(planning, place) : earlier_stage(recipe, stage, name);
+	if (stage->parent) {
+		stage->origin.volumes = stage->parent->origin.volumes;
 		stage->scope.settings = settings_copy(stage->parent->scope.settings);
 		EACH(argument, stage->parent->scope.arguments)
 			*PUSH(memory, stage->scope.arguments) = *argument;
 	} else if (streq(name, "scratch")) {
-		stage->start_image = start_image_to_clear(planning);
-		stage->scope.settings = settings_copy(NULL);
-		add_step(planning, STEP_CLEAR, instruction->shown);
+		begin_from_nothing(planning, stage, instruction->shown);
 	} else {
-		stage->start_image = recipe->inputs->look_up(name, instruction->line);
-		stage->scope.settings = settings_copy(stage->start_image.settings);
+		stage->origin = recipe->inputs->look_up(name, instruction->line);
+		stage->scope.settings = settings_copy(stage->origin.settings);
 	}
-	if (json_member_texts(memory, stage->scope.settings, "OnBuild").n)
-		dockerfile_refuse(instruction->line,
-				  "%.300s has ONBUILD instructions, which are not supported; start "
-				  "from the image that it was made from",
-				  name);
+	plan_triggers(planning, name);
 }
 
 static void plan_instruction(struct planning *planning, const struct instruction *instruction)
@@ -363,7 +296,7 @@ static void plan_instruction(struct planning *planning, const struct instruction
 		plan_copy(planning, instruction);
 	if (instruction->keyword != DO_WORKDIR)
 		return;
-	/* It is made by the next step, which saves a sandbox of its own. */
+	/* It is made by the next step. */
 	for (const char *const *key = (const char *[]){ "WorkingDir", "User", NULL }; *key; key++)
 		strings_add(memory, &planning->directories,
 			    arena_string(memory, json_member_text(scope->settings, *key)));
@@ -381,8 +314,9 @@ static void plan_stage(struct recipe *recipe, struct stage *stage)
 	     instruction++)
 		plan_instruction(&planning, instruction);
 	if (planning.directories.n)
-		add_step(&planning, STEP_NOTHING,
-			 format("WORKDIR %s", planning.directories.v[planning.directories.n - 2]));
+		planning_add_step(
+			&planning, STEP_NOTHING,
+			format("WORKDIR %s", planning.directories.v[planning.directories.n - 2]));
 }
 
 static void add_stage(struct recipe *recipe, const struct instruction *from)
@@ -448,7 +382,29 @@ struct stage *recipe_make(const struct dockerfile *file, const struct recipe_inp
 	plan_stage(&recipe, target);
 	EACH(argument, inputs->arguments)
 		if (!strings_have(recipe.declared, argument->name) &&
-		    !is_proxy_setting(argument->name))
+		    !plan_is_proxy_setting(argument->name))
 			text_say("warning: no ARG takes --build-arg %s", argument->name);
 	return target;
+}
+
+static void add_with_its_needs(stage_list *all, struct stage *stage)
+{
+	if (!stage)
+		return;
+	EACH(other, *all)
+		if (*other == stage)
+			return;
+	add_with_its_needs(all, stage->parent);
+	EACH(step, stage->steps)
+		EACH(input, step->inputs)
+			add_with_its_needs(all, (*input)->stage);
+	*PUSH(memory, *all) = stage;
+}
+
+stage_list recipe_stages(struct stage *target)
+{
+	stage_list all = { 0 };
+
+	add_with_its_needs(&all, target);
+	return all;
 }

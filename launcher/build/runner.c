@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "launcher/base/routes.h"
+#include "launcher/build/step_output.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/requests/slurm.h"
 #include "launcher/requests/submit.h"
@@ -64,27 +65,63 @@ static void start_caretaker(struct runner *runner)
 	_exit(0);
 }
 
+static _Noreturn void refuse_profile(struct request request)
+{
+	struct outcome outcome;
+
+	/* It names no image, and is sent for the broker's own words and its record. */
+	request.spec.options.is_build_step = true;
+	if (!submit_request(&request, NULL, NULL, &outcome))
+		die_of(&outcome.problem);
+	die(ERROR_POLICY_CHANGED, "the policy has just changed; try again");
+}
+
+void runner_prepare(struct runner *runner, struct request like)
+{
+	struct problem problem;
+
+	*runner = (struct runner){ .like = like, .log = -1, .stopping = -1 };
+	if (!client_view(own_client(), "", &runner->view, &problem))
+		die_of(&problem);
+
+	const struct profile *profile = view_profile(&runner->view, like.spec.profile);
+
+	if (!profile || !profile->own_images.count)
+		refuse_profile(like);
+	if (profile->read_only_root)
+		die(ERROR_ROOT_NOT_WRITABLE,
+		    "profile '%s' has a read-only root, so no image can be made or read; choose "
+		    "another",
+		    profile->name);
+	runner->profile = profile;
+	if (!*like.spec.network && profile_way_out(profile))
+		runner->like.spec.network = profile_way_out(profile);
+}
+
 void runner_open(struct runner *runner)
 {
 	const char *name = format("build-%d-%jd", getpid(), (intmax_t)(clock_wall() % 1000000));
 
+	if (runner->opener == getpid())
+		return;
+	runner->opener = getpid();
 	runner->names[0] = format("%sa", name);
 	runner->names[1] = format("%sb", name);
 	runner->stopping = -1;
-	/* In an allocation, a step would get only the memory that the last one had left. */
-	runner->has_room_for_two = runner->view.policy.grants.v->quota.sandboxes != 1 &&
-				   !options_need_share(&runner->like.spec.options);
-	umask(022); /* an image is the same whoever builds it */
 	start_caretaker(runner);
 	signals_catch(NULL);
+}
+
+static const char *place_of(size_t line)
+{
+	return line ? format("%.200s: line %zu: ", dockerfile_name, line) : "";
 }
 
 void runner_refuse(size_t line, const struct problem *problem)
 {
 	struct problem worded;
 
-	problem_set(&worded, problem->code, "%.200s: line %zu: %s", dockerfile_name, line,
-		    problem->message);
+	problem_set(&worded, problem->code, "%s%s", place_of(line), problem->message);
 	memcpy(worded.rule, problem->rule, sizeof worded.rule);
 	die_of(&worded);
 }
@@ -96,7 +133,7 @@ static bool is_unlisted(const struct profile *profile, const struct variable *va
 }
 
 void runner_check_values(struct runner *runner, const struct start_image *start_image,
-			 pairs arguments)
+			 variables env, pairs arguments)
 {
 	struct request request = runner->like;
 	struct outcome outcome;
@@ -105,11 +142,11 @@ void runner_check_values(struct runner *runner, const struct start_image *start_
 	request.operation = OP_RUN;
 	request.command.entrypoint = GUEST_PROGRAM; /* should it run after all, that does nothing */
 	request.spec.image = start_image->image.name;
-	request.command.env = runner->forwarded;
+	request.command.env = env;
 	EACH(argument, arguments)
 		strings_add(memory, &request.command.argv,
 			    format("%s=%s", argument->name, argument->value));
-	EACH(variable, runner->forwarded)
+	EACH(variable, env)
 		is_refused |= is_unlisted(runner->profile, variable);
 
 	const pairs held = held_values_of_caller(runner->profile, &request);
@@ -140,7 +177,7 @@ static bool start_when_there_is_room(struct runner *runner, const struct request
 }
 
 void runner_start(struct runner *runner, const struct step *step,
-		  const struct start_image *start_image, bool online)
+		  const struct start_image *start_image, struct outfit outfit)
 {
 	struct request request = runner->like;
 	uint64_t idle = runner->profile->limits[LIMIT_IDLE];
@@ -152,11 +189,14 @@ void runner_start(struct runner *runner, const struct step *step,
 	if (!request.spec.identity)
 		request.spec.identity = identity_names[IDENTITY_ROOT]; /* for the refusal */
 	/* A step that needs no network has none, if the profile offers that. */
-	if (!online && (step->offline || profile_offers_network(runner->profile, NETWORK_NONE)))
+	if (outfit.network == OUTFIT_OFFLINE ||
+	    (outfit.network == OUTFIT_ANY_NETWORK &&
+	     profile_offers_network(runner->profile, NETWORK_NONE)))
 		request.spec.network = network_names[NETWORK_NONE];
 	request.spec.image = start_image->image.name;
 	request.spec.limits[LIMIT_IDLE] = idle && idle < IDLE ? idle : IDLE;
 	request.spec.labels = (pairs){ 0 };
+	request.spec.mounts = outfit.volumes;
 	request.spec.options =
 		(struct spec_options){ start_image->image.base,
 				       .allocation = runner->like.spec.options.allocation,
@@ -164,7 +204,7 @@ void runner_start(struct runner *runner, const struct step *step,
 	if (!start_when_there_is_room(runner, &request, &outcome))
 		runner_refuse(step->line, &outcome.problem);
 	if (!streq(hash_digits(outcome.sandbox.image_id), start_image->id))
-		die(ERROR_BUILD_FAILED, "%.300s has changed since the build began; build again",
+		die(ERROR_BUILD_FAILED, "%.300s has changed meanwhile; try again",
 		    start_image->image.name);
 }
 
@@ -188,40 +228,62 @@ static _Noreturn void fail_step(struct runner *runner, const struct step *step,
 	runner_await_stop(runner);
 	if (ending_signal)
 		launcher_finish(STATUS_SIGNALLED + ending_signal);
+	if (step_output_advice())
+		strings_add(memory, &problem_advice, step_output_advice());
 	failure_status = 1;
-	die(ERROR_BUILD_FAILED, "%.200s: line %zu: %.200s %s; the steps before it are in the cache",
-	    dockerfile_name, step->line, step->shown,
+	die(ERROR_BUILD_FAILED, "%s%.200s %s; mend that, and try again", place_of(step->line),
+	    step->shown ? step->shown : "the step",
 	    outcome->report.timed_out
 		    ? "ran into its time limit, which is at most the profile's limits.timeout"
 		    : format("failed with status %u", outcome->report.status));
 }
 
-void runner_run(struct runner *runner, const struct step *step, struct command command, int input,
-		int output)
+struct task runner_guest_task(const char *word, strings more)
 {
+	struct task task = { { .workdir = "/" } };
+
+	strings_add(memory, &task.command.argv, GUEST_PROGRAM);
+	strings_add(memory, &task.command.argv, word);
+	EACH(other, more)
+		strings_add(memory, &task.command.argv, *other);
+	return task;
+}
+
+void runner_run(struct runner *runner, const struct step *step, struct task task)
+{
+	const int shown = runner->log >= 0 ? runner->log : STDERR_FILENO;
+	const struct output_tap *tap =
+		step_output_begin(step, shown, runner->log >= 0 ? NULL : runner->company);
 	struct request request = request_new(OP_EXEC);
+	const bool needs_view = task.command.env.n;
 	struct outcome outcome;
 	struct view view;
 
 	request.name = runner->names[0];
-	request.command = command;
-	if (input >= 0)
-		request.protection = runner->copied;
+	request.command = task.command;
+	request.protection = task.secrets;
 	request.command.timeout = runner->like.command.timeout;
-	if (input >= 0 && lseek(input, 0, SEEK_SET) == 0 && dup2(input, STDIN_FILENO) >= 0)
+	if (task.input && lseek(*task.input, 0, SEEK_SET) == 0 &&
+	    dup2(*task.input, STDIN_FILENO) >= 0)
 		request.command.flags |= COMMAND_STDIN;
 	if (runner->log >= 0 && ftruncate(runner->log, 0) == 0)
 		lseek(runner->log, 0, SEEK_SET);
-	relay_outputs[1] = runner->log >= 0 ? runner->log : STDERR_FILENO;
-	relay_outputs[0] = output >= 0 ? output : relay_outputs[1];
-	if ((command.env.n &&
-	     !client_view(own_client(), runner->names[0], &view, &outcome.problem)) ||
-	    !submit_request(&request, command.env.n ? &view : NULL, NULL, &outcome))
+	relay_outputs[1] = shown;
+	relay_outputs[0] = task.output ? *task.output : shown;
+
+	/* An image is the same whoever builds it. */
+	const mode_t own_mask = umask(022);
+
+	if ((needs_view && !client_view(own_client(), runner->names[0], &view, &outcome.problem)) ||
+	    !submit_request(&request, needs_view ? &view : NULL, task.output ? NULL : tap,
+			    &outcome))
 		runner_refuse(step->line, &outcome.problem);
+	umask(own_mask);
+	step_output_end();
 
 	const strings remarks = outcome_remarks(&outcome, true);
 
-	if (outcome.report.status && runner->log >= 0)
+	if (outcome.report.status && runner->log >= 0 && !ending_signal)
 		show_log(runner->log);
 	EACH(remark, remarks)
 		text_say("%s", *remark);

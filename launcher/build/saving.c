@@ -1,6 +1,7 @@
 #include "launcher/build/saving.h"
 
 #include "common/hash.h"
+#include "launcher/build/cache_mounts.h"
 #include "launcher/build/settings.h"
 #include "launcher/requests/builtins.h"
 #include "launcher/requests/images.h"
@@ -135,5 +136,7 @@ strings saving_remove(struct removal how, strings names, bool *failed)
 
 	if ((chosen.n || request.cache) && !client_rmi(own_client(), request, &problem))
 		die_of(&problem);
+	if (request.cache)
+		cache_mounts_remove(how.owner);
 	return chosen;
 }

@@ -157,13 +157,18 @@ static void apply_to_each_word(const struct scope *scope, const struct instructi
 	}
 }
 
-static void apply_pairs(const struct scope *scope, const struct instruction *instruction)
+static void apply_pairs(struct scope *scope, const struct instruction *instruction)
 {
 	const pairs all = read_pairs(scope, instruction);
 
-	EACH(pair, all)
-		(instruction->keyword == DO_ENV ? set_variable : settings_add_label)(
-			scope->settings, pair->name, pair->value);
+	EACH(pair, all) {
+		if (instruction->keyword == DO_LABEL) {
+			settings_add_label(scope->settings, pair->name, pair->value);
+			continue;
+		}
+		set_variable(scope->settings, pair->name, pair->value);
+		scope_drop_argument(scope, pair->name);
+	}
 }
 
 static void add_check_flag(const struct scope *scope, json *check, const struct pair *flag)
@@ -213,8 +218,7 @@ static void set_health_check(const struct scope *scope, const struct instruction
 		add_check_flag(scope, check, flag);
 }
 
-bool settings_apply(const struct scope *scope, const struct instruction *instruction,
-		    bool *has_command)
+bool settings_apply(struct scope *scope, const struct instruction *instruction, bool *has_command)
 {
 	json *settings = scope->settings;
 	const char *text = instruction->text;
@@ -262,6 +266,11 @@ bool settings_apply(const struct scope *scope, const struct instruction *instruc
 					  text);
 		json_add_text(settings, "StopSignal", text);
 		return true;
+	case DO_ONBUILD:
+		if (!json_member(settings, "OnBuild", json_type_array))
+			json_add_array(settings, "OnBuild");
+		json_add_text(json_member(settings, "OnBuild", json_type_array), NULL, text);
+		return true;
 	case DO_MAINTAINER:
 		text_say("warning: %s: line %zu: leaving out %.*s, which no sandbox acts on",
 			 dockerfile_name, scope->line, (int)strcspn(instruction->shown, " \t"),
@@ -272,7 +281,6 @@ bool settings_apply(const struct scope *scope, const struct instruction *instruc
 	case DO_COPY:
 	case DO_ADD:
 	case DO_ARG:
-	case DO_ONBUILD:
 		break;
 	}
 	return false;

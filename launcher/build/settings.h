@@ -13,8 +13,7 @@ strings settings_command(json *settings, const struct instruction *instruction, 
 const char *settings_path(json *settings, const char *path);
 void settings_add_label(json *settings, const char *name, const char *value);
 /*
- * Changes `scope->settings`. False if it is not an instruction that does only that. `has_command`
+ * Changes `scope`. False if it is not an instruction that does only that. `has_command`
  * is whether a CMD has come since the last FROM.
  */
-bool settings_apply(const struct scope *scope, const struct instruction *instruction,
-		    bool *has_command);
+bool settings_apply(struct scope *scope, const struct instruction *instruction, bool *has_command);

@@ -102,13 +102,15 @@ int build_main(struct args *args)
 
 	args->help =
 		"Usage: gangway build -t IMAGE [OPTION]... DIR\n"
-		"Builds an image of your own from a Dockerfile, and prints its ID. Each step runs "
-		"in\n"
-		"a root sandbox. With - for DIR, the Dockerfile is on stdin and nothing can be "
-		"copied.\n\n"
+		"Builds an image of your own from a Dockerfile, in root sandboxes, and prints its\n"
+		"ID. With - for DIR, the Dockerfile is on stdin and nothing can be copied.\n\n"
 		"  -t IMAGE                     its name; may be repeated\n"
 		"  -f FILE                      instead of DIR/Dockerfile; - for stdin\n"
 		"  --build-arg NAME[=VALUE]     the value of an ARG\n"
+		"  --build-context NAME=PLACE   a directory, a URL or docker-image://IMAGE\n"
+		"  --secret id=ID,env=NAME      for RUN --mount=type=secret; or src=FILE\n"
+		"  -o DIR                       write the result's files there\n"
+		"  --push                       send the image to its registry\n"
 		"  --target STAGE               instead of the last\n"
 		"  --label NAME=VALUE\n"
 		"  --no-cache                   run every step again\n"
@@ -128,10 +130,13 @@ int build_main(struct args *args)
 		    !args_json(args))
 			args_reject(args);
 	args_expect(args, 1, 1, "a directory, such as '.'");
-	if (!build.names.n)
+	if (!build.names.n && !build.outputs.n)
 		args_complain(args, "name the image with -t");
 	build.context = args->operands.v[0];
-	return announce(build_image(&build), NULL);
+
+	const struct own_image *image = build_image(&build);
+
+	return image && !build_writes_to_stdout(&build) ? announce(image, NULL) : 0;
 }
 
 static void print_images(const struct own_list *list, bool with_users)

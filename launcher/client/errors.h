@@ -9,6 +9,8 @@
 	X(ERROR_BAD_CONFIG, "bad-config")                                                          \
 	X(ERROR_BAD_DOCKERFILE, "bad-dockerfile")                                                  \
 	X(ERROR_BUILD_FAILED, "build-failed")                                                      \
+	X(ERROR_PUSH_FAILED, "push-failed")                                                        \
+	X(ERROR_LOGIN_FAILED, "login-failed")                                                      \
 	X(ERROR_BAD_FORMAT, "bad-format")                                                          \
 	X(ERROR_BAD_KEY, "bad-key")                                                                \
 	X(ERROR_BAD_CHECKPOINT, "bad-checkpoint")                                                  \

@@ -68,15 +68,16 @@ int docker_build(struct args *args)
 
 	const struct own_image *image = build_image(&build);
 
-	if (id_file)
+	if (image && id_file)
 		write_id(id_file, format(HASH_PREFIX "%s", image->id));
+	if (!image || build_writes_to_stdout(&build))
+		return 0;
 	if (build.quiet)
 		return printf(HASH_PREFIX "%s\n", image->id) < 0;
 	/* Programs look for these lines. */
 	printf("Successfully built %.*s\n", SHORT_ID_LENGTH, image->id);
 	EACH(name, build.names)
-		if (**name)
-			printf("Successfully tagged %s\n", image_in_short(image_in_full(*name)));
+		printf("Successfully tagged %s\n", image_in_short(image_in_full(*name)));
 	return 0;
 }
 

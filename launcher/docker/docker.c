@@ -2,6 +2,9 @@
 #include "launcher/docker/docker.h"
 
 #include "launcher/base/api_socket.h"
+#include "launcher/base/background.h"
+#include "launcher/base/program.h"
+#include "launcher/build/archiver.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -13,7 +16,8 @@ static const char help[] =
 	"'docker'.\n\n"
 	"  version  info  run  create  start  exec  attach  stop  kill  restart  rm  wait  logs\n"
 	"  cp  rename  ps  inspect  port  stats  top  events  images  image inspect  pull\n"
-	"  build  commit  tag  rmi  volume  network  container prune  compose\n\n"
+	"  build  commit  tag  rmi  save  load  push  login  logout\n"
+	"  volume  network  container prune  compose\n\n"
 	"Each option is honoured, narrowed with a line on stderr, or refused by name.\n"
 	"GANGWAY_PROFILE chooses the profile, and GANGWAY_SOCKET names the broker's socket.\n";
 
@@ -139,8 +143,16 @@ static int client_version(struct args *args)
 	return puts("Docker command line of gangway " GANGWAY_VERSION) < 0;
 }
 
+/* Returns only for any other command. */
+static void pass_to_archiver(char **words)
+{
+	if (*words && text_index(WORDS("save", "load", "push", "login", "logout"), *words) >= 0)
+		background_become(ARCHIVE_PROGRAM, NULL, words);
+}
+
 static int image_main(struct args *args)
 {
+	pass_to_archiver(args->next);
 	docker_check_command(*args->next);
 	return args_dispatch(args,
 			     (const struct command_entry[]){ { "inspect", docker_image_inspect },
@@ -189,6 +201,7 @@ int docker_main(char **words)
 		api_become("dial-stdio", words + 2);
 	if (*words && streq(*words, "system"))
 		docker_check_command(words[1]);
+	pass_to_archiver(words);
 	docker_check_command(*words);
 	return args_dispatch(&(struct args){ words, "gangway-docker", help }, table);
 }

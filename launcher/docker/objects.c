@@ -395,8 +395,8 @@ json *container_object(const struct container *container)
 
 json *image_object(const char *name, struct problem *problem)
 {
-	static const char *const others[] = { "Labels", "ExposedPorts", "Volumes", "Shell",
-					      "Healthcheck" };
+	static const char *const others[] = { "Labels", "ExposedPorts", "Volumes",
+					      "Shell",	"Healthcheck",	"OnBuild" };
 	struct image_facts facts;
 
 	if (!image_ask_named(name, false, &facts, problem))

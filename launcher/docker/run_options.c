@@ -1,6 +1,7 @@
 #include "launcher/docker/run_options.h"
 
 #include "launcher/options/devices.h"
+#include "launcher/options/fields.h"
 #include "launcher/options/plan.h"
 #include "policy/load/yaml_tree.h"
 
@@ -34,30 +35,13 @@ static void take_volume(struct docker_run *run, char *text)
 			      "give a volume's name, or a path that starts with / or ./");
 }
 
-/* CSV: a field in double quotes may hold commas, and a quote that is written twice. */
-static char *next_field(char **rest)
-{
-	char *field = *rest, *out = field;
-
-	if (*field != '"')
-		return strsep(rest, ",");
-	for (++*rest; **rest && (**rest != '"' || *++*rest == '"'); ++*rest)
-		*out++ = **rest;
-	if (**rest && **rest != ',')
-		docker_refuse("--mount",
-			      "a quoted field must end at a comma; double a quote in it");
-	*rest = **rest ? *rest + 1 : NULL;
-	*out = 0;
-	return field;
-}
-
 static void take_mount(struct docker_run *run, char *text)
 {
 	const char *type = "volume", *source = NULL, *target = NULL, *size = NULL;
 	bool read_only = false;
 
 	while (text) {
-		char *value = next_field(&text);
+		char *value = fields_next(&text);
 		const char *key = strsep(&value, "=");
 
 		if ((streq(key, "readonly") || streq(key, "ro")) &&

@@ -1,7 +1,6 @@
 /* Docker's words that we know and do not support. The nearest of ours could do something else. */
 #include "launcher/docker/docker.h"
 
-#define ASK_FOR_IMAGE "use 'build' or 'commit', or ask the administrator to provide the image"
 #define NO_NAMESPACE "a sandbox shares no namespace; leave it out"
 
 struct advice {
@@ -10,13 +9,10 @@ struct advice {
 
 static const struct advice commands[] = {
 	{ " buildx builder bake ", "use 'build'; 'gangway rmi --cache' empties its cache" },
-	{ " import load ", ASK_FOR_IMAGE },
-	{ " push save export ", "no image leaves this machine; copy files out with 'cp', or build "
-				"the same Dockerfile where the image is needed" },
+	{ " import ", "build FROM scratch, and ADD the archive" },
+	{ " export ", "copy files out with 'cp', or 'commit' the container and 'save' that" },
 	{ " history manifest search ", "see 'images' and 'image inspect' for those that are here" },
-	{ " login logout trust ",
-	  "a user has no login; if a registry denies 'pull', ask the administrator to put one in "
-	  "registries.json, as gangwayd(8) describes" },
+	{ " trust ", "sign an image in its registry, after 'push'" },
 	{ " stack service swarm node secret config ", "there is no swarm; use 'compose'" },
 	{ " pause unpause ",
 	  "with 'exec', run sh -c 'kill -STOP -1', and later the same with -CONT" },
@@ -51,9 +47,9 @@ static const struct advice options[] = {
 	{ " signal ", "send it with 'kill -s', or give --stop-signal to 'run'" },
 	{ " since until details ",
 	  "'logs -t' gives each line's time, and the audit log each command's" },
-	{ " secret ssh ", "pass a credential of the profile's with --build-arg NAME" },
-	{ " output push squash build-context cache-to ",
-	  "a build makes an image of your own, and nothing else" },
+	{ " ssh ", "no step has an ssh agent; fetch over https, with a --secret" },
+	{ " squash cache-to ",
+	  "a build's layers and its cache are Gangway's to keep; leave it out" },
 	{ " detach-keys ", "the keys are Ctrl-P Ctrl-Q" },
 	{ " log-opt ", "the latest output is kept in memory; leave it out" },
 };

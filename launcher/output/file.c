@@ -7,14 +7,21 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static _Noreturn void give_up(const struct output_file *file)
+void output_abandon(const struct output_file *file, const struct problem *problem)
 {
-	const char *cause = strerror(errno);
-
 	if (file->temporary)
 		unlink(file->temporary);
-	die(ERROR_OUTPUT_FAILED, "cannot write %s: %s; choose another place with -o", file->path,
-	    cause);
+	die_of(problem);
+}
+
+static _Noreturn void give_up(const struct output_file *file)
+{
+	struct problem problem;
+
+	problem_set(&problem, ERROR_OUTPUT_FAILED,
+		    "cannot write %s: %s; choose another place with -o", file->path,
+		    strerror(errno));
+	output_abandon(file, &problem);
 }
 
 struct output_file output_begin(const char *path, unsigned mode)

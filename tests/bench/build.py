@@ -40,12 +40,15 @@ def builds(world: World, gangway: Word) -> str:
     for number in range(200):
         ana.own(context / "src" / f"{number}.py", f"{number}\n" * 1000)
     ours: Command = [gangway, "build", "-q", "-t", "app", context]
+    changing: Command = ["sh", "-c", 'echo $$ >>"$0"; exec "$@"', context / "src" / "0.py"]
     with acting_as(ana, GROUPS["engine"]):
         for builder, buildkit in ("`docker build`", "0"), ("the same with BuildKit", "1"):
             theirs: Command = ["env", f"DOCKER_BUILDKIT={buildkit}", *engine.command(
                 "build", "-q", "--network", "none", "-t", "app", context)]
             compare("a cold build of ten steps", [*ours, "--no-cache"], builder,
                     [*theirs, "--no-cache"], 7, faster=False)
+            compare("the same, after one file changed", [*changing, *ours], builder,
+                    [*changing, *theirs], 7, faster=False)
             compare("the same, unchanged", ours, builder, theirs, 15, faster=False)
     broker.stop()
     engine.close()

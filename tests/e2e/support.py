@@ -296,6 +296,12 @@ class Terminal:
         return self.run(text, *options, **kwargs)["output"]
 
 
+def cached(result):
+    """For each step that a build has shown, whether it came from the cache."""
+    return [line.endswith("(cached)") for line in result.stderr.splitlines()
+            if re.match(r"\[\d+/\d+\] ", line)]
+
+
 class Builder:
     """A user who saves and builds images."""
 

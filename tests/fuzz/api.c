@@ -3,7 +3,8 @@
 #include "launcher/api/call.h"
 #include "launcher/api/cleaner.h"
 #include "launcher/api/settings.h"
-#include "launcher/api/tar.h"
+#include "launcher/archive/tar.h"
+#include "launcher/archive/writer.h"
 #include "tests/fuzz/traffic.h"
 
 #include <fcntl.h>
@@ -41,7 +42,7 @@ void fuzz_api_archive(char *data, size_t size)
 	struct problem problem;
 
 	REQUIRE(fd_write_all(input, data, size) == 0 && lseek(input, 0, SEEK_SET) == 0);
-	REQUIRE(tar_from_stream(input, "top", nothing, &problem) || problem.code);
+	REQUIRE(writer_pack(input, "top", nothing, &problem) || problem.code);
 	REQUIRE(lseek(input, 0, SEEK_SET) == 0);
 	REQUIRE(tar_to_stream(input, -1, &problem) || problem.code);
 }

@@ -17,14 +17,13 @@
 #include "ipc/mounter.h"
 #include "ipc/proxy.h"
 #include "ipc/proxy_link.h"
+#include "launcher/archive/tar.h"
 #include "launcher/audit/credentials.h"
 #include "launcher/audit/report/stories.h"
 #include "launcher/audit/trace/coverage.h"
 #include "launcher/audit/trace/findings.h"
 #include "launcher/audit/verify.h"
 #include "launcher/base/dotenv.h"
-#include "launcher/build/archive.h"
-#include "launcher/build/ignore.h"
 #include "launcher/build/recipe.h"
 #include "launcher/build/settings.h"
 #include "launcher/docker/run_options.h"
@@ -501,29 +500,36 @@ static struct start_image any_base(const char *name, size_t line)
 	return (struct start_image){ { "", name }, "0" };
 }
 
-static void check_copy(const struct step *step)
+static void check_input(struct input *input)
 {
-	REQUIRE(*step->destination == '/' && !strstr(step->destination, "/../"));
+	REQUIRE(input->line && !input->stage);
 }
 
 /* The same bytes as a Dockerfile, and as rules that are tried on their own first line. */
 static void dockerfile(char *data, size_t size)
 {
-	const struct recipe_inputs inputs = { .any_image = "a",
+	const struct recipe_inputs inputs = { .context = (const void *)"any",
 					      .has_other_users = true,
-					      .has_context = true,
 					      .look_up = any_base,
-					      .check_sources = check_copy };
+					      .check_input = check_input };
+	const strings lines = dockerfile_lines("", data, size);
+	ignore_rules rules = { 0 };
 
 	settings_free_all();
-	ignore_judge(ignore_parse("", data, size),
+	EACH(line, lines)
+		if (!ignore_add(memory, &rules, *line))
+			break;
+	ignore_judge(rules,
 		     layer_clean_path(memory, arena_copy(memory, data, strcspn(data, "\n"))));
 
 	const struct dockerfile file = dockerfile_parse(data, size);
 	const struct stage *target = recipe_make(&file, &inputs);
 
-	EACH(step, target->steps)
+	EACH(step, target->steps) {
 		REQUIRE(step->line && (step->kind != STEP_RUN || step->argv.n));
+		REQUIRE(step->kind != STEP_COPY ||
+			(*step->destination == '/' && !strstr(step->destination, "/../")));
+	}
 }
 
 static void archive(char *data, size_t size)
@@ -537,7 +543,11 @@ static void archive(char *data, size_t size)
 	if (size >= 512)
 		snprintf(data + 148, 8, "%06o", (unsigned)sum);
 	REQUIRE(fd_write_all(fd, data, size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
-	archive_read(&(struct layer_writer){ -1, .problem = &(struct problem){ 0 } }, fd, "");
+
+	struct problem problem;
+	struct tar_layer layer = { fd, "", &(uint64_t){ MIB }, -1, -1 };
+
+	REQUIRE(tar_layer_to_stream(&layer, &problem) || problem.code);
 }
 
 /* An image's settings are any text of its owner's, and no volume of the base's may be lost. */

@@ -14,7 +14,7 @@ API_RELEASE = REPO / "build" / "cache" / "release-f624f21"
 PROGRAMS = ["gangway", "gangwayd", "gangway-init", "gangway-mounter", "gangway-accounts",
             "gangway-config", "gangway-logger", "gangway-setup", "gangway-proxy-link",
             "gangway-images", "gangway-proxy", "gangway-networks", "gangway-storage",
-            "gangway-api", "gangway-minter"]
+            "gangway-api", "gangway-archive", "gangway-minter"]
 GROUPS = {"developers": 61001, "auditors": 61002, "project": 61003, "engine": 61004}
 REMAPPED_ID = 700000
 Word = Union[str, bytes, Path]

@@ -193,8 +193,8 @@ TEST(the_catalogue)
 	const struct wire out = WIRE_ENCODE(&arena, catalogue_wire, &catalogue);
 
 	assert_true(wire_done(&in) && image && image->size == 7 && image->created == 8 &&
-		    image->used == 9 && image->tidy && streq(image->base, "base") &&
-		    streq(image->key, "k") && strings_have(image->credentials, "TOKEN"));
+		    image->used == 9 && streq(image->base, "base") && streq(image->key, "k") &&
+		    strings_have(image->credentials, "TOKEN"));
 	/* Version 2 adds each image's maker, here an empty string. */
 	assert_int_equal(out.at, in.size + 5);
 	assert_memory_equal(out.data + 4, &index[4], in.size - 4);

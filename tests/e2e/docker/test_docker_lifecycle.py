@@ -176,8 +176,8 @@ def test_events(both, engine):
 
 def test_what_is_not_supported_says_so_and_what_to_do(broker, both):
     for words, advice in [
-            ("load", "administrator"), ("buildx version", "use 'build'"),
-            ("image push a", "'cp'"), ("build --secret id=a .", "--build-arg"),
+            ("import a", "FROM scratch"), ("buildx version", "use 'build'"),
+            ("export a", "'cp'"), ("build --ssh default .", "--secret"),
             ("run --runtime nvidia busybox", "--gpus"), ("run -P busybox", "-p"),
             ("run --pull always busybox", "missing"), ("run --dns 192.0.2.1 busybox", "--add-host"),
             ("run --platform linux/s390x busybox", "runs linux/"), ("run -p 53/udp busybox", "TCP"),

@@ -20,7 +20,7 @@ class Case:
     buildkit: bool = True
 
 
-def archive(form=tarfile.PAX_FORMAT):
+def archive(form=tarfile.PAX_FORMAT, owner=None):
     with tarfile.open(fileobj=(data := io.BytesIO()), mode="w", format=form) as tar:
         for name, kind, mode, uid, content, link in [
                 ("./", tarfile.DIRTYPE, 0o700, 1000, b"", ""),
@@ -29,9 +29,10 @@ def archive(form=tarfile.PAX_FORMAT):
                 ("tool/again", tarfile.LNKTYPE, 0o4755, 1000, b"", "tool/run"),
                 ("tool/" + "long-é" * 30, tarfile.REGTYPE, 0o600, 0, b"x", ""),
                 ("tool/link", tarfile.SYMTYPE, 0o777, 0, b"", "to/" * 50),
+                ("tool/de\u0301compose\u0301", tarfile.REGTYPE, 0o600, 0, b"x", ""),
                 ("./empty", tarfile.REGTYPE, 0o644, 0, b"", "")]:
             member = tarfile.TarInfo(name)
-            member.type, member.mode, member.uid, member.gid = kind, mode, uid, uid
+            member.type, member.mode, member.uid, member.gid = kind, mode, owner or uid, uid
             member.size, member.linkname = len(content), link
             tar.addfile(member, io.BytesIO(content))
     return data.getvalue()
@@ -241,11 +242,8 @@ COPY --from=busybox /bin/sh /opt/sh
 """),
     "cache-mount": Case("""\
 FROM busybox
+RUN mkdir -p /root/.cache/pip
 RUN --mount=type=cache,target=/root/.cache/pip,uid=7 ls -ldn /root/.cache/pip | cut -c-30 > /done
-""", spelled_out="""\
-FROM busybox
-RUN mkdir -p /root/.cache/pip && chown -R 7 /root/.cache
-RUN ls -ldn /root/.cache/pip | cut -c-30 > /done
 """),
     "here-documents": Case("""\
 # syntax=docker/dockerfile:1
@@ -275,5 +273,50 @@ FROM busybox
 RUN echo hello world > /one && printf '$NAME\\nworld\\n' > /two && echo awk > /three
 COPY first second /etc/app/
 """),
+    "bind-mounts": Case("FROM busybox AS wheels\n" + USERS + """\
+RUN mkdir -p /out/sub && echo w >/out/sub/w && chown -R app /out && chmod 750 /out
+FROM busybox
+WORKDIR /src
+RUN mkdir -p /wheels old/deep && echo kept >old/deep/file && chown 7:8 old && echo mine >package.json
+RUN --mount=target=. ls -A . app >/listed && cat package.json >>/listed
+RUN --mount=type=bind,source=requirements.txt,target=/tmp/r.txt \\
+    --mount=type=bind,source=package.json,target=package.json cat /tmp/r.txt package.json >/both
+RUN --mount=type=bind,from=wheels,source=/out,target=/wheels stat -c '%n %u %a' /wheels /wheels/*/* >/w
+RUN --mount=from=wheels,src=/bin/busybox,dst=/bin/lent-tool,ro test -x /bin/lent-tool
+RUN --mount=type=bind,target=/etc,source=app,rw ls /etc/lib >/lib-list && touch /etc/new /etc/main.py
+""", {**APP, ".dockerignore": "Dockerfile\n.*"}),
+    "tmpfs-and-cache-mounts": Case("FROM busybox\n" + USERS + """\
+RUN mkdir /scratch /srv/cache && echo hidden >/scratch/old
+RUN --mount=type=tmpfs,target=/scratch ls /scratch >/seen && touch /scratch/new
+RUN --mount=type=cache,target=/srv/cache,uid=1200,gid=1500,mode=0750 \\
+    stat -c '%u %g %a' /srv/cache >/cache-owner && touch /srv/cache/file
+RUN --mount=type=cache,target=/scratch,sharing=locked test ! -e /scratch/old
+RUN --mount=type=secret,id=absent --mount=type=ssh test ! -e /run/secrets/absent
+"""),
+    "onbuild": Case("""\
+FROM busybox
+ONBUILD ENV FROM_TRIGGER=1
+ONBUILD COPY requirements.txt /app/
+onbuild RUN cat /app/requirements.txt >/installed
+"""),
+    "exclude-and-parents": Case("""\
+FROM busybox AS first
+COPY --exclude=lib --exclude=**/*.txt app /app
+COPY --parents app/*/util.py ./package.json /kept/
+COPY --parents app/./lib/util.py /pivot/
+FROM busybox
+COPY --from=first --parents /kept/**/*.py /app/main.py /all/
+COPY --from=first --exclude=app /kept /pivot /some/
+""", {**APP, "app/notes.txt": ""}, spelled_out="""\
+FROM busybox
+COPY app/lib/util.py /all/kept/app/lib/
+COPY app/main.py /all/app/
+COPY package.json /some/
+COPY app/lib/util.py /some/lib/
+"""),
+    "patterns-by-character": Case("FROM busybox\nCOPY . /app\nCOPY caf? [^a-z]* /some/\n", {
+        "résumé.pdf": "", "café": "", "ab/c/x.txt": "", "ab.txt": "", "b.txt": "", "!x": "",
+        "ax": "", "bx": "", "deep/er/z.log": "",
+        ".dockerignore": "r?sum?.pdf\na**/*.txt\n[!a]x\nDockerfile\n.dockerignore"}),
     "only-settings": Case("FROM busybox\nENV A=1\nUSER 1000\nCMD []\n"),
 }

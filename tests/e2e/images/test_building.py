@@ -10,24 +10,20 @@ from pathlib import Path
 import pytest
 
 from dockerfiles import archive
+from harness.images import program
 from harness.waiting import wait_for
-from support import SECRET, refused
+from support import SECRET, cached, refused
 
 STEPS = """\
 FROM busybox
 ARG SEED=1
-RUN cat /proc/sys/kernel/random/uuid >/first
+RUN cat /proc/sys/kernel/random/uuid >/first; sleep 0.6
 COPY src /src
 RUN cat /proc/sys/kernel/random/uuid >/second
 """
 
 
-def cached(result):
-    return [line.endswith("(cached)") for line in result.stderr.splitlines()
-            if re.match(r"\[\d+/\d+\] ", line)]
-
-
-def test_the_cache_is_by_step(builder):
+def test_the_cache_has_each_slow_step_and_each_stages_end(builder):
     builder.write({"src/a": "1", "src/ignored": "1", ".dockerignore": "src/ignored"})
     first = builder.build(STEPS)
     assert cached(first) == [False] * 3
@@ -72,14 +68,14 @@ def test_later_sandboxes_see_what_was_put_in_the_homes(builder):
     assert builder.sh("cat /workspace/f", image="again") == "/workspace\nmore\n"
 
 
-def test_each_step_is_a_recorded_root_sandbox_with_the_asked_limits(new_builder):
+def test_steps_run_in_recorded_root_sandboxes_with_the_asked_limits(new_builder):
     builder = new_builder(network=["none", "bridge"])
     builder.write({"file": ""})
     builder.build("FROM busybox\nRUN ip -o link >/links\nCOPY file /\nRUN --network=none true",
                   "--memory", "200m", umask=0o077)
     starts = builder.broker.records(event="start")
-    assert [(r["identity"], r["network"], r["limits"]["memory"]) for r in starts] == [
-        ("root", network, 200 << 20) for network in ("bridge", "none", "none")]
+    assert {(r["identity"], r["limits"]["memory"]) for r in starts} == {("root", 200 << 20)}
+    assert (starts[0]["network"], starts[-1]["network"]) == ("bridge", "none")
     assert builder.broker.records(event="exec")[0]["argv"][-3:] == [
         "/bin/sh", "-c", "ip -o link >/links"]
     assert "eth0" in builder.sh("cat /links") and builder.sh("stat -c %a /links") == "644\n"
@@ -101,7 +97,7 @@ def test_a_failed_step_shows_its_output_and_line(builder, options):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_build_leaves_nothing_but_cache(builder, engine, number):
     ana = builder.client
-    builder.write({"Dockerfile": "FROM busybox\nRUN true\nRUN echo up; sleep 600"})
+    builder.write({"Dockerfile": "FROM busybox\nRUN sleep 0.6\nRUN echo up; sleep 600"})
     spool = ana.user.own(ana.home / "spool")
     with ana.popen("build", "-t", "mine", builder.context, env={"TMPDIR": str(spool)}) as build:
         assert "up\n" in iter(build.stderr.readline, "")
@@ -111,17 +107,23 @@ def test_an_interrupted_build_leaves_nothing_but_cache(builder, engine, number):
     wait_for(lambda: not engine.containers(), "its sandbox's end")
     assert builder.broker.records(event="stop")[-1]["cause"] == "stopped"
     assert builder.names() == [] and not os.listdir(spool)
-    assert cached(builder.build("FROM busybox\nRUN true")) == [True]
+    assert cached(builder.build("FROM busybox\nRUN sleep 0.6")) == [True]
     ana.ok("rmi", "--all")
     assert not engine.layers()
 
 
 REFUSED = [
-    ("FORM busybox", "no instruction"), ("ONBUILD RUN true", "ONBUILD"),
-    ("ADD https://files.example/a /", "in a RUN"), ("ADD ${U:-git@git.example:a} /", "in a RUN"),
-    ("RUN --mount=type=secret,id=a true", "--build-arg"), ("RUN --mount=target=/a true", "COPY"),
+    ("FORM busybox", "no instruction"), ("ONBUILD FROM busybox", "cannot follow ONBUILD"),
+    ("COPY https://files.example/a /", "write ADD"), ("ADD ${U:-git@git.example:a} /", "https"),
+    ("ADD --checksum=md5:0 https://files.example/a /", "sha256"),
+    ("ADD --checksum=sha256:0 Dockerfile /", "for a URL"), ("ADD a https://a.example/b /c", "with /"),
+    ("RUN --mount=type=secret,id=a,required true", "--secret"), ("RUN --mount=ro true", "target"),
+    ("RUN --mount=type=ssh,required true", "ssh agent"), ("RUN --mount=type=disk true", "no type"),
+    ("RUN --mount=target=/a,uid=1 true", "no option"), ("RUN --mount=src=a,dst=/a true", "no a in"),
+    ("RUN --mount=type=cache,target=/a,mode=rw true", "octal"), ("COPY [a /b/", "no pattern"),
+    ("RUN --mount=target=/a --mount=type=tmpfs,target=/a/ true", "two mounts"),
     ("RUN --security=insecure true", "--security"), ("RUN --network=host true", "network"),
-    ("COPY --parents a /", "--parents"), ("COPY absent /", "no absent in the context"),
+    ("COPY --parents=maybe a /", "true or false"), ("COPY absent /", "no absent in the context"),
     ("COPY Dockerfile", "destination"), ("COPY --chmod=u+z Dockerfile /", "octal"),
     ("COPY --from=1 a /", "no earlier stage"), ("RUN <<EOF\ntrue", "does not end"),
     ("ENV A", "no value"), ("ENV A='b", "not closed"), ("ENV A=${B", "brace"),
@@ -228,6 +230,73 @@ def test_patterns_in_variables(builder):
                   "LABEL a=${V%.*} b=${V%%.*} c=${V#*.} d=${V##*.} e=${V/./_} f=${V//./_}")
     assert list(builder.settings()["Labels"].values()) == [
         "1.22", "1", "22.3", "3", "1_22.3", "1_22_3"]
+    builder.build("FROM busybox\nARG V=xx** W=é[a]é\n"
+                  r"LABEL a=${V%%\**} b=${V/\*/-} c=${W#?} d=${W%?} e=${W/[a]/-} f=${V%\?}")
+    assert list(builder.settings()["Labels"].values()) == [
+        "xx", "xx-*", "[a]é", "é[a]", "é-é", "xx**"]
+
+
+def test_the_later_of_an_env_and_an_arg_holds(builder):
+    builder.build("FROM busybox\nENV V=a W=a\nARG V W\nRUN echo $V $W >/first\nLABEL v=$V\n"
+                  "ENV V=c\nRUN echo $V >/second", "--build-arg", "V=b")
+    assert builder.sh("cat /first /second") == "b a\nc\n"
+    assert builder.settings()["Labels"] == {"v": "b"}
+    builder.build("FROM mine\nARG W=d\nRUN echo $W >/first")
+    assert builder.sh("cat /first; echo $W") == "d\na\n"
+
+
+@pytest.mark.parametrize("pattern", ["[a", "a\\", "[]", "[z-a]", "!"])
+def test_a_malformed_rule_of_dockerignore_is_refused(builder, pattern):
+    builder.write({".dockerignore": f"fine\n{pattern}\n"})
+    assert ".dockerignore: line 2" in refused(builder("FROM busybox\nCOPY . /"), "bad-dockerfile")
+
+
+def test_what_no_image_can_have_fails_with_its_cause_and_a_way(builder):
+    builder.write({"windows.tar": archive(owner=197609)})
+    assert "--chown=0:0" in builder("FROM busybox\nADD windows.tar /").stderr
+    builder.build("FROM busybox\nADD --chown=0:0 windows.tar /")
+    builder.write({f"host/{name}": (data, 0o755) for name, data in program("/sbin/setcap").items()})
+    text = "FROM busybox\nCOPY host /\nRUN /sbin/setcap cap_net_raw+p /bin/busybox"
+    assert "no sandbox can give a file capabilities" in builder(text).stderr
+    assert "no sandbox can" not in builder("FROM busybox\nRUN false").stderr
+
+
+def test_a_bases_onbuild_instructions_run_once(builder):
+    builder.write({"file": "text"})
+    builder.build("FROM busybox\nONBUILD COPY file /\nONBUILD RUN <<EOF\ncat /file >>/log\nEOF",
+                  name="base")
+    assert builder.sh("ls /file /log 2>/dev/null; true", image="base") == ""
+    assert "ONBUILD COPY file /" in builder.build("FROM base AS a\nFROM a\nRUN true").stderr
+    assert builder.sh("cat /log") == "text" and not builder.settings().get("OnBuild")
+
+
+def test_named_contexts(builder):
+    other = builder.client.user.own(builder.client.home / "other")
+    for name, text in {"file": "other's", "hidden": "", ".dockerignore": "hidden"}.items():
+        builder.client.user.own(other / name, text)
+    builder.build("FROM alpine AS a\nCOPY --from=more . /copied\nFROM more AS b\nFROM a\n"
+                  "COPY --from=b /file /from\nRUN --mount=from=more,target=/m cp /m/file /mounted",
+                  "--build-context", f"more={other}",
+                  "--build-context", "alpine:latest=docker-image://busybox")
+    assert builder.sh("ls /copied; cat /from /mounted") == "file\nother'sother's"
+
+
+@pytest.mark.parametrize("user", ["caller", "root"])
+def test_a_tmpfs_hides_nothing_that_a_build_put_there(builder, user):
+    builder.build("FROM busybox\nRUN mkdir -p /run/app; chown 5 /run/app; echo a >/run/app/file; "
+                  "ln -s app /run/link; echo b >/tmp/file; echo c >/var/tmp/file")
+    assert builder.sh("cat /run/link/file /tmp/file /var/tmp/file; stat -fc %T /run; "
+                      "touch /run/new /run/app/new; stat -c %u /run/app", user=user).split() == [
+        "a", "b", "c", "tmpfs", "5" if user == "root" else str(builder.client.user.uid)]
+
+
+def test_no_mount_is_filled_in_that_way(builder, mount):
+    assert "only 4 MiB" in builder.build(
+        "FROM busybox\nRUN touch /tmp/file; head -c 5000000 /dev/zero >/tmp/large").stderr
+    shared = builder.client.user.own(builder.context / "shared")
+    mount("-t", "tmpfs", "-o", f"uid={builder.client.user.uid}", "none", shared)
+    assert builder.sh("ls /tmp") == "file\n"
+    assert builder.sh("ls /tmp", "-v", f"{shared}:/tmp", user="caller") == ""
 
 
 def test_dockers_command_line(builder):

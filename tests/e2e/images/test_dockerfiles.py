@@ -7,7 +7,7 @@ import pytest
 from dockerfiles import CASES
 
 SETTINGS = ["Env", "Cmd", "Entrypoint", "WorkingDir", "User", "Labels", "ExposedPorts", "Volumes",
-            "Shell"]
+            "Shell", "OnBuild"]
 
 
 def settings_in(config):
@@ -17,8 +17,8 @@ def settings_in(config):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_as_the_engines_own_build(builder, engine, name):
-    case = CASES[name]
+def test_as_the_engines_own_build(new_builder, engine, name):
+    case, builder = CASES[name], new_builder(volumes={"count": 5, "size": "64m"})
     builder.write(case.files)
     builder.build(case.text, *case.options)
     builder.write({"Dockerfile": case.spelled_out or case.text})
@@ -29,7 +29,8 @@ def test_as_the_engines_own_build(builder, engine, name):
         assert settings_in(builder.settings()) == settings_in(engine.inspect("theirs")["Config"])
     finally:
         engine.docker("rmi", "theirs")
-    ours = engine.files(builder.last_layers(engine))
+    ours = {path: facts for path, facts in engine.files(builder.last_layers(engine)).items()
+            if path.split("/")[0] != ".gangway"}
     differences = [f"{path}: {ours.get(path)}, not {theirs.get(path)}"
                    for path in sorted({*ours, *theirs}) if ours.get(path) != theirs.get(path)]
     assert not differences, "\n".join(differences)

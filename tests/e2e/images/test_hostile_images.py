@@ -16,10 +16,10 @@ from support import (Builder, holding_commits, own_policy, refused, status_of, t
 IDENTITIES = pytest.mark.parametrize("user", ["caller", "root"])
 
 
-def save_raw(builder, settings="", name="mine", as_it_is=False):
+def save_raw(builder, settings="", name="mine"):
     """With no launcher to tidy the settings."""
     return wire.ask(builder.client, wire.message(
-        wire.SAVE, "box", settings, [name] if name else [], "0", [], as_it_is))
+        wire.SAVE, "box", settings, [name] if name else [], "0", []))
 
 
 def test_a_setuid_file_gives_nothing_inside_or_from_the_host(builder, engine):
@@ -48,7 +48,7 @@ def test_no_device_can_be_put_in_one(builder):
 def test_what_the_engine_reads_as_root_is_checked_first(builder, engine, script, named):
     builder.prepare(script)
     assert named in refused(builder.client("save", "box", "mine"), "bad-image")
-    assert save_raw(builder, name="", as_it_is=True) == "bad-image" and not engine.layers()
+    assert save_raw(builder, name="") == "bad-image" and not engine.layers()
     builder.client.ok("exec", "box", "true")
 
 
@@ -157,7 +157,6 @@ def test_settings_that_are_nonsense_cost_only_that_save(builder, engine):
     for settings, code in [("[]", "bad-image"), ("{", "bad-image"), ("[" * 9999, "bad-image"),
                            (json.dumps({"Env": ["x" * 300000]}), "too-large")]:
         assert save_raw(builder, settings) == code
-    assert save_raw(builder, as_it_is=True) == "bad-request"
     assert builder.names() == [] and not engine.layers()
     assert not list(builder.broker.dir.glob("state/images/trash/*"))
     assert "xxxx" not in json.dumps(builder.broker.records(event="save"))

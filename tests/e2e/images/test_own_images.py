@@ -173,10 +173,10 @@ def test_they_hold_when_saves_race(world, engine, new_broker, count, size):
 
 def test_the_cache_counts_and_gives_way(new_builder, engine):
     builder = new_builder(own_images={"count": 5, "size": "10m"})
-    assert builder(f"FROM busybox\nRUN {megabytes(6)}\nRUN false").returncode == 1
+    assert builder(f"FROM busybox\nRUN {megabytes(6)}; sleep 0.6\nRUN false").returncode == 1
     cached, = engine.layers()
     assert "6" in builder.client.ok("images").splitlines()[-1]
-    refused(builder(f"FROM busybox\nRUN {megabytes(6)}\nRUN {megabytes(5)}", "-q"),
+    refused(builder(f"FROM busybox\nRUN {megabytes(6)}; sleep 0.6\nRUN {megabytes(5)}", "-q"),
             "image-quota-exceeded")
     builder.save("mine", megabytes(6))
     assert cached not in engine.layers()

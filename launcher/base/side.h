@@ -1,4 +1,4 @@
-/* A worker's second process, for a job that must go on beside the worker's own. */
+/* A second process, for a job that must go on beside ours, and that may end at any failure. */
 #pragma once
 
 #include "launcher/base/launcher.h"

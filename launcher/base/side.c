@@ -1,4 +1,4 @@
-#include "launcher/api/side.h"
+#include "launcher/base/side.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,0 +1,10 @@
+/* An image's files, on their way out. */
+#pragma once
+
+#include "launcher/build/runner.h"
+
+/*
+ * Returns their stream. The record has the image and `destination`, and the user is told of any
+ * credential that may be among them. It ends the process on failure.
+ */
+int export_files(struct runner *runner, const struct start_image *image, const char *destination);
