@@ -35,5 +35,6 @@ def test_podman(builder, world):
     assert b"r.example/app:1" in podman("load", "-i", builder.context / "app.tar")
     assert json.loads(podman("inspect", "r.example/app:1"))[0]["Config"]["Cmd"] == ["cat", "/file"]
     builder.client.ok("rmi", "--all")
-    assert builder.docker("load", input=podman("save", "r.example/app:1"), text=False).returncode == 0
+    archive = podman("save", "r.example/app:1")
+    assert builder.docker("load", input=archive, text=False).returncode == 0
     assert builder.client.ok("run", "r.example/app:1") == "built here\n"

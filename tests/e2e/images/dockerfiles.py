@@ -277,13 +277,15 @@ COPY first second /etc/app/
 RUN mkdir -p /out/sub && echo w >/out/sub/w && chown -R app /out && chmod 750 /out
 FROM busybox
 WORKDIR /src
-RUN mkdir -p /wheels old/deep && echo kept >old/deep/file && chown 7:8 old && echo mine >package.json
+RUN mkdir -p /wheels old/deep && echo kept >old/deep/file && chown 7:8 old && echo a >package.json
 RUN --mount=target=. ls -A . app >/listed && cat package.json >>/listed
 RUN --mount=type=bind,source=requirements.txt,target=/tmp/r.txt \\
     --mount=type=bind,source=package.json,target=package.json cat /tmp/r.txt package.json >/both
-RUN --mount=type=bind,from=wheels,source=/out,target=/wheels stat -c '%n %u %a' /wheels /wheels/*/* >/w
+RUN --mount=type=bind,from=wheels,source=/out,target=/wheels \\
+    stat -c '%n %u %a' /wheels /wheels/*/* >/w
 RUN --mount=from=wheels,src=/bin/busybox,dst=/bin/lent-tool,ro test -x /bin/lent-tool
-RUN --mount=type=bind,target=/etc,source=app,rw ls /etc/lib >/lib-list && touch /etc/new /etc/main.py
+RUN --mount=type=bind,target=/etc,source=app,rw \\
+    ls /etc/lib >/lib-list && touch /etc/new /etc/main.py
 """, {**APP, ".dockerignore": "Dockerfile\n.*"}),
     "tmpfs-and-cache-mounts": Case("FROM busybox\n" + USERS + """\
 RUN mkdir /scratch /srv/cache && echo hidden >/scratch/old

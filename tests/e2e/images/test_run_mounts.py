@@ -7,7 +7,9 @@ import pytest
 from support import SECRET, cached, refused
 
 VOLUMES = {"count": 2, "size": "32m"}
-COUNTS = "FROM busybox\nRUN --mount=type=cache,target=/cache{} echo x >>/cache/runs; wc -l </cache/runs >/n"
+COUNTS = """\
+FROM busybox
+RUN --mount=type=cache,target=/cache{} echo x >>/cache/runs; wc -l </cache/runs >/n"""
 
 
 def runs(builder, options=""):
@@ -83,7 +85,8 @@ FROM busybox
 RUN --mount=type=secret,id=token,uid=5,mode=0440 \\
     wc -c </run/secrets/token >/seen; stat -Lc '%u %a' /run/secrets/token >>/seen; \\
     stat -Lfc %T /run/secrets/token >>/seen; echo -$NPM_TOKEN- >>/seen
-RUN --mount=type=secret,id=token,env=RENAMED echo ${#RENAMED} -$NPM_TOKEN- >>/seen; ! ls /run/secrets
+RUN --mount=type=secret,id=token,env=RENAMED echo ${#RENAMED} -$NPM_TOKEN- >>/seen; \\
+    ! ls /run/secrets
 RUN echo -$RENAMED$NPM_TOKEN- >>/seen; ! ls /run/secrets /dev/gangway
 """
 
@@ -121,9 +124,10 @@ def test_a_secret_passes_only_as_a_credential(new_builder, unlisted):
     builder = new_builder(env={"plain": ["PAGER"], "credentials": ["NPM_TOKEN"],
                                "unlisted": unlisted})
     binary = builder.client.user.own(builder.client.home / "binary", "a\0b")
-    for option, code in [("id=a,env=OTHER", "env-not-allowed"), ("id=a,env=PAGER", "env-not-allowed"),
-                         ("id=NPM_TOKEN", "credential-missing"), (f"id=a,src={binary}", "bad-value"),
-                         ("id=a,value=b", "bad-usage"), (f"id=a,env={SECRET}", "bad-env-name")]:
+    for option, code in [
+            ("id=a,env=OTHER", "env-not-allowed"), ("id=a,env=PAGER", "env-not-allowed"),
+            ("id=NPM_TOKEN", "credential-missing"), (f"id=a,src={binary}", "bad-value"),
+            ("id=a,value=b", "bad-usage"), (f"id=a,env={SECRET}", "bad-env-name")]:
         assert SECRET not in refused(builder(SECRETS, "--secret", option,
                                              env={"OTHER": SECRET, "PAGER": SECRET}), code)
     assert not builder.broker.records(event="start", decision="allow")

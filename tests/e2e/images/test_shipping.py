@@ -17,8 +17,8 @@ from support import SECRET, policy
 APP = """\
 FROM busybox
 RUN mkdir -p /srv/app /run/app && echo text >/srv/app/é && chown 5:6 /srv/app/é && \\
-    chmod 4750 /srv/app/é && ln /srv/app/é /srv/again && ln -s app /srv/link && mkfifo /srv/fifo && \\
-    rm /bin/vi
+    chmod 4750 /srv/app/é && ln /srv/app/é /srv/again && ln -s app /srv/link && \\
+    mkfifo /srv/fifo && rm /bin/vi
 ENV GREETING=hi
 WORKDIR /srv
 EXPOSE 80
@@ -105,13 +105,15 @@ def test_layers_are_laid_over_each_other(builder, busybox):
 def test_a_hostile_archive_reaches_nothing_outside_its_sandbox(builder, busybox):
     outside = builder.client.user.own(builder.client.home / "outside")
     builder.client.user.own(outside / "key", SECRET)
-    layer = tar({"out": symlink(str(outside)), f"../../..{outside}/planted": b"", "out/through": b"",
-                 f"{outside}/.wh.key": b"", ".gangway/init": b"hostile", ".wh..": b""})
+    layer = tar({"out": symlink(str(outside)), f"../../..{outside}/planted": b"",
+                 "out/through": b"", f"{outside}/.wh.key": b"", ".gangway/init": b"hostile",
+                 ".wh..": b""})
     ok(load(builder, image([busybox.read_bytes(), layer], changes={f"..{outside}/member": b""})))
     assert os.listdir(outside) == ["key"] and builder.sh("echo runs", image="loaded:1") == "runs\n"
     builder.client.ok("rmi", "--all")
     link = symlink(f"../../../../../../..{outside}/key")
-    assert SECRET not in refusal(builder, image([tar({})], changes={"config.json": link}), "bad-image")
+    linked = image([tar({})], changes={"config.json": link})
+    assert SECRET not in refusal(builder, linked, "bad-image")
     for accounts in (symlink("/dev/zero"), {"type": tarfile.FIFOTYPE}):
         refusal(builder, image([tar({"etc/passwd": accounts})]), "bad-image")
 
@@ -177,7 +179,8 @@ def test_a_builds_files_go_to_a_folder(builder):
     assert (dist / "again").read_text() == "text\n" and os.readlink(dist / "link") == "/etc"
     assert stat.S_IMODE((dist / "sub/file").stat().st_mode) == 0o755
     packed = ok(builder.docker("build", "-o", "-", ".", text=False)).stdout
-    assert tarfile.open(fileobj=io.BytesIO(packed)).getnames() == ["again", "link", "sub", "sub/file"]
+    assert tarfile.open(fileobj=io.BytesIO(packed)).getnames() == [
+        "again", "link", "sub", "sub/file"]
     builder.build(OUTPUT, "--output", "type=docker,dest=image.tar", "-o", "type=local,dest=new/one")
     assert (builder.context / "new/one/sub/file").exists()
     with tarfile.open(builder.context / "image.tar") as archive:

@@ -105,5 +105,6 @@ def test_a_refresh_token_is_used_once_and_its_successor_kept(minting, recorder):
     assert "has not been used" in late.stderr and len(used) == 3
     assert told(fetch(ana.broker.client("ben"))) == [("api.test:443", "mint-failed")]
     minter.state.chmod(0o500)
-    result = ana("run", "-e", "API_TOKEN", CLIENTS, "sh", "-c", f"curl -s {BEARER} https://api.test")
+    result = ana("run", "-e", "API_TOKEN", CLIENTS, "sh", "-c",
+                 f"curl -s {BEARER} https://api.test")
     assert "mint-failed" in result.stderr and len(used) == 3

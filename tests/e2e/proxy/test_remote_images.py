@@ -72,7 +72,8 @@ def test_a_fetch_is_under_the_egress_and_reads_no_file(new_builder, recorder):
             b"", "302 Found", f"Location: {place}\r\n")
     for url, named in [("other.test/", "host-not-allowed"), ("api.test/away", "host-not-allowed"),
                        ("api.test/file", "file"), ("api.test/absent", "404"),
-                       ("untrusted.test/", "certificate"), ("other.test/a.git", "host-not-allowed")]:
+                       ("untrusted.test/", "certificate"),
+                       ("other.test/a.git", "host-not-allowed")]:
         result = builder(f"FROM busybox\nADD https://{url} /got")
         assert result.returncode == 1 and named in result.stderr and "line 2" in result.stderr
     assert ("other.test", "host-not-allowed") in denials(builder.broker)
@@ -129,6 +130,7 @@ def registry(request, world, internet, recorder):
     certificate = x509.load_pem_x509_certificate(pem.read_bytes())
     (folder / "htpasswd").write_text(check("htpasswd", "-Bbn", "ana", PASSWORD))
     (folder / "signer.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    signer = base64.b64encode(certificate.public_bytes(Encoding.DER)).decode()
 
     def grant(request):
         if request.field("Authorization") != "Basic " + base64.b64encode(
@@ -139,7 +141,7 @@ def registry(request, world, internet, recorder):
             {"iss": "tests", "aud": "the registry", "sub": "ana", "exp": int(time.time()) + 600,
              "access": [{"type": "repository", "name": scope, "actions": ["pull", "push"]}]},
             pem.read_text().partition("-----BEGIN CERT")[0], "ES256",
-            {"x5c": [base64.b64encode(certificate.public_bytes(Encoding.DER)).decode()]})}).encode())
+            {"x5c": [signer]})}).encode())
 
     recorder.routes["/token"] = grant
     (folder / "config.yml").write_text(json.dumps({
