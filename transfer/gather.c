@@ -148,11 +148,14 @@ static struct layer_item item_of(const struct gathering *gathering, enum layer_k
 				    path };
 }
 
+/* `named` is the path of a symlink that led to it, or the same. Either may show what it holds. */
 static bool write_item(const struct gathering *gathering, struct layer_item item, const char *path,
-		       int fd)
+		       const char *named, int fd)
 {
 	const char *text = fd >= 0 && gathering->replace ? gathering->replace(path, fd) : NULL;
 
+	if (!text && gathering->replace && !streq(named, path))
+		text = gathering->replace(named, fd);
 	if (gathering->is_of_an_image && item.mode & 0111 &&
 	    fgetxattr(fd, "security.capability", NULL, 0) > 0)
 		text_say("warning: the copy of /%s has none of its file capabilities", path);
@@ -208,6 +211,10 @@ static bool walk_entry(struct tree *tree, int directory, const char *name, const
 	if (fstatat(directory, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return cannot_read(gathering, path);
 
+	/* Each start changes it, and one image must always give the same archive. */
+	if (gathering->is_of_an_image && streq(path, "etc"))
+		st.st_mtime = 0;
+
 	struct ancestor here = { above, item_of(gathering, LAYER_MEMBER, &st, path + tree->start) };
 	struct layer_item item = here.item;
 
@@ -230,7 +237,7 @@ static bool walk_entry(struct tree *tree, int directory, const char *name, const
 
 	if (item.size && fd < 0)
 		return cannot_read(gathering, path);
-	return write_ancestors(tree, above) && write_item(gathering, item, path, fd);
+	return write_ancestors(tree, above) && write_item(gathering, item, path, path, fd);
 }
 
 static bool walk(struct tree *tree, const char *path, struct ancestor *here, int depth)
@@ -296,8 +303,8 @@ static bool gather_source(struct gathering *gathering, const char *named)
 	int unpacked = gathering->unpack ? gathering->unpack(&gathering->writer, fd, path) : 0;
 
 	return unpacked ? unpacked > 0
-			: write_item(gathering, item_of(gathering, LAYER_FILE, &st, name), named,
-				     fd);
+			: write_item(gathering, item_of(gathering, LAYER_FILE, &st, name), path,
+				     named, fd);
 }
 
 /* `done` has no pattern left in it. */

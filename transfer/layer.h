@@ -39,7 +39,7 @@
 #define LEND_DIRECTORY "directory" /* an empty one */
 #define LEND_FILES "files"	   /* reads a stream of one source */
 #define LEND_SECRET "secret"	   /* NAME: a file with that variable's value, in memory */
-/* TARGET OWNER MODE [LEND_FILES]: for the new volume of a cache, which is a real mount. */
+/* TARGET OWNER MODE [LEND_FILES]: for the volume of a cache, which is a real mount. */
 #define GUEST_BEGIN_CACHE "begin-cache"
 /* Ends every loan. */
 #define GUEST_TAKE_BACK "take-back"

@@ -97,6 +97,18 @@ static void lend_secret(size_t loan, const char *target, const char *variable)
 		err(1, "cannot put a secret at %s", target);
 }
 
+/* Nothing can be moved out of a cache, and nothing there needs to be kept. */
+static void clear_the_way(size_t loan, const char *target)
+{
+	struct stat ours, theirs;
+
+	if (stat(LOANS, &ours) == 0 && stat(above(target), &theirs) == 0 &&
+	    ours.st_dev != theirs.st_dev)
+		trees_remove(target);
+	else
+		move(target, file_of(loan, BEFORE));
+}
+
 int loans_lend_main(strings words)
 {
 	const size_t loan = count_loans();
@@ -109,7 +121,7 @@ int loans_lend_main(strings words)
 	    symlink(missing ? missing : target, file_of(loan, FIRST_MADE)) < 0 ||
 	    (errno = -directory_make(above(target), 0755)))
 		err(1, "cannot mount at %s", target);
-	move(target, file_of(loan, BEFORE));
+	clear_the_way(loan, target);
 	if (streq(kind, LEND_SECRET))
 		lend_secret(loan, target, words.v[words.n - 1]);
 	else if (streq(kind, LEND_FILES))

@@ -197,15 +197,15 @@ static const char *below(const struct placing *placing, struct arena *arena, con
 			    layer_clean_path(arena, path));
 }
 
-/* A destination that is a symlink means what that leads to. */
+/* A destination that is a symlink means what that leads to. One in it is replaced like any file. */
 static const char *place_of_file(const struct placing *placing, struct arena *arena,
 				 const char *name)
 {
-	const char *path =
-		placing->into_directory ? below(placing, arena, name) : placing->destination;
 	char *real = arena_alloc(arena, PATH_MAX);
 
-	return realpath(path, real) ? real : path;
+	if (placing->into_directory)
+		return below(placing, arena, name);
+	return realpath(placing->destination, real) ? real : placing->destination;
 }
 
 static int place_all(struct placing *placing)

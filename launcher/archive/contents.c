@@ -16,7 +16,8 @@
 /* Docker's own bound. */
 #define MOST_LAYERS 127
 #define MOST_LINKS 8
-#define LARGEST_JSON (4 * MIB)
+/* Of all manifests and settings together, since one can be named many times. */
+#define MOST_JSON (8 * MIB)
 
 #define refuse(...) die(ERROR_BAD_IMAGE, "cannot load the archive: %s", format(__VA_ARGS__))
 #define MAKE_IT_AGAIN "; make it again with 'docker save'"
@@ -107,15 +108,20 @@ static json *json_at(members all, const char *path)
 	const int fd = file_at(all, path);
 	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
 		   *digits = arena_copy(memory, name, strcspn(name, "."));
+	static size_t read_so_far;
 	size_t size = 0;
-	const char *text =
-		lseek(fd, 0, SEEK_SET) ? NULL : arena_read(memory, fd, LARGEST_JSON, &size);
+	const char *text = lseek(fd, 0, SEEK_SET)
+				   ? NULL
+				   : arena_read(memory, fd, MOST_JSON - read_so_far, &size);
 	json *value = text ? json_parse(text, size) : NULL;
 	char hash[HASH_TEXT_SIZE];
 
-	hash_text(text_or_empty(text), text ? size : 0, hash);
+	if (!text)
+		refuse("its manifests and settings are over 8 MiB; save fewer images");
+	read_so_far += size;
+	hash_text(text, size, hash);
 	if (!value || (hash_digits_valid(digits) && !streq(hash_digits(hash), digits)))
-		refuse("%.200s is damaged, or over 4 MiB" MAKE_IT_AGAIN, path);
+		refuse("%.200s is damaged" MAKE_IT_AGAIN, path);
 	return value;
 }
 

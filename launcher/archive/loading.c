@@ -6,31 +6,37 @@
 #include "launcher/build/bases.h"
 #include "launcher/requests/images.h"
 
-static void apply(struct runner *runner, const struct step *step, const char *digest, int stream)
+struct change {
+	const char *digest; /* of its layer */
+	int stream;
+};
+typedef LIST(struct change) changes;
+
+/* All of them before any sandbox starts, so that a bad one costs none. */
+static changes read_layers(const struct archived_image *image, uint64_t room)
 {
-	struct task task = runner_guest_task(GUEST_APPLY_LAYER, (strings){ &digest, 1 });
+	changes all = { 0 };
 
-	task.input = &stream;
-	runner_run(runner, step, task);
-}
+	for (size_t i = 0; i < image->layers.n; i++) {
+		struct tar_layer layer = { image->layers.v[i], format("layer %zu", i + 1), &room,
+					   scratch_file(), scratch_file() };
+		struct problem problem;
 
-static void apply_layer(struct runner *runner, const struct step *step, struct tar_layer layer,
-			const char *digest)
-{
-	OWNED_FD int removals = layer.removals = scratch_file();
-	OWNED_FD int files = layer.files = scratch_file();
-	struct problem problem;
-
-	lseek(layer.archive, 0, SEEK_SET);
-	if (!tar_layer_to_stream(&layer, &problem))
-		die_of(&problem);
-	if (!streq(layer.digest, digest))
-		die(ERROR_BAD_IMAGE,
-		    "%s is not the one that the image lists; fetch or save the archive again",
-		    layer.name);
-	if (layer.has_removals)
-		apply(runner, step, digest, removals);
-	apply(runner, step, digest, files);
+		lseek(layer.archive, 0, SEEK_SET);
+		if (!tar_layer_to_stream(&layer, &problem))
+			die_of(&problem);
+		if (!streq(layer.digest, image->digests.v[i]))
+			die(ERROR_BAD_IMAGE,
+			    "%s is not the one that the image lists; fetch or save the archive "
+			    "again",
+			    layer.name);
+		if (layer.has_removals)
+			*PUSH(memory, all) = (struct change){ layer.digest, layer.removals };
+		else
+			close(layer.removals);
+		*PUSH(memory, all) = (struct change){ layer.digest, layer.files };
+	}
+	return all;
 }
 
 /* Returns the digits of its ID. */
@@ -38,16 +44,19 @@ static const char *load_image(struct runner *runner, const struct start_image *b
 			      const struct archived_image *image, strings names)
 {
 	const struct step step = { .shown = "unpacking the image" };
+	const changes all = read_layers(image, runner->profile->own_images.size);
 	json *settings = json_member(image->config, "config", json_type_object);
-	uint64_t room = runner->profile->own_images.size;
 
 	runner_start(runner, &step, base, (struct outfit){ 0 });
 	runner_run(runner, &step, runner_guest_task(GUEST_CLEAR, (strings){ 0 }));
-	for (size_t i = 0; i < image->layers.n; i++)
-		apply_layer(
-			runner, &step,
-			(struct tar_layer){ image->layers.v[i], format("layer %zu", i + 1), &room },
-			image->digests.v[i]);
+	EACH(change, all) {
+		struct task task =
+			runner_guest_task(GUEST_APPLY_LAYER, (strings){ &change->digest, 1 });
+
+		task.input = &change->stream;
+		runner_run(runner, &step, task);
+		close(change->stream);
+	}
 	runner_run(runner, &step, runner_guest_task(GUEST_KEEP_HIDDEN, (strings){ 0 }));
 
 	const char *id = own_image_save((struct save_request){

@@ -70,9 +70,10 @@ static struct registry_reply read_reply(char *rest)
 static struct registry_reply send_request(struct registry *registry,
 					  struct registry_request request, bool is_authorised)
 {
-	strings words = program_words(
-		WORDS("curl", "-sSig", "--http1.1", "--proto", "=https", "--max-filesize", "1M"),
-		streq(request.method, "HEAD") ? WORDS("-I") : WORDS("-X", request.method));
+	strings words = program_words(WORDS("curl", "-sSig", "--http1.1", "--proto", "=https"),
+				      streq(request.method, "HEAD") ? WORDS("-I")
+								    : WORDS("--max-filesize", "1M",
+									    "-X", request.method));
 	strings headers = { 0 };
 
 	/* An empty one is left out, so a body goes at once, and in one piece. */
@@ -118,18 +119,27 @@ void registry_fail(const struct registry *registry, const struct registry_reply 
 		    : "try again, or ask whoever runs it");
 }
 
-/* The credential that the profile holds for that URL's host, if there is a value for it. */
-static bool find_held(const struct registry *registry, const char *url, struct variable *found)
+static bool is_held_for(const struct held *held, const char *url)
 {
 	char *port = arena_string(memory, authority_of(url));
 	const char *host = strsep(&port, ":");
 
+	return held_scope_names_port(held_scope_read(memory, held->scope), host,
+				     port ? (uint32_t)strtoul(port, NULL, 10) : TLS_PORT);
+}
+
+/*
+ * The credential that the profile holds for that URL, if there is a value for it. It must be for
+ * the registry too, or any could name another's host for the login, and be sent the token that this
+ * gives.
+ */
+static bool find_held(const struct registry *registry, const char *url, struct variable *found)
+{
 	EACH(held, registry->runner->profile->held) {
 		struct forwarding one = { 0 };
 
-		if (held->part != PART_WHOLE ||
-		    !held_scope_names_port(held_scope_read(memory, held->scope), host,
-					   port ? (uint32_t)strtoul(port, NULL, 10) : TLS_PORT))
+		if (held->part != PART_WHOLE || !is_held_for(held, url) ||
+		    !is_held_for(held, registry->origin))
 			continue;
 		if (!*held->source)
 			forward_add(&one, held->name,

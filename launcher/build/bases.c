@@ -22,9 +22,9 @@ static struct start_image find(struct image_request image, size_t line)
 	const size_t used = strlen(problem.message);
 
 	/* It may be a slip for the name of one. */
-	if (line && !strpbrk(image.name, ":/@"))
+	if (line && !strpbrk(text_or_empty(image.name), ":/@"))
 		snprintf(problem.message + used, sizeof problem.message - used,
-			 "; nor is '%.64s' an earlier stage", image.name);
+			 "; nor is '%.64s' an earlier stage", text_or_empty(image.name));
 	runner_refuse(line, &problem);
 }
 

@@ -1,7 +1,6 @@
 #include "launcher/build/cache_mounts.h"
 
 #include "common/hash.h"
-#include "launcher/build/context.h"
 #include "launcher/requests/resources.h"
 
 #define PREFIX "build-cache-"
@@ -30,8 +29,6 @@ static void fill(struct runner *runner, const struct step *step,
 	struct task task =
 		runner_guest_task(GUEST_BEGIN_CACHE, (strings){ words, ARRAY_LEN(words) });
 
-	if (mount->input && mount->input->stream < 0)
-		context_gather(mount->input);
 	if (mount->input) {
 		strings_add(memory, &task.command.argv, LEND_FILES);
 		task.input = &mount->input->stream;

@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #define MOST_STAGES 256
+#define MOST_MEMORY (256 * MIB)
 #define IMAGE_SCHEME "docker-image://"
 
 const char *recipe_architecture(void)
@@ -294,6 +295,13 @@ static void plan_instruction(struct planning *planning, const struct instruction
 		plan_run(planning, instruction);
 	else if (!settings_apply(scope, instruction, &planning->has_command))
 		plan_copy(planning, instruction);
+	/* Each step has a copy of the settings and the ARGs, so a few lines could use up all
+	 * memory. */
+	if (strlen(json_line(memory, scope->settings)) > MAX_SETTINGS_SIZE ||
+	    memory->size > MOST_MEMORY)
+		dockerfile_refuse(
+			scope->line,
+			"the variables and labels are too large by now; put large data in a file");
 	if (instruction->keyword != DO_WORKDIR)
 		return;
 	/* It is made by the next step. */

@@ -139,7 +139,15 @@ void run_step(struct runner *runner, const struct stage *stage, const struct ste
 	bool has_lent = false;
 
 	EACH(mount, step->mounts) {
-		if (!*mount->target || mounts_have_target(volumes, mount->target))
+		const char *words[] = { mount->target, mount->owner, mount->mode };
+		const bool is_volume = mounts_have_target(volumes, mount->target);
+
+		/* Whoever made the volume may not have got that far. */
+		if (is_volume)
+			runner_run(runner, step,
+				   runner_guest_task(GUEST_BEGIN_CACHE,
+						     (strings){ words, ARRAY_LEN(words) }));
+		if (is_volume || !*mount->target)
 			continue;
 		lend(runner, step, mount);
 		has_lent = true;

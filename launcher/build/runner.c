@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 
 /* In case nothing of ours is left to stop it. */
-#define IDLE MINUTE
+#define IDLE (10 * MINUTE)
 #define STOP_TIMEOUT (3 * MINUTE)
 #define SHOWN_OF_A_LOG (64 * KIB)
 

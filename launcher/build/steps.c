@@ -61,7 +61,8 @@ static void gather_from(struct runner *runner, const struct stage *source, struc
 	runner_stop(runner);
 }
 
-/* Before the stage's own sandbox starts, so that it needs room for only one. */
+/* Before the stage's own sandbox starts, so that it needs room for only one, and that never idles.
+ */
 static void gather_all(struct runner *runner, struct step *first, const struct step *end)
 {
 	for (struct step *step = first; step < end; step++) {
@@ -70,6 +71,8 @@ static void gather_all(struct runner *runner, struct step *first, const struct s
 				gather_from(runner, (*input)->stage, step, end);
 			if ((*input)->stream < 0 && (*input)->remote)
 				remote_fetch(runner, step, *input);
+			if ((*input)->stream < 0)
+				context_gather(*input);
 		}
 	}
 }
@@ -92,8 +95,6 @@ static void carry_out(struct runner *runner, const struct stage *stage, const st
 	EACH(input, step->inputs) {
 		const struct stage *source = (*input)->stage;
 
-		if ((*input)->stream < 0)
-			context_gather(*input);
 		if (source && source->result.image.base)
 			strings_add_once(memory, sources, source->result.id);
 	}

@@ -295,6 +295,7 @@ RUN --mount=type=cache,target=/srv/cache,uid=1200,gid=1500,mode=0750 \\
 RUN --mount=type=cache,target=/scratch,sharing=locked test ! -e /scratch/old
 RUN --mount=type=secret,id=absent --mount=type=ssh test ! -e /run/secrets/absent
 """),
+    "over-a-symlink": Case("FROM busybox\nCOPY vi /bin/\nRUN cat /bin/vi >/seen", {"vi": "text"}),
     "onbuild": Case("""\
 FROM busybox
 ONBUILD ENV FROM_TRIGGER=1

@@ -148,6 +148,13 @@ def test_what_is_not_supported_is_refused_with_its_line_before_a_step_runs(build
     assert not builder.broker.records(event="start")
 
 
+def test_a_small_dockerfile_cannot_use_up_the_hosts_memory(builder):
+    for keyword in ("ENV", "ARG"):
+        text = (f"FROM busybox\n{keyword} a=1234\n" + f"{keyword} a=$a$a\n" * 15
+                + "".join(f"{keyword} v{number}=$a\n" for number in range(200)) + "RUN :\n" * 99)
+        assert "too large" in refused(builder(text), "bad-dockerfile")
+
+
 def test_another_user_needs_the_capabilities(new_builder):
     builder = new_builder(capabilities=["CHOWN"])
     error = refused(builder("FROM busybox\nUSER 5\nRUN true"), "bad-dockerfile")

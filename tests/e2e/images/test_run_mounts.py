@@ -58,6 +58,28 @@ def test_a_cache_with_a_start_inside_a_bind_in_a_users_directory(new_builder, vo
         "main.rs", "target:", "built", "first", "5"]
 
 
+def test_a_secret_inside_a_cache_even_after_a_failure(new_builder):
+    builder = new_builder(volumes=VOLUMES)
+    text = ("FROM busybox\nRUN --mount=type=cache,target=/m2 "
+            "--mount=type=secret,id=NPM_TOKEN,target=/m2/settings wc -c </m2/settings >/n; {}")
+    given = {"env": {"NPM_TOKEN": SECRET}}
+    assert builder(text.format("false"), "--secret", "id=NPM_TOKEN", **given).returncode == 1
+    builder.build(text.format("true"), "--secret", "id=NPM_TOKEN", **given)
+    assert builder.sh("cat /n") == f"{len(SECRET)}\n"
+    volume, = builder.client.json("volume", "ls", "--json")
+    assert builder.sh("ls -A /v", "-v", f"{volume['name']}:/v") == ""
+
+
+def test_a_cache_that_was_left_half_made_gets_its_owner(new_builder):
+    builder = new_builder(volumes=VOLUMES)
+    text = "FROM busybox\nUSER 5\nRUN --mount=type=cache,target=/c,uid=5 touch /c/file"
+    builder.build(text)
+    volume, = builder.client.json("volume", "ls", "--json")
+    builder.client.ok("volume", "rm", volume["name"])
+    builder.client.ok("volume", "create", volume["name"])
+    builder.build(text, "--no-cache")
+
+
 def test_a_locked_cache_has_one_step_at_a_time(new_builder):
     step = ("RUN --mount=type=cache,target=/c,sharing=locked "
             "mkdir /c/held && sleep 3 && rmdir /c/held && touch /{}\n")

@@ -141,7 +141,11 @@ def test_size_and_count_are_bounded_before_the_disk_is_used(new_builder):
     assert "layers" in refusal(builder, image([tar({})] * 128, pack=gzip.compress), "bad-image")
     assert "files" in refusal(builder, tar({str(number): b"" for number in range(2100)}),
                               "bad-image")
-    assert not builder.broker.records(event="save")
+    nested = {"manifests": [{"digest": "sha256:large"}] * 9}
+    assert "8 MiB" in refusal(builder, tar({
+        "index.json": json.dumps(nested).encode(),
+        "blobs/sha256/large": json.dumps({"a": "x" * 1_000_000}).encode()}), "bad-image")
+    assert not builder.broker.records(event="start")
 
 
 def test_only_where_the_profile_has_own_images(builder):

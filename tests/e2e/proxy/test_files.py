@@ -212,6 +212,9 @@ def test_a_build_copies_a_placeholder_that_works_later(new_app, recorder):
     assert recorder.requests[0].field("Authorization") == f"Bearer {SECRET}"
     assert not app.trace(SECRET)["images"] and app.trace(PASSWORD)["images"]
     assert (builder.context / ".env").read_text() == DOTENV and "DB_PASSWORD" in result.stderr
+    (builder.context / "settings").symlink_to(".env")
+    builder.build(f"FROM {CLIENTS}\nCOPY settings /a\nRUN --mount=src=settings,dst=/m cp /m /b")
+    assert SECRET not in builder.sh("cat /a /b")
 
 
 @pytest.mark.parametrize("argument, code", [

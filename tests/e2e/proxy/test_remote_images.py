@@ -197,6 +197,7 @@ def test_a_push_with_the_users_own_login(new_builder, registry):
     assert f"1: digest: {pushed(registry, 'team/app', '1')} size: " in result.stdout, result
     builder.build(APP, "--push", name=f"{REGISTRY}/team/app:2")
     pushed(registry, "team/app", "2")
+    assert "Layer already exists" in builder.docker("push", name).stdout
     assert PASSWORD not in json.dumps(builder.broker.records())
     assert "REGISTRY_LOGIN" in builder.broker.client("audrey").ok(
         "audit", "trace", "--log-dir", builder.broker.logs, input=PASSWORD)
@@ -223,6 +224,14 @@ def test_a_push_with_a_held_login(new_builder, registry, engine, recorder):
     assert all(b"ana:gangway_held_" in base64.b64decode(login) for login in seen)
     assert builder.broker.records(event="use")
     assert "REGISTRY_LOGIN" not in json.dumps(builder.broker.records())
+
+
+@pytest.mark.parametrize("registry", ["token"], indirect=True)
+def test_no_registry_gets_a_token_for_another_hosts_credential(new_builder, registry, recorder):
+    builder, name = new_builder(EGRESS, {"API_TOKEN": {"hosts": ["api.test"]}}), f"{REGISTRY}/app"
+    builder.build(APP, name=name)
+    assert builder.docker("push", name, env={"API_TOKEN": PASSWORD}).returncode == 1
+    assert [request.field("Authorization") for request in recorder.requests] == [None]
 
 
 def test_a_held_value_is_no_login_for_another_host(new_builder, registry):
