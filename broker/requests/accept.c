@@ -255,9 +255,11 @@ static void serve(struct call *call)
 	call_charge(call, 0);
 	if (call->sent_descriptors)
 		await_receipt(call->fd);
-	for (size_t i = 0; i < call->to_guard.n; i++) {
-		await_receipt(call->to_guard.v[i]);
-		prompt_close(&call->to_guard.v[i]);
+	if (call->has_asked_guard)
+		await_receipt(call->parent->guard.lease);
+	if (call->to_guard.n) {
+		await_receipt(call->to_guard.v[0]);
+		prompt_close(&call->to_guard.v[0]);
 	}
 	prompt_close(&call->fd);
 }

@@ -25,9 +25,9 @@ struct call {
 	struct image_change change;	 /* for that record, from gangway-images */
 	struct resource_change resource; /* for that record, too */
 	struct approval approval;	 /* and so is this */
-	struct fds to_guard; /* a child's: the sockets on which it has sent descriptors */
+	struct fds to_guard; /* a child's channel to its parent's guard, if it has one */
 	struct problem problem;
-	bool only_to_stop, malformed, sent_descriptors;
+	bool only_to_stop, malformed, sent_descriptors, has_asked_guard;
 	bool needs_no_denial; /* it is on record, or its failure is an ordinary answer */
 };
 

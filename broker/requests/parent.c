@@ -6,8 +6,6 @@
 #include "common/path.h"
 #include "policy/children.h"
 
-#include <fcntl.h>
-
 const char *call_parent_id(const struct call *call)
 {
 	return call->parent ? call->parent_info.id : NULL;
@@ -156,10 +154,8 @@ bool call_inherit_guard(struct call *call, int *guard)
 	}
 	if (!has_hosts_files)
 		return true;
-	*guard = lease_ask_for_child(call->parent, &call->arena, &child, &call->problem);
-	call->to_guard =
-		(struct fds){ { fcntl(call->parent->guard.lease, F_DUPFD_CLOEXEC, 0) }, 1 };
-	if (*guard < 0)
+	call->has_asked_guard = true;
+	if ((*guard = lease_ask_for_child(call->parent, &call->arena, &child, &call->problem)) < 0)
 		return false;
 	pin_masked_files(&call->parent_info, work->spec.mounts, child.covers);
 	work->protection = (struct protection){ call->parent_info.guard, child.covers,

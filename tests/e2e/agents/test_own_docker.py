@@ -141,7 +141,7 @@ def test_it_sees_and_reaches_only_its_own(ana, parent):
     uid, before = ana.user.uid, names(ana)
     for name in ("other", other.id, "box", parent.id, f"{other.id[:12]}-db", theirs):
         assert parent.ask(wire.request(wire.EXEC, name)) == "no-such-sandbox"
-        assert parent.ask(wire.message(wire.SAVE, name, "", ["x"], "", [], False)) == (
+        assert parent.ask(wire.message(wire.SAVE, name, "", ["x"], "", [])) == (
             "no-such-sandbox")
         assert parent.ask(wire.message(wire.JOIN, name, "mine", [])) == "no-such-sandbox"
         assert b"busybox" not in parent.hear(wire.message(wire.VIEW, name)).split(b"test/*")[-1]
