@@ -19,6 +19,7 @@ DATA_FILES = $(foreach page,$(MAN_PAGES),$(page):$(PREFIX)/share/man/man$(subst 
 	$(foreach name,gangway.socket gangway-engine.socket,debian/units/$(name):$(UNIT_DIR)/$(name)) \
 	debian/units/sysusers.conf:$(PREFIX)/lib/sysusers.d/gangway.conf \
 	debian/units/tmpfiles.conf:$(PREFIX)/lib/tmpfiles.d/gangway.conf \
+	debian/policy.yaml:$(PREFIX)/share/gangway/policy.yaml \
 	debian/units/docker-gangway-root.conf:$(PREFIX)/share/gangway/docker-gangway-root.conf
 LINKS = gangway:$(PREFIX)/bin/gangway-docker ../libexec/gangway/gangwayd:$(PREFIX)/sbin/gangwayd \
 	../libexec/gangway/gangway-proxy:$(PREFIX)/sbin/gangway-proxy \

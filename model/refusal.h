@@ -28,7 +28,8 @@
 	X(REFUSAL_CREDENTIAL_MISSING, "credential-missing",                                        \
 	  "the proxy does not hold the value behind that placeholder: this sandbox was not given " \
 	  "it, or it was lost when the broker and the proxy ended together, since it is never "    \
-	  "stored; forward the variable again with -e")                                            \
+	  "stored; forward the variable again with -e, or ask if the administrator has withdrawn " \
+	  "it")                                                                                    \
 	X(REFUSAL_MISMATCH, "host-mismatch",                                                       \
 	  "a request named another host than its connection did; use one name for both")           \
 	X(REFUSAL_MALFORMED, "bad-traffic",                                                        \

@@ -13,7 +13,10 @@
 #define GUEST_EXPORT_IMAGE "export-image"
 /* DESTINATION OWNER MODE: reads a stream. The last two may be empty, to keep each item's own. */
 #define GUEST_PLACE "place"
-/* DIGEST: reads the stream of an image's layer, and changes the root by it. */
+/*
+ * DIGEST [ID]: reads the stream of an image's layer, and changes the root by it. The ID, for the
+ * record, is of the image that the archive says it was saved from.
+ */
 #define GUEST_APPLY_LAYER "apply-layer"
 /* (PATH OWNER)...: makes those that are missing. */
 #define GUEST_DIRECTORIES "directories"

@@ -39,12 +39,37 @@ static changes read_layers(const struct archived_image *image, uint64_t room)
 	return all;
 }
 
+/* The ID of the image that packing.c made it from, or NULL. */
+static const char *source_of(const struct archived_image *image)
+{
+	json *history = json_member(image->config, "history", json_type_array);
+	const char *id =
+		json_length(history)
+			? json_member_text(json_object_array_get_idx(history, 0), "comment")
+			: "";
+
+	return text_after(id, HASH_PREFIX) && hash_digits_valid(hash_digits(id)) ? id : NULL;
+}
+
+/* If the caller still has that, the new image gets its warnings too. */
+static strings still_own(const char *source)
+{
+	const struct own_image *own =
+		source ? own_image_named(own_images_list(true).images, source) : NULL;
+	strings ids = { 0 };
+
+	if (own)
+		strings_add(memory, &ids, own->id);
+	return ids;
+}
+
 /* Returns the digits of its ID. */
 static const char *load_image(struct runner *runner, const struct start_image *base,
 			      const struct archived_image *image, strings names)
 {
 	const struct step step = { .shown = "unpacking the image" };
 	const changes all = read_layers(image, runner->profile->own_images.size);
+	const char *source = source_of(image);
 	json *settings = json_member(image->config, "config", json_type_object);
 
 	runner_start(runner, &step, base, (struct outfit){ 0 });
@@ -53,6 +78,8 @@ static const char *load_image(struct runner *runner, const struct start_image *b
 		struct task task =
 			runner_guest_task(GUEST_APPLY_LAYER, (strings){ &change->digest, 1 });
 
+		if (source)
+			strings_add(memory, &task.command.argv, source);
 		task.input = &change->stream;
 		runner_run(runner, &step, task);
 		close(change->stream);
@@ -61,7 +88,8 @@ static const char *load_image(struct runner *runner, const struct start_image *b
 
 	const char *id = own_image_save((struct save_request){
 		runner->names[0], settings ? json_line(memory, settings) : "{}",
-		names.n ? names : (strings){ (const char *[]){ "" }, 1 } });
+		names.n ? names : (strings){ (const char *[]){ "" }, 1 },
+		.sources = still_own(source) });
 
 	runner_stop(runner);
 	return id;

@@ -7,6 +7,7 @@
 #include "launcher/archive/tar.h"
 #include "launcher/archive/writer.h"
 #include "launcher/build/archiver.h"
+#include "launcher/build/export.h"
 #include "launcher/docker/docker.h"
 #include "launcher/output/file.h"
 #include "launcher/requests/images.h"
@@ -72,7 +73,8 @@ static int save(struct args *args)
 	prepare();
 	runner_open(&runner);
 
-	const packed_list images = packing_pack_all(&runner, args->operands, path);
+	const packed_list images =
+		packing_pack_all(&runner, args->operands, export_destination_of(path));
 	struct output_file file = begin_archive(path);
 	struct problem problem;
 

@@ -87,6 +87,8 @@ static struct blob config_of(const struct image_facts *facts, json *settings, co
 	json_add_texts(files, "diff_ids", (strings){ &layer, 1 });
 	json_add_text(history, "created", facts->info.created);
 	json_add_text(history, "created_by", "gangway");
+	json_add_text(history, "comment",
+		      facts->info.id); /* so that `audit trace` can follow it back */
 	return blob_of_json(config);
 }
 

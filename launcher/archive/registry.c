@@ -285,6 +285,7 @@ void registry_open(struct registry *registry)
 		format(HTTPS "%s",
 		       streq(registry->name, DOCKER_HUB) ? "registry-1.docker.io" : registry->name);
 	registry->step = (struct step){ .shown = format("the request to %s", registry->name) };
+	registry->runner->failure = error_of(registry);
 	runner_open(registry->runner);
 	toolbox_start(registry->runner, &registry->step, TOOL_CURL);
 

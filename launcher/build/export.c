@@ -3,6 +3,17 @@
 #include "launcher/base/scratch.h"
 #include "launcher/requests/images.h"
 
+#include <limits.h>
+
+const char *export_destination_of(const char *path)
+{
+	char here[PATH_MAX];
+
+	return streq(path, "-")				    ? "stdout"
+	       : *path == '/' || !getcwd(here, sizeof here) ? path
+							    : format("%s/%s", here, path);
+}
+
 int export_files(struct runner *runner, const struct start_image *image, const char *destination)
 {
 	const char *words[] = { image->image.name, destination };

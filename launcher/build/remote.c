@@ -141,7 +141,7 @@ static void fetch_file(struct runner *runner, const struct step *step, struct in
 	OWNED_FD int stream = gathered(runner, step, (struct selection){ { &download, 1 } });
 	OWNED_FD int file = scratch_file();
 	struct problem problem;
-	struct layer_item item;
+	struct layer_item item = { 0 };
 
 	input->digest = take_file(stream, &item, file);
 	check_digest(input);

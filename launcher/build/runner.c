@@ -80,7 +80,9 @@ void runner_prepare(struct runner *runner, struct request like)
 {
 	struct problem problem;
 
-	*runner = (struct runner){ .like = like, .log = -1, .stopping = -1 };
+	*runner = (struct runner){
+		.like = like, .failure = ERROR_BUILD_FAILED, .log = -1, .stopping = -1
+	};
 	if (!client_view(own_client(), "", &runner->view, &problem))
 		die_of(&problem);
 
@@ -231,7 +233,7 @@ static _Noreturn void fail_step(struct runner *runner, const struct step *step,
 	if (step_output_advice())
 		strings_add(memory, &problem_advice, step_output_advice());
 	failure_status = 1;
-	die(ERROR_BUILD_FAILED, "%s%.200s %s; mend that, and try again", place_of(step->line),
+	die(runner->failure, "%s%.200s %s; see above for why", place_of(step->line),
 	    step->shown ? step->shown : "the step",
 	    outcome->report.timed_out
 		    ? "ran into its time limit, which is at most the profile's limits.timeout"

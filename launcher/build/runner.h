@@ -10,7 +10,8 @@ struct runner {
 	struct request like; /* the profile, the network and the limits that were asked for */
 	variables forwarded;
 	bool ignores_cache;
-	int log; /* where commands' output is kept until one fails, or -1 to show it */
+	enum error failure; /* the code for a command that fails */
+	int log;	    /* where commands' output is kept until one fails, or -1 to show it */
 	const volatile size_t *company; /* how many processes share our stderr; or NULL */
 
 	pid_t opener;

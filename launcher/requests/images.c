@@ -58,8 +58,7 @@ void own_image_warn(const struct own_image *image)
 {
 	if (image && image->credentials.n)
 		text_say("warning: the image may hold %s, which its files were exposed to; that is "
-			 "on "
-			 "record. A held credential never is",
+			 "on record. A credential that is held enters no image",
 			 strings_join(memory, image->credentials, ", "));
 }
 

@@ -77,8 +77,8 @@ static void print_object(struct arena *arena, const struct answer *answer, json 
 
 static void print_json(const struct answer *answer, json *summary, json *scope)
 {
-	static const char *const keys[FINDING_KINDS] = { "exposures", "held", "typed", "images",
-							 "stores" };
+	static const char *const keys[FINDING_KINDS] = { "exposures", "held",	"typed",
+							 "images",    "stores", "departures" };
 	OWNED_JSON json *head = json_object_new_object();
 
 	json_add_text(head, "fingerprint", answer->fingerprint);
@@ -158,20 +158,22 @@ static strings pushes_of(struct arena *arena, json *finding)
 
 static void print_csv_row(struct arena *arena, const struct answer *answer, json *finding)
 {
-	const char *how = json_object_object_get(finding, "sent_to")	 ? "held"
-			  : json_object_object_get(finding, "on_record") ? "typed"
-			  : json_object_object_get(finding, "base")	 ? "saved"
-			  : *store_words(arena, finding)		 ? "stored"
-									 : "exposed";
+	const char *how = json_object_object_get(finding, "sent_to")	   ? "held"
+			  : json_object_object_get(finding, "on_record")   ? "typed"
+			  : json_object_object_get(finding, "base")	   ? "saved"
+			  : *store_words(arena, finding)		   ? "stored"
+			  : json_object_object_get(finding, "destination") ? "departed"
+									   : "exposed";
 
 	(void)answer;
 	CSV_ROW(how, json_member_text(finding, "machine"), json_member_text(finding, "user"),
 		json_member_text(finding, "sandbox"), json_member_text(finding, "sandbox_id"),
 		json_member_text(finding, "image"),
 		streq(how, "held") ? "proxy" : json_member_text(finding, "network"),
-		streq(how, "held")     ? json_member_text(finding, "name")
-		: streq(how, "stored") ? store_words(arena, finding)
-				       : json_joined(arena, finding, "names"),
+		streq(how, "held")	 ? json_member_text(finding, "name")
+		: streq(how, "stored")	 ? store_words(arena, finding)
+		: streq(how, "departed") ? json_member_text(finding, "destination")
+					 : json_joined(arena, finding, "names"),
 		json_member_text(finding, "from"), json_member_text(finding, "until"),
 		json_joined(arena, finding, streq(how, "held") ? "sent_to" : "reached"),
 		json_joined(arena, finding, "writable_mounts"),
@@ -354,6 +356,20 @@ static void print_stored(struct arena *arena, const struct answer *answer, json 
 					: "and STILL: the log shows no removal"));
 }
 
+static void print_departed(struct arena *arena, const struct answer *answer, json *departed)
+{
+	bool several = answer->coverage.machines.v->is_one_of_several;
+
+	putchar('\n');
+	print_line(arena, "left in",
+		   arena_format(arena, "%s of %s%s%s", json_member_text(departed, "image"),
+				json_member_text(departed, "user"), several ? " on " : "",
+				several ? json_member_text(departed, "machine") : ""));
+	print_line(arena, "read out",
+		   arena_format(arena, "at %s UTC, for %s", when(arena, departed, "from"),
+				json_member_text(departed, "destination")));
+}
+
 static void print_summary(const struct answer *answer, json *summary)
 {
 	const uint64_t *counts = answer->findings.counts;
@@ -367,7 +383,10 @@ static void print_summary(const struct answer *answer, json *summary)
 	if (counts[FOUND_TYPED])
 		printf(", and was typed in %" PRIu64 " request(s)", counts[FOUND_TYPED]);
 	if (counts[FOUND_SAVED])
-		printf("; it may be in %" PRIu64 " saved image(s)", counts[FOUND_SAVED]);
+		printf("; it may be in %d saved image(s)", answer->findings.image_count);
+	if (counts[FOUND_DEPARTED])
+		printf(", which LEFT in %" PRIu64 " archive(s) or push(es)",
+		       counts[FOUND_DEPARTED]);
 	if (counts[FOUND_STORED])
 		printf("; it may have been left in %" PRIu64 " volume(s) or kept container(s)",
 		       counts[FOUND_STORED]);
@@ -410,13 +429,13 @@ static void print_scope(const struct answer *answer, json *scope)
 static void print_details(const struct answer *answer)
 {
 	static finding_printer *const printers[FINDING_KINDS] = { print_exposure, print_held,
-								  print_typed, print_saved,
-								  print_stored };
-	static const char *const nouns[FINDING_KINDS] = { "sandbox(es) that it entered",
-							  "sandbox(es) that it was held for",
-							  "request(s) in which it was typed",
-							  "image(s) that may hold it",
-							  "volume(s) or kept container(s)" };
+								  print_typed,	  print_saved,
+								  print_stored,	  print_departed };
+	static const char *const nouns[FINDING_KINDS] = {
+		"sandbox(es) that it entered",	    "sandbox(es) that it was held for",
+		"request(s) in which it was typed", "image(s) that may hold it",
+		"volume(s) or kept container(s)",   "archive(s) or push(es)"
+	};
 	const struct findings *findings = &answer->findings;
 
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {

@@ -1,6 +1,8 @@
 #include "launcher/audit/trace/findings.h"
 
 #include "launcher/audit/held.h"
+#include "model/command.h"
+#include "transfer/layer.h"
 
 #define MOST_HOSTS 1000
 #define MOST_REFS 1000
@@ -53,8 +55,8 @@ static json *summary_of(struct findings *findings, const struct record *record)
 static uint64_t count_finding(struct findings *findings, enum finding_kind kind,
 			      const struct record *record)
 {
-	static const char *const keys[FINDING_KINDS] = { "exposed", "held", "typed", "saved",
-							 "stored" };
+	static const char *const keys[FINDING_KINDS] = { "exposed", "held",   "typed",
+							 "saved",   "stored", "departed" };
 
 	map_count(summary_of(findings, record), keys[kind], 1);
 	return findings->counts[kind]++ < findings->most ? spool_reserve(&findings->kept[kind]) : 0;
@@ -299,10 +301,14 @@ static void add_held(struct findings *findings, struct live_sandbox *sandbox,
 		add_held_value(findings, sandbox, record, part);
 }
 
+static const char *image_key_of(const struct record *record, const char *id)
+{
+	return arena_format(record->arena, "%zu %s", record->machine->number, id);
+}
+
 static const char *image_key(const struct record *record, struct slice id)
 {
-	return arena_format(record->arena, "%zu %s", record->machine->number,
-			    slice_text(record->arena, id));
+	return image_key_of(record, slice_text(record->arena, id));
 }
 
 static bool may_hold(const struct findings *findings, const struct record *record, struct slice id)
@@ -355,6 +361,40 @@ static void add_file_secrets(struct findings *findings, struct live_sandbox *san
 	}
 }
 
+/* The last word of a command that runs this one of the guest's, with two after it; or NULL. */
+static const char *last_after(const struct record *record, const char *guests_word)
+{
+	struct slice words[4];
+	size_t count = 0;
+
+	EACH_SLICE(word, record->members[R_ARGV])
+		if (count++ < ARRAY_LEN(words))
+			words[count - 1] = word;
+	return count == ARRAY_LEN(words) && slice_is(words[0], GUEST_PROGRAM) &&
+			       slice_is(words[1], guests_word)
+		       ? slice_text(record->arena, words[3])
+		       : NULL;
+}
+
+/* It leaves with an image that may hold it, and comes back if that archive is loaded. */
+static void add_shipping(struct findings *findings, struct live_sandbox *sandbox,
+			 const struct record *record)
+{
+	const char *destination = last_after(record, GUEST_EXPORT_IMAGE),
+		   *source = last_after(record, GUEST_APPLY_LAYER);
+	const struct trail *trail = sandbox->extra;
+
+	if (source && json_object_object_get(findings->images, image_key_of(record, source)))
+		json_add_text(expose(findings, sandbox, record)->exposure, "in_image", source);
+	if (!destination || !trail || !trail->exposure)
+		return;
+
+	json *finding = new_finding(sandbox, record);
+
+	json_add_text(finding, "destination", destination);
+	keep(count_finding(findings, FOUND_DEPARTED, record), finding);
+}
+
 static void add_work(struct findings *findings, struct live_sandbox *sandbox,
 		     const struct record *record)
 {
@@ -362,6 +402,8 @@ static void add_work(struct findings *findings, struct live_sandbox *sandbox,
 	    may_hold(findings, record, slice_member(record->line, "image_id")))
 		json_add_text(expose(findings, sandbox, record)->exposure, "in_image",
 			      record_text_of(record, "image_id"));
+	if (json_object_object_length(findings->images))
+		add_shipping(findings, sandbox, record);
 	EACH_SLICE(variable, record->members[R_ENV]) {
 		if (!is_ours(findings, slice_member(variable, "fingerprint")))
 			continue;
@@ -563,6 +605,7 @@ void findings_begin(struct findings *findings)
 void findings_finish(struct findings *findings)
 {
 	live_finish(&findings->live);
+	findings->image_count = json_object_object_length(findings->images);
 	json_object_put(findings->images);
 	for (const struct lh_entry *entry = json_object_get_object(findings->stores)->head; entry;
 	     entry = entry->next)

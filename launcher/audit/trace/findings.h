@@ -17,6 +17,7 @@ enum finding_kind {
 	FOUND_TYPED,
 	FOUND_SAVED,
 	FOUND_STORED,
+	FOUND_DEPARTED,
 	FINDING_KINDS
 };
 
@@ -29,9 +30,10 @@ struct findings {
 	struct live_table live;
 	uint64_t counts[FINDING_KINDS];
 	struct spool_list kept[FINDING_KINDS];
-	json *users;  /* the summary, by name */
-	json *images; /* that may hold it, by machine and ID */
-	json *stores; /* by key: the finding of each that may hold it, and is not removed */
+	json *users;	 /* the summary, by name */
+	json *images;	 /* that may hold it, by machine and ID */
+	int image_count; /* of those, once it is finished */
+	json *stores;	 /* by key: the finding of each that may hold it, and is not removed */
 };
 
 void findings_begin(struct findings *findings);
