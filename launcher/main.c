@@ -60,6 +60,13 @@ static int version_main(struct args *args)
 	return puts("gangway " GANGWAY_VERSION) < 0;
 }
 
+static int dockers_main(struct args *args)
+{
+	(void)args;
+	die(ERROR_BAD_USAGE,
+	    "images leave and arrive with 'gangway-docker save', 'load' and 'push'");
+}
+
 static int api_main(struct args *args)
 {
 	api_become(NULL, args->next);
@@ -88,6 +95,8 @@ int main(int argc, char **argv)
 		{ "build", build_main },
 		{ "images", images_main },
 		{ "rmi", rmi_main },
+		{ "load", dockers_main },
+		{ "push", dockers_main },
 		{ "volume", volume_main },
 		{ "network", network_main },
 		{ "container", container_main },

@@ -2,6 +2,8 @@
 
 #include "common/hash.h"
 #include "launcher/base/launcher.h"
+#include "launcher/guard/names.h"
+#include "launcher/guard/report.h"
 
 #include <archive_entry.h>
 #include <errno.h>
@@ -86,7 +88,45 @@ static const char *under(struct arena *arena, const char *top, const char *path)
 	return *below && *top ? arena_format(arena, "%s/%s", top, below) : *top ? top : below;
 }
 
-static bool write_all(struct archive *archive, int stream, const char *top, uint32_t lost_bits,
+static bool ends_in_one_of(const char *path, size_t length, const char *const *names)
+{
+	for (; *names; names++) {
+		const size_t size = strlen(*names);
+
+		if (size <= length && memcmp(path + length - size, *names, size) == 0 &&
+		    (size == length || path[length - size - 1] == '/'))
+			return true;
+	}
+	return false;
+}
+
+/* As a guard would in a mount: by these names, a program on the host finds something to run. */
+static const char *harmless(struct arena *arena, const char *path, bool says_so)
+{
+	for (size_t end = 0; end < strlen(path); end++) {
+		end += strcspn(path + end, "/");
+		if (!ends_in_one_of(path, end, (const char *[]){ ".git", NULL }) &&
+		    !ends_in_one_of(path, end, settings_paths) &&
+		    !ends_in_one_of(path, end, hook_manager_files))
+			continue;
+		if (says_so && !path[end])
+			text_say("%s could run on the host, so it is written as %s" SET_ASIDE
+				 "; read it, and then rename it [set-aside]",
+				 path, path);
+		return arena_format(arena, "%.*s" SET_ASIDE "%s", (int)end, path, path + end);
+	}
+	return path;
+}
+
+static void make_harmless(struct arena *arena, struct layer_item *item)
+{
+	item->mode &= ~(uint32_t)(S_ISUID | S_ISGID);
+	item->path = harmless(arena, item->path, true);
+	if (item->kind == LAYER_HARD_LINK)
+		item->link = harmless(arena, item->link, false);
+}
+
+static bool write_all(struct archive *archive, int stream, const char *top, bool is_for_the_host,
 		      struct problem *problem)
 {
 	for (;;) {
@@ -97,10 +137,11 @@ static bool write_all(struct archive *archive, int stream, const char *top, uint
 			break;
 		if (item.kind == LAYER_END && archive_write_close(archive) == ARCHIVE_OK)
 			return true;
-		item.mode &= ~lost_bits;
 		item.path = under(&arena, top, item.path);
 		if (item.kind == LAYER_HARD_LINK)
 			item.link = under(&arena, top, item.link);
+		if (is_for_the_host)
+			make_harmless(&arena, &item);
 		if (item.kind == LAYER_END || (*item.path && !writer_add(archive, item, stream)))
 			break;
 	}
@@ -117,7 +158,7 @@ static bool write_all(struct archive *archive, int stream, const char *top, uint
 bool writer_pack(int stream, const char *top, int fd, struct problem *problem)
 {
 	OWNED_ARCHIVE struct archive *archive = writer_to_file(&fd);
-	const bool ok = write_all(archive, stream, top, 0, problem);
+	const bool ok = write_all(archive, stream, top, false, problem);
 
 	/* Or one that was cut would get the blocks that end a whole archive. */
 	fd = -1;
@@ -128,5 +169,5 @@ bool writer_extract(int stream, struct problem *problem)
 {
 	OWNED_ARCHIVE struct archive *disk = writer_to_disk();
 
-	return write_all(disk, stream, "", S_ISUID | S_ISGID, problem);
+	return write_all(disk, stream, "", true, problem);
 }

@@ -25,5 +25,5 @@ const char *writer_digest(crypto_hash_sha256_state *state);
 
 /* The members go under `top`, which may be empty. */
 MUST_USE bool writer_pack(int stream, const char *top, int archive, struct problem *problem);
-/* Into the working directory, with no setuid or setgid bit. */
+/* Into the working directory, with no setuid or setgid bit, and hooks and settings set aside. */
 MUST_USE bool writer_extract(int stream, struct problem *problem);

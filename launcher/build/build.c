@@ -168,6 +168,20 @@ static struct stage *plan(struct build *build)
 	return recipe_make(&file, &inputs);
 }
 
+static void warn_of_unused_secrets(stage_list stages)
+{
+	EACH(secret, inputs.secrets) {
+		bool is_mounted = false;
+
+		EACH(stage, stages)
+			EACH(step, (*stage)->steps)
+				EACH(mount, step->mounts)
+					is_mounted |= mount->secret == secret;
+		if (!is_mounted)
+			text_say("warning: no RUN mounts the secret '%s'", secret->id);
+	}
+}
+
 /* One of the administrator's becomes the caller's own only by a save. */
 static void need_a_step(struct stage *target)
 {
@@ -220,7 +234,8 @@ static void deliver(const struct build_output *output, const struct start_image 
 	} else {
 		runner_open(&runner);
 
-		OWNED_FD int stream = export_files(&runner, result, destination);
+		OWNED_FD int stream =
+			export_files(&runner, result, export_destination_of(destination));
 
 		archiver_call(WORDS(output->type == OUTPUT_TAR ? ARCHIVE_PACK : ARCHIVE_EXTRACT,
 				    destination),
@@ -249,6 +264,7 @@ const struct own_image *build_image(struct build *build)
 
 	const stage_list stages = recipe_stages(target);
 
+	warn_of_unused_secrets(stages);
 	number_and_fetch(stages);
 	stages_build(&runner, stages);
 	if (!gives_only_files)

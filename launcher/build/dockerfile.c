@@ -317,6 +317,9 @@ static struct instruction read_instruction(struct reader *reader, size_t line, c
 	if (!*instruction.text)
 		dockerfile_refuse(line, "%s needs something after it",
 				  keywords[instruction.keyword].name);
+	/* Its mounts could fill the line. */
+	if (instruction.keyword == DO_RUN)
+		instruction.shown = format("RUN %s", instruction.text);
 	if (instruction.keyword == DO_ONBUILD)
 		instruction.text = read_trigger(reader, line, instruction.text);
 	dockerfile_read_json(&instruction);

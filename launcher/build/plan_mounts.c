@@ -113,7 +113,8 @@ static bool plan_secret(const struct planning *planning, pairs options, struct r
 			mount->secret = secret;
 	if (!mount->secret && planning_truth(scope, "required", option(options, "required", "0")))
 		dockerfile_refuse(scope->line,
-				  "the secret '%.64s' is required; give --secret id=%.64s,env=NAME",
+				  "the secret '%.64s' is required; run 'gangway-docker build "
+				  "--secret id=%.64s,env=NAME'",
 				  id, id);
 	return mount->secret != NULL;
 }
@@ -142,6 +143,10 @@ static bool plan_mount(struct planning *planning, const char *text, struct run_m
 				     number_of(scope, options, "mode", modes[type]) };
 	if ((!*target && type != RUN_SECRET) || streq(mount->target, "/"))
 		dockerfile_refuse(scope->line, "give the mount a target=PATH other than /");
+	if (layer_is_mounted(mount->target + (*target != 0)))
+		dockerfile_refuse(scope->line,
+				  "nothing can be mounted at %s; choose another target",
+				  mount->target);
 	if (type == RUN_BIND)
 		mount->input = input_of(planning, options);
 	if (type == RUN_CACHE)

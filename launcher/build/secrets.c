@@ -49,6 +49,10 @@ static void read_file(struct secret *secret, const struct secret_search *search,
 	size_t size = 0;
 	char *text = launcher_read_file(path, MAX_VALUE_SIZE, &size);
 
+	if (!text && errno != EFBIG)
+		die(ERROR_BAD_VALUE,
+		    "cannot read the secret '%.64s' from %.300s: %s; check the path", secret->id,
+		    path, strerror(errno));
 	if (!text || strlen(text) != size)
 		die(ERROR_BAD_VALUE,
 		    "cannot read the secret '%.64s' from %.300s: %s; give a text file of at most "

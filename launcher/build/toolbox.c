@@ -118,6 +118,15 @@ static void place(struct runner *runner, const struct step *step, const struct l
 
 void toolbox_start(struct runner *runner, const struct step *step, enum tool tool)
 {
+	if (text_index(WORDS("", network_names[NETWORK_NONE]), runner->like.spec.network) >= 0) {
+		struct problem problem;
+
+		problem_set(&problem, ERROR_NETWORK_NOT_ALLOWED,
+			    "this takes a network; leave out --network none, or choose a profile "
+			    "that has one");
+		runner_refuse(step->line, &problem);
+	}
+
 	const struct start_image image = bases_find_any(runner, step->line);
 	OWNED_FD int stream = scratch_file();
 	const struct layer_writer writer = { stream, .problem = &(struct problem){ 0 } };

@@ -99,7 +99,7 @@ def test_a_bind_is_in_the_key_and_leads_nowhere_outside(builder):
     refused(builder("FROM busybox\nRUN --mount=src=link,dst=/f true"), "bad-dockerfile")
     for target in ("/etc/hosts", "/.gangway/x"):
         result = builder(f"FROM busybox\nRUN --mount=src=file,dst={target} true")
-        assert result.returncode == 1 and "choose another target" in result.stderr
+        assert result.returncode and "choose another target" in result.stderr
 
 
 SECRETS = """\
@@ -136,6 +136,8 @@ def test_a_secret_from_a_file_goes_by_its_id(builder):
     text = "FROM busybox\nRUN --mount=type=secret,id={},target=/root/.npmrc cp /root/.npmrc /seen"
     builder.build(text.format("npm-token"), "--secret", f"id=npm-token,src={path}")
     assert builder.sh("base64 /seen | base64 -d | wc -c; ls -A /root") == f"{path.stat().st_size}\n"
+    assert "no RUN mounts the secret 'NPM_TOKEN'" in builder.build(
+        "FROM busybox", "--secret", f"id=NPM_TOKEN,src={path}").stderr
     assert "NPMRC" in refused(builder(text.format("npmrc"), "--secret", f"id=npmrc,src={path}"),
                               "env-not-allowed")
     assert builder.broker.records(decision="deny", reason="env-not-allowed")

@@ -12,7 +12,7 @@ import pytest
 
 from archives import image, symlink, tar
 from harness import images
-from support import SECRET, policy
+from support import SECRET, policy, rows_of
 
 APP = """\
 FROM busybox
@@ -76,8 +76,21 @@ def test_docker_reads_what_is_saved_and_we_read_what_it_saves(builder, engine):
 def test_a_save_is_on_record_and_warns_of_a_credential(builder):
     builder.build("FROM busybox\nRUN true", "-e", f"NPM_TOKEN={SECRET}")
     assert "may hold NPM_TOKEN" in ok(builder.docker("save", "-o", "out.tar", "mine")).stderr
-    assert "export-image docker.io/library/mine:latest out.tar" in builder.broker.client(
-        "audrey").ok("audit", "trace", "--log-dir", builder.broker.logs, input=SECRET)
+
+    def trace(*words):
+        return builder.broker.client("audrey").ok("audit", "trace", "--log-dir",
+                                                  builder.broker.logs, *words, input=SECRET)
+
+    out = str(builder.context / "out.tar")
+    assert [left["destination"] for left in json.loads(trace("--json"))["departures"]] == [out]
+    assert "in 1 saved image(s), which LEFT in 1 archive(s)" in trace() and f"for {out}" in trace()
+    assert [row["names"] for row in rows_of(trace("--csv")) if row["how"] == "departed"] == [out]
+    ok(builder.docker("load", "-i", out))
+    assert builder.client.json("images", "--json")[0]["credentials"] == ["NPM_TOKEN"]
+    builder.client.ok("rmi", "--all")
+    ok(builder.docker("load", "-i", out))
+    builder.client.ok("run", "--name", "later", "mine", "true")
+    assert "later" in [found["sandbox"] for found in json.loads(trace("--json"))["exposures"]]
     ben = type(builder)(builder.broker.client("ben"))
     assert ben.docker("save", "-o", "out.tar", "mine").returncode == 1
     assert not os.listdir(ben.context)
@@ -189,6 +202,15 @@ def test_a_builds_files_go_to_a_folder(builder):
     assert (builder.context / "new/one/sub/file").exists()
     with tarfile.open(builder.context / "image.tar") as archive:
         assert json.load(archive.extractfile("manifest.json"))[0]["RepoTags"] == ["mine:latest"]
+
+
+def test_and_leave_nothing_there_to_run(builder):
+    builder.write({".git/hooks/pre-commit": "the owner's"})
+    result = builder.build("FROM scratch\nCOPY <<A /.git/hooks/pre-commit\nA\n"
+                           "COPY <<B /sub/.mcp.json\nB\nCOPY <<C /not.git\nC", "-o", ".")
+    assert (builder.context / ".git/hooks/pre-commit").read_text() == "the owner's"
+    assert os.listdir(builder.context / "sub") == [".mcp.json.set-aside"]
+    assert result.stderr.count("[set-aside]") == 2 and (builder.context / "not.git").exists()
 
 
 @pytest.mark.parametrize("name", ["link", "sub"])

@@ -76,6 +76,8 @@ def test_a_fetch_is_under_the_egress_and_reads_no_file(new_builder, recorder):
                        ("other.test/a.git", "host-not-allowed")]:
         result = builder(f"FROM busybox\nADD https://{url} /got")
         assert result.returncode == 1 and named in result.stderr and "line 2" in result.stderr
+    assert "takes a network" in builder("FROM busybox\nADD https://api.test/ /", "--network",
+                                        "none").stderr
     assert ("other.test", "host-not-allowed") in denials(builder.broker)
 
 
@@ -245,6 +247,7 @@ def test_no_push_goes_where_the_egress_does_not(new_builder, registry):
     builder = new_builder(["api.test"])
     result = builder(APP, "--push", name=f"{REGISTRY}/app")
     assert result.returncode == 1 and "host-not-allowed" in result.stderr
+    assert result.stderr.endswith("[push-failed]\n")
     assert "does not exist" in builder.docker("push", f"{REGISTRY}/other").stderr
 
 
