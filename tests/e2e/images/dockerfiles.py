@@ -295,6 +295,13 @@ RUN --mount=type=cache,target=/srv/cache,uid=1200,gid=1500,mode=0750 \\
 RUN --mount=type=cache,target=/scratch,sharing=locked test ! -e /scratch/old
 RUN --mount=type=secret,id=absent --mount=type=ssh test ! -e /run/secrets/absent
 """),
+    "secret-mounts": Case("""\
+FROM busybox
+RUN mkdir -p /run/secrets
+RUN --mount=type=secret,id=NPM_TOKEN cp /run/secrets/NPM_TOKEN /copy
+RUN --mount=type=secret,id=NPM_TOKEN,dst=/etc/group,uid=5,gid=6,mode=0440 \\
+    stat -Lc '%u %g %a %s' /etc/group >/facts
+""", options=("--secret", "id=NPM_TOKEN,src=/etc/os-release")),
     "over-a-symlink": Case("FROM busybox\nCOPY vi /bin/\nRUN cat /bin/vi >/seen", {"vi": "text"}),
     "onbuild": Case("""\
 FROM busybox

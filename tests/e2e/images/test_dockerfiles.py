@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dockerfiles import CASES
+from dockerfiles import APP, CASES
 
 SETTINGS = ["Env", "Cmd", "Entrypoint", "WorkingDir", "User", "Labels", "ExposedPorts", "Volumes",
             "Shell", "OnBuild"]
@@ -34,3 +34,15 @@ def test_as_the_engines_own_build(new_builder, engine, name):
     differences = [f"{path}: {ours.get(path)}, not {theirs.get(path)}"
                    for path in sorted({*ours, *theirs}) if ours.get(path) != theirs.get(path)]
     assert not differences, "\n".join(differences)
+
+
+def test_the_same_files_in_a_folder(builder, engine):
+    def listing(folder):
+        return {path.relative_to(folder): (path.stat().st_mode, path.is_file() and path.read_text())
+                for path in folder.rglob("*")}
+
+    builder.write(APP)
+    builder.build("FROM scratch\nCOPY app entrypoint.sh .env /out/", "-o", "../ours")
+    engine.docker("build", "-o", engine.dir / "theirs", builder.context,
+                  env={**os.environ, "DOCKER_BUILDKIT": "1"})
+    assert listing(builder.context / "../ours") == listing(engine.dir / "theirs") != {}

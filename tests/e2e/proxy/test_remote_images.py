@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import os
 import socket
 import subprocess
 import time
@@ -52,6 +53,25 @@ def test_add_of_a_url(new_builder, recorder):
     page[0] = b"second"
     assert cached(builder.build(text)) == [False] * 3
     assert {record["host"] for record in builder.broker.records(event="connect")} == {"api.test"}
+
+
+def test_as_buildkit_adds_one(new_builder, recorder, engine):
+    builder, packed = new_builder(["api.test"]), gzip.compress(archive())
+    recorder.routes["/a.tgz"] = lambda request: request.answer(packed)
+    builder.write({"a.tgz": packed})
+    builder.build("FROM busybox\nARG AT\nADD $AT/a.tgz /got/\nADD --chown=5:6 $AT/a.tgz /named",
+                  "--build-arg", "AT=http://api.test")
+    serve = engine.in_network("busybox", "httpd", "-fp", "127.0.0.1:8099", "-h", builder.context)
+    with subprocess.Popen(serve) as server:
+        try:
+            wait_for(lambda: engine.run(
+                "build", "-t", "theirs", "--build-arg", "AT=http://127.0.0.1:8099", builder.context,
+                env={**os.environ, "DOCKER_BUILDKIT": "1"}).returncode == 0, "BuildKit's build")
+        finally:
+            server.terminate()
+    theirs, ours = engine.files("theirs"), engine.files(builder.last_layers(engine))
+    engine.docker("rmi", "theirs")
+    assert all(ours[path] == theirs[path] for path in ("got", "got/a.tgz", "named"))
 
 
 def test_a_checksum_is_checked_and_spares_the_fetch(new_builder, recorder):
