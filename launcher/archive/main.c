@@ -187,6 +187,7 @@ static int log_in(struct args *args)
 	registry_open(&registry);
 	registry_close(&registry);
 	logins_keep(registry.name, &given);
+	text_say("this login is for push; a pull uses the administrator's registries.json");
 	return puts("Login Succeeded") < 0;
 }
 

@@ -114,8 +114,13 @@ def test_an_own_image_and_its_cache(old_broker):
     assert [{**image, "age": 0} for image in ana.json("images", "--json")] == [
         {**image, "age": 0} for image in images]
     assert builder.sh("echo $A; cat /mark") == "set\n" + mark
-    builder.build(steps + "RUN touch /other\n", name="rebuilt")
-    assert builder.sh("cat /mark", image="rebuilt") == mark
+    builder.build("FROM mine\nRUN touch /other\n", name="longer")
+    assert builder.sh("cat /mark", image="longer") == mark
+    # That release's steps have other keys, so no build takes them. The image outlasts them.
+    builder.build(steps, name="rebuilt")
+    assert builder.sh("cat /mark", image="rebuilt") != mark
+    ana.ok("rmi", "--cache")
+    assert builder.sh("cat /mark") == mark
     # The live sandbox is still known to come from an own image, of that base.
     assert ana.json("save", "--json", "box", "saved") and builder.sh("cat /mark", image="saved")
     broker.reload(own_policy(images=["mine"]))

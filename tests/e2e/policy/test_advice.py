@@ -106,7 +106,7 @@ def test_the_shipped_policy_takes_a_terminals_usual_variables(new_broker):
                 keyboard.expect(f"[{inside}]")
 
 
-@pytest.mark.parametrize("words, advice", [("push x", "'cp'"), ("login", "registries.json"),
+@pytest.mark.parametrize("words, advice", [("export x", "'cp'"), ("import x", "FROM scratch"),
                                            ("system df", "'gangway images'")])
 def test_dockers_other_commands_name_a_way(ana, words, advice):
     ana.program = ana.program.parent / "gangway-docker"

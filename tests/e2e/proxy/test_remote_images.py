@@ -214,7 +214,8 @@ def test_a_push_with_the_users_own_login(new_builder, registry):
     assert "docker login" in builder.docker("push", name).stderr
     login = ("login", "-u", "ana", "--password-stdin", REGISTRY)
     assert "[login-failed]" in builder.docker(*login, input="wrong\n").stderr
-    assert builder.docker(*login, input=f"{PASSWORD}\r\n").stdout == "Login Succeeded\n"
+    result = builder.docker(*login, input=f"{PASSWORD}\r\n")
+    assert result.stdout == "Login Succeeded\n" and "a pull uses" in result.stderr
     result = builder.docker("push", name)
     assert f"1: digest: {pushed(registry, 'team/app', '1')} size: " in result.stdout, result
     builder.build(APP, "--push", name=f"{REGISTRY}/team/app:2")
