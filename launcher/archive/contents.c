@@ -71,7 +71,7 @@ static members read_members(int archive, uint64_t room)
 			       MOST_MEMBERS);
 		*PUSH(memory, all) = member;
 	}
-	if (!reader_finish(&reader))
+	if (!reader_drain(&reader))
 		die_of(&problem);
 	return all;
 }

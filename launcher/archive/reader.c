@@ -144,7 +144,7 @@ bool reader_pass_file(struct reader *reader, uint64_t size,
 	return true;
 }
 
-bool reader_finish(struct reader *reader)
+bool reader_drain(struct reader *reader)
 {
 	for (const void *data; !reader->problem->code && read_plain(NULL, reader, &data) > 0;)
 		continue;

@@ -33,5 +33,5 @@ MUST_USE bool reader_pass_file(struct reader *reader, uint64_t size,
 			       bool (*take)(void *context, const void *data, size_t size),
 			       void *context);
 /* Reads what follows the last entry, since a compressor's check of the whole comes there. */
-MUST_USE bool reader_finish(struct reader *reader);
+MUST_USE bool reader_drain(struct reader *reader);
 void reader_close(struct reader *reader);

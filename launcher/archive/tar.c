@@ -94,7 +94,7 @@ int tar_unpack_for_add(const struct layer_writer *writer, int fd, const char *na
 
 	for (; ok && entry; entry = reader_next(&reader))
 		ok = pass_entry(&reader, entry, writer);
-	return ok && reader_finish(&reader) ? 1 : -1;
+	return ok && reader_drain(&reader) ? 1 : -1;
 }
 
 /* Each sandbox has its own there. */
@@ -158,7 +158,7 @@ bool tar_layer_to_stream(struct tar_layer *layer, struct problem *problem)
 	for (struct archive_entry *entry; (entry = reader_next(&reader));)
 		if (!pass_layer_entry(&reader, entry, &removals, &files))
 			return false;
-	if (!reader_finish(&reader))
+	if (!reader_drain(&reader))
 		return false;
 	layer->digest = writer_digest(&state);
 	layer->has_removals = lseek(layer->removals, 0, SEEK_CUR) > 0;

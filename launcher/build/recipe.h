@@ -43,13 +43,13 @@ struct input {
 };
 
 /* A --secret. */
-struct secret {
+struct build_secret {
 	const char *id;
 	struct variable variable;
 	variables held;		 /* whose placeholders it has in place of their values */
 	struct protection found; /* the other secrets in its file */
 };
-typedef LIST(struct secret) secret_list;
+typedef LIST(struct build_secret) secret_list;
 
 struct run_mount {
 	enum run_mount_type { RUN_BIND, RUN_CACHE, RUN_TMPFS, RUN_SECRET } type;
@@ -60,7 +60,7 @@ struct run_mount {
 	const char *id; /* of a cache */
 	bool is_locked;
 
-	const struct secret *secret;
+	const struct build_secret *secret;
 	const char *variable; /* that gets the secret; or empty */
 };
 typedef LIST(struct run_mount) run_mounts;

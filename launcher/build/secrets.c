@@ -22,8 +22,8 @@ static const char *name_of_file(const struct profile *profile, const char *id)
 }
 
 /* The values of held credentials in it give way to placeholders, which the step can then use. */
-static const char *examined(struct secret *secret, struct secret_search search, const char *path,
-			    const char *text)
+static const char *examined(struct build_secret *secret, struct secret_search search,
+			    const char *path, const char *text)
 {
 	search.reports_all = true;
 
@@ -41,7 +41,8 @@ static const char *examined(struct secret *secret, struct secret_search search, 
 	return masked ? masked : text;
 }
 
-static void read_file(struct secret *secret, const struct secret_search *search, const char *given)
+static void read_file(struct build_secret *secret, const struct secret_search *search,
+		      const char *given)
 {
 	const char *path = launcher_expand_home(given),
 		   *name = name_of_file(search->profile, secret->id);
@@ -66,7 +67,7 @@ static void read_file(struct secret *secret, const struct secret_search *search,
 		    name, path);
 }
 
-static void read_variable(struct secret *secret, const struct build *build,
+static void read_variable(struct build_secret *secret, const struct build *build,
 			  const struct profile *profile, const char *name)
 {
 	const struct held *held = held_named(profile->held, name);
@@ -83,13 +84,13 @@ static void read_variable(struct secret *secret, const struct build *build,
 		    name);
 }
 
-static struct secret read_secret(const struct build *build, const struct secret_search *search,
-				 const char *text)
+static struct build_secret read_secret(const struct build *build,
+				       const struct secret_search *search, const char *text)
 {
 	const pairs fields = fields_read(text);
 	const char *type = pairs_value(fields, "type"), *variable = pairs_value(fields, "env"),
 		   *source = pairs_value(fields, *pairs_value(fields, "src") ? "src" : "source");
-	struct secret secret = { pairs_value(fields, "id") };
+	struct build_secret secret = { pairs_value(fields, "id") };
 
 	EACH(field, fields)
 		if (text_index((const char *[]){ "id", "type", "env", "src", "source", NULL },
@@ -116,7 +117,7 @@ secret_list secrets_read(const struct build *build, const struct secret_search *
 	secret_list all = { 0 };
 
 	EACH(text, build->secrets) {
-		struct secret secret = read_secret(build, search, *text);
+		struct build_secret secret = read_secret(build, search, *text);
 		struct variable *variable = &secret.variable;
 		const enum variable_kind kind = profile_variable_kind(profile, variable->name);
 
