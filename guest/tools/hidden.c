@@ -123,8 +123,7 @@ int hidden_keep_main(void)
 		directory_make(place->value, 0755);
 		if (!copy_place(place->name, place->value))
 			text_say("warning: a sandbox has a tmpfs at %s, and finds there only 4 MiB "
-				 "or "
-				 "1,000 of these files; put those that it needs elsewhere",
+				 "or 1,000 of these files; put those that it needs elsewhere",
 				 place->name);
 		rmdir(place->value);
 	}

@@ -43,7 +43,7 @@ static void wire_image(struct wire *wire, struct own_image *image)
 	wire_u64(wire, &image->size);
 	wire_i64(wire, &image->created);
 	wire_i64(wire, &image->used);
-	wire_bool(wire, &(bool){ true }); /* unused */
+	wire_bool(wire, &(bool){ true }); /* nothing reads it; stored catalogues have it */
 	wire_bool(wire, &image->pending);
 	wire->failed |= !is_id(image->id) || !is_id(image->layers); /* these name files */
 }

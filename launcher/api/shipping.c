@@ -27,10 +27,7 @@ static void take_problem(const struct problem *problem)
 
 static void prepare(void)
 {
-	struct request like = request_new(OP_START);
-
-	like.spec.profile = own_profile();
-	runner_prepare(&runner, like);
+	runner_prepare_plain(&runner);
 	answer_failure = take_failure;
 	take_failure = take_problem;
 }

@@ -66,8 +66,7 @@ static members read_members(int archive, uint64_t room)
 			break;
 		if (all.n == MOST_MEMBERS)
 			refuse("it has over %d files; to add a container's files, ADD it in a "
-			       "build "
-			       "FROM scratch",
+			       "build FROM scratch",
 			       MOST_MEMBERS);
 		*PUSH(memory, all) = member;
 	}
@@ -106,8 +105,7 @@ static int file_at(members all, const char *path)
 static json *json_at(members all, const char *path)
 {
 	const int fd = file_at(all, path);
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
-		   *digits = arena_copy(memory, name, strcspn(name, "."));
+	const char *name = basename(path), *digits = arena_copy(memory, name, strcspn(name, "."));
 	static size_t read_so_far;
 	size_t size = 0;
 	const char *text = lseek(fd, 0, SEEK_SET)

@@ -29,14 +29,6 @@ static const char help[] =
 static struct runner runner;
 static bool is_quiet;
 
-static void prepare(void)
-{
-	struct request like = request_new(OP_START);
-
-	like.spec.profile = own_profile();
-	runner_prepare(&runner, like);
-}
-
 static void tell(const char *line)
 {
 	if (!is_quiet)
@@ -70,7 +62,7 @@ static int save(struct args *args)
 	args_expect(args, 1, SIZE_MAX, "an image");
 	if (streq(path, "-") && isatty(STDOUT_FILENO))
 		args_complain(args, "an archive is not for a terminal; give -o FILE");
-	prepare();
+	runner_prepare_plain(&runner);
 	runner_open(&runner);
 
 	const packed_list images =
@@ -102,7 +94,7 @@ static int load(struct args *args)
 	if (archive < 0)
 		die(ERROR_NOT_FOUND, "cannot read %.300s: %s; check the path", path,
 		    strerror(errno));
-	prepare();
+	runner_prepare_plain(&runner);
 	loading_load(&runner, archive, tell);
 	return 0;
 }
@@ -117,7 +109,7 @@ static int push(struct args *args)
 		    !args_flag(args, "quiet", 'q', &is_quiet))
 			read_platform_or_reject(args);
 	args_expect(args, 1, 1, "an image");
-	prepare();
+	runner_prepare_plain(&runner);
 
 	const strings tags = wants_all ? packing_tags_of(args->operands.v[0]) : (strings){ 0 },
 		      names = tags.n ? tags : args->operands;
@@ -183,7 +175,7 @@ static int log_in(struct args *args)
 	if (!*text_or_empty(given.user) || !*text_or_empty(given.password))
 		args_complain(args, "give a name with -u, and a password with --password-stdin");
 	registry.login = given;
-	prepare();
+	runner_prepare_plain(&runner);
 	registry_open(&registry);
 	registry_close(&registry);
 	logins_keep(registry.name, &given);

@@ -63,8 +63,7 @@ struct packed push_image(struct runner *runner, const char *name, struct login l
 	if (!own)
 		die(ERROR_IMAGE_MISSING,
 		    "An image does not exist locally with the tag: %.300s; give one of your own "
-		    "that "
-		    "name with 'docker tag'",
+		    "that name with 'docker tag'",
 		    name);
 	tell(format("The push refers to repository [%s/%s]", ref.registry, ref.path));
 	runner_open(runner);

@@ -110,8 +110,7 @@ void registry_fail(const struct registry *registry, const struct registry_reply 
 			? json_member_text(json_object_array_get_idx(errors, 0), "message")
 			: launcher_trim(reply->body);
 
-	runner_stop(registry->runner);
-	runner_await_stop(registry->runner);
+	registry_close(registry);
 	die(error_of(registry), "%.100s has refused %s with status %u%s%.400s; %s", registry->name,
 	    what, reply->status, *words ? ": " : "", words,
 	    reply->status == UNAUTHORIZED || reply->status == FORBIDDEN
@@ -188,9 +187,9 @@ static void authorise_by_login(struct registry *registry, const char *url)
 	EACH(value, own_values)
 		if (streq(value->value, password))
 			die(ERROR_HELD_VALUE_TYPED,
-			    "that login's password is %s, which is held, and not for %.200s; log "
-			    "in "
-			    "with another, or ask the administrator to add that host to its rules",
+			    "that login's password is %s, which is held, and not for %.200s; "
+			    "log in with another, or ask the administrator to add that host to its "
+			    "rules",
 			    value->name, authority_of(url));
 	if (!*password)
 		return;
@@ -296,7 +295,7 @@ void registry_open(struct registry *registry)
 		registry_fail(registry, &reply, "the login");
 }
 
-void registry_close(struct registry *registry)
+void registry_close(const struct registry *registry)
 {
 	runner_stop(registry->runner);
 	runner_await_stop(registry->runner);

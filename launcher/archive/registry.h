@@ -37,4 +37,4 @@ struct registry_reply registry_ask(struct registry *registry, struct registry_re
 /* With the registry's own words. `what` is what it has refused. */
 _Noreturn void registry_fail(const struct registry *registry, const struct registry_reply *reply,
 			     const char *what);
-void registry_close(struct registry *registry);
+void registry_close(const struct registry *registry);

@@ -124,7 +124,7 @@ static bool pass_layer_entry(struct reader *reader, struct archive_entry *entry,
 {
 	OWNED_ARENA struct arena arena = { 0 };
 	const char *path = layer_clean_path(&arena, archive_entry_pathname(entry));
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
+	const char *name = basename(path),
 		   *directory = arena_copy(&arena, path, (size_t)(name - path)),
 		   *removed = text_after(name, WHITEOUT);
 

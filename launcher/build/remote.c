@@ -44,16 +44,6 @@ static void check_digest(const struct input *input)
 		    input->remote->is_repository ? "at " : HASH_PREFIX, input->digest);
 }
 
-static int gathered(struct runner *runner, const struct step *step, struct selection selection)
-{
-	struct task task = runner_guest_task(GUEST_GATHER, selection_words(memory, &selection));
-	const int stream = scratch_file();
-
-	task.output = &stream;
-	runner_run(runner, step, task);
-	return stream;
-}
-
 static void fetch_repository(struct runner *runner, const struct step *step, struct input *input)
 {
 	const struct remote *remote = input->remote;
@@ -80,7 +70,7 @@ static void fetch_repository(struct runner *runner, const struct step *step, str
 		strings_add(memory, &selection.excludes, *rule);
 	if (!remote->keeps_git_directory)
 		strings_add(memory, &selection.excludes, "**/.git");
-	input->stream = gathered(runner, step, selection);
+	input->stream = runner_gather(runner, step, selection);
 }
 
 /* The last part of the URL's path, decoded. */
@@ -100,7 +90,7 @@ static const char *file_name(const char *url)
 	}
 	*out = 0;
 	name = layer_clean_path(memory, name);
-	return !*name ? UNNAMED : strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+	return *name ? basename(name) : UNNAMED;
 }
 
 /* Takes the one file out of its stream, and returns its digest. */
@@ -138,7 +128,7 @@ static void fetch_file(struct runner *runner, const struct step *step, struct in
 				 DOWNLOAD, input->remote->url),
 			   NULL)));
 
-	OWNED_FD int stream = gathered(runner, step, (struct selection){ { &download, 1 } });
+	OWNED_FD int stream = runner_gather(runner, step, (struct selection){ { &download, 1 } });
 	OWNED_FD int file = scratch_file();
 	struct problem problem;
 	struct layer_item item = { 0 };

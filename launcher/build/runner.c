@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "launcher/base/routes.h"
+#include "launcher/base/scratch.h"
 #include "launcher/build/step_output.h"
 #include "launcher/requests/own_client.h"
 #include "launcher/requests/slurm.h"
@@ -98,6 +99,14 @@ void runner_prepare(struct runner *runner, struct request like)
 	runner->profile = profile;
 	if (!*like.spec.network && profile_way_out(profile))
 		runner->like.spec.network = profile_way_out(profile);
+}
+
+void runner_prepare_plain(struct runner *runner)
+{
+	struct request like = request_new(OP_START);
+
+	like.spec.profile = own_profile();
+	runner_prepare(runner, like);
 }
 
 void runner_open(struct runner *runner)
@@ -291,4 +300,14 @@ void runner_run(struct runner *runner, const struct step *step, struct task task
 		text_say("%s", *remark);
 	if (outcome.report.status || ending_signal)
 		fail_step(runner, step, &outcome);
+}
+
+int runner_gather(struct runner *runner, const struct step *step, struct selection selection)
+{
+	struct task task = runner_guest_task(GUEST_GATHER, selection_words(memory, &selection));
+	const int stream = scratch_file();
+
+	task.output = &stream;
+	runner_run(runner, step, task);
+	return stream;
 }

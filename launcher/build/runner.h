@@ -36,6 +36,8 @@ struct task {
 
 /* Finds the profile, which must allow own images. */
 void runner_prepare(struct runner *runner, struct request like);
+/* The same for a command that has no options for its sandboxes. */
+void runner_prepare_plain(struct runner *runner);
 /* Before a process starts its first sandbox. Another call does nothing. */
 void runner_open(struct runner *runner);
 void runner_start(struct runner *runner, const struct step *step,
@@ -45,6 +47,8 @@ void runner_stop(struct runner *runner);
 void runner_await_stop(struct runner *runner);
 /* If the command fails, so does the step. */
 void runner_run(struct runner *runner, const struct step *step, struct task task);
+/* Returns a stream of those files of the sandbox's. */
+int runner_gather(struct runner *runner, const struct step *step, struct selection selection);
 /* One of the guest's words, with these after it. */
 struct task runner_guest_task(const char *word, strings more);
 /* Has the broker refuse and record what no step may be given, before any runs. */

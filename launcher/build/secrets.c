@@ -127,8 +127,7 @@ secret_list secrets_read(const struct build *build, const struct secret_search *
 			    : kind == VARIABLE_DROPPED && profile->unlisted == UNLISTED_DROP)
 			die(ERROR_ENV_NOT_ALLOWED,
 			    "profile '%s' does not list %s as a credential; use the name of one "
-			    "that it "
-			    "does, or ask the administrator to hold it under env.held",
+			    "that it does, or ask the administrator to hold it under env.held",
 			    profile->name, variable->name);
 		if (kind != VARIABLE_HELD)
 			variable->kind = VARIABLE_CREDENTIAL;

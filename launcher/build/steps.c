@@ -4,7 +4,6 @@
  */
 #include "launcher/build/steps.h"
 
-#include "launcher/base/scratch.h"
 #include "launcher/build/bases.h"
 #include "launcher/build/cache_mounts.h"
 #include "launcher/build/context.h"
@@ -39,16 +38,6 @@ void steps_show(const struct step *step, bool is_cached)
 		strlen(step->shown) > SHOWN_OF_A_STEP ? "..." : "", is_cached ? " (cached)" : "");
 }
 
-static void gather(struct runner *runner, const struct step *step, struct input *input)
-{
-	struct task task =
-		runner_guest_task(GUEST_GATHER, selection_words(memory, &input->selection));
-
-	input->stream = scratch_file();
-	task.output = &input->stream;
-	runner_run(runner, step, task);
-}
-
 /* With one sandbox for all that these steps take from it. */
 static void gather_from(struct runner *runner, const struct stage *source, struct step *first,
 			const struct step *end)
@@ -57,7 +46,7 @@ static void gather_from(struct runner *runner, const struct stage *source, struc
 	for (struct step *step = first; step < end; step++)
 		EACH(input, step->inputs)
 			if ((*input)->stage == source)
-				gather(runner, step, *input);
+				(*input)->stream = runner_gather(runner, step, (*input)->selection);
 	runner_stop(runner);
 }
 
