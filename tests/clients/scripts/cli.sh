@@ -53,7 +53,8 @@ docker run --rm -v data:/data:ro busybox cat /data/index.html
 echo in | docker exec -i -e B=2 -u 5 -w /tmp web sh -c 'cat; echo $B; id -u; pwd; exit 4' || echo "status $?"
 docker exec -d web touch /detached
 await docker exec web test -e /detached
-docker top web | grep -c 'httpd -h /srv$'
+# The server forks for each health check, so it may be listed twice.
+docker top web | grep -o 'httpd -h /srv$' | uniq
 docker stats --no-stream --format '{{.Name}}' web
 docker kill -s HUP web
 await has_said web hup
@@ -63,6 +64,7 @@ status docker rm web
 status docker volume rm data
 status docker network rm net
 docker restart -t 5 web
+await is web '{{.State.Health.Status}}' healthy
 docker stop web
 docker inspect -f '{{.State.ExitCode}}' web
 docker container prune -f --filter label=cli=1 | grep -c '^[0-9a-f]\{64\}$'
@@ -83,4 +85,3 @@ docker rmi cli-made:2
 docker rmi cli-made:1 | grep Untagged
 echo 'FROM busybox
 RUN exit 1' | status docker build -
-docker container prune -f >/dev/null
