@@ -1,5 +1,6 @@
 #include "launcher/build/recipe.h"
 
+#include "audit/redact/redact.h"
 #include "launcher/build/planning.h"
 #include "launcher/build/settings.h"
 #include "launcher/requests/images.h"
@@ -80,6 +81,11 @@ struct step *planning_add_step(struct planning *planning, enum step_kind kind, c
 {
 	struct step *step = PUSH(memory, planning->stage->steps);
 
+	/* A build's output often ends up in a log that others read. */
+	if (shown)
+		shown = redact(memory, &(struct redactor){ 0 }, (strings){ &shown, 1 }, SIZE_MAX,
+			       true)
+				.words.v[0];
 	*step = (struct step){ kind, planning->scope->line, shown,
 			       settings_copy(planning->scope->settings), planning->directories };
 	planning->directories = (strings){ 0 };

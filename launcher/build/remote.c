@@ -15,13 +15,18 @@
 #define UNNAMED "__unnamed__"
 #define DOWNLOAD "download"
 
-/* Takes the URL and the ref, and prints the commit. */
+/*
+ * Takes the URL, the ref and the URL without its login, and prints the commit. The .git directory
+ * may go into the image, and a relative submodule has its parent's login.
+ */
 static const char checkout[] = "git -c init.defaultBranch=main init -q --template=\n"
 			       "git remote add origin \"$1\"\n"
 			       "git fetch -q --depth=1 origin \"$2\"\n"
 			       "git checkout -q FETCH_HEAD\n"
 			       "[ ! -e .gitmodules ] ||\n"
 			       "  git submodule -q update --init --recursive --depth=1\n"
+			       "git remote set-url origin \"$3\"\n"
+			       "[ ! -e .gitmodules ] || git submodule -q sync --recursive\n"
 			       "git rev-parse HEAD";
 
 const char *remote_pinned_digest(const struct remote *remote)
@@ -34,23 +39,31 @@ const char *remote_pinned_digest(const struct remote *remote)
 		       : NULL;
 }
 
+static const char *without_login(const char *url)
+{
+	const char *host = strstr(url, "://") + 3, *at = memrchr(host, '@', strcspn(host, "/?"));
+
+	return at ? format("%.*s%s", (int)(host - url), url, at + 1) : url;
+}
+
 static void check_digest(const struct input *input)
 {
 	if (!text_after(input->digest, input->remote->checksum))
 		die(ERROR_BUILD_FAILED,
-		    "%.200s: line %zu: %.300s is %s%s, and not what --checksum says; find out why, "
+		    "%.200s: line %zu: what was fetched is %s%s, and not what --checksum says; "
+		    "find out why, "
 		    "before you change that",
-		    dockerfile_name, input->line, input->remote->url,
+		    dockerfile_name, input->line,
 		    input->remote->is_repository ? "at " : HASH_PREFIX, input->digest);
 }
 
 static void fetch_repository(struct runner *runner, const struct step *step, struct input *input)
 {
 	const struct remote *remote = input->remote;
-	struct task task =
-		toolbox_task(program_words(WORDS("/bin/sh", "-ec", checkout, "sh", remote->url,
-						 *remote->ref ? remote->ref : "HEAD"),
-					   NULL));
+	struct task task = toolbox_task(program_words(
+		WORDS("/bin/sh", "-ec", checkout, "sh", remote->url,
+		      *remote->ref ? remote->ref : "HEAD", without_login(remote->url)),
+		NULL));
 	struct selection selection = { .is_literal = true };
 	OWNED_FD int said = scratch_file();
 	char commit[HASH_TEXT_SIZE] = "";

@@ -128,6 +128,32 @@ def test_add_of_a_repository(new_builder, servers):
     assert first in builder(f"FROM busybox\nADD --checksum=abcdef0 {url}#v1 /", *token).stderr
 
 
+def test_a_login_in_a_url_is_in_no_output_record_or_image(new_builder, servers, recorder):
+    servers.run(f"""
+        printf 'ana:{{PLAIN}}{SECRET}\\n' >/srv/passwords
+        rm -rf /tmp/add /srv/git/private/add.git /srv/git/private/part.git; mkdir -p /tmp/add; cd /tmp/add
+        commit() {{ git add -A; git -c user.name=a -c user.email=a@a commit -qm a; }}
+        git init -q -b main part; cd part; echo part >file; commit; cd ..
+        git init -q -b main app; cd app
+        git -c protocol.file.allow=always submodule -q add /tmp/add/part part
+        git config -f .gitmodules submodule.part.url ../part.git; commit
+        git clone -q --bare ../part /srv/git/private/part.git
+        git clone -q --bare . /srv/git/private/add.git""")
+    builder, start = new_builder(["git.test", "api.test"]), f"https://ana:{SECRET}@"
+    said = builder.build(f"""FROM busybox
+        ADD --keep-git-dir {start}git.test/private/add.git /whole
+        COPY --from=named . /named""", "--build-context", f"named={start}api.test/file").stderr
+    assert "ana:[redacted]@git.test/private/add.git /whole" in said
+    for line in (f"{start}api.test/{'long' * 99}", f"{start}other.test/file",
+                 f"{start}git.test/absent.git", f"--checksum=sha256:{'0' * 64} {start}api.test/"):
+        said += builder(f"FROM busybox\nADD {line} /got", name="other").stderr
+    log = "".join(path.read_text() for path in builder.broker.logs.glob("*.jsonl"))
+    assert said.count("line 2") == 3 and SECRET not in said + log
+    assert builder.sh(f"cat /whole/part/file; grep -rl {SECRET} /whole /named; "
+                      "sed -n 's/.*url = //p' /whole/.git/config").split() == [
+        "part", "https://git.test/private/add.git", "https://git.test/private/part.git"]
+
+
 def test_a_held_secret_is_a_placeholder_that_works_in_its_step_alone(new_builder, recorder):
     builder = new_builder(["api.test"], {"API_TOKEN": {"hosts": ["api.test"]}})
     file = builder.client.user.own(builder.client.home / "settings", f"Api-Key: {SECRET}\n")
