@@ -116,12 +116,10 @@ static struct login login_in(const struct api_call *call)
 
 void api_push(const struct api_call *call)
 {
-	const char *tag = call_text(call, "tag"), *last = strrchr(call->name, '/');
-	const char *name = *tag ? format("%s:%s", call->name, tag) : call->name;
+	const char *tag = call_text(call, "tag");
 	const struct login login = login_in(call);
-	const strings tags = *tag || strchr(last ? last : name, ':') ? (strings){ 0 }
-								     : packing_tags_of(name),
-		      names = tags.n ? tags : (strings){ &name, 1 };
+	const strings names =
+		packing_names_meant(*tag ? format("%s:%s", call->name, tag) : call->name);
 
 	prepare();
 	EACH(each, names) {

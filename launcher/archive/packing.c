@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "launcher/archive/writer.h"
+#include "launcher/base/digest.h"
 #include "launcher/base/scratch.h"
 #include "launcher/build/bases.h"
 #include "launcher/build/export.h"
@@ -34,7 +35,7 @@ static struct blob blob_of_file(int fd)
 		crypto_hash_sha256_update(&state, (uint8_t *)piece, (size_t)size);
 		blob.size += (uint64_t)size;
 	}
-	blob.digest = writer_digest(&state);
+	blob.digest = digest_finish(memory, &state);
 	return blob;
 }
 
@@ -148,6 +149,16 @@ strings packing_tags_of(const char *name)
 	return tags;
 }
 
+strings packing_names_meant(const char *name)
+{
+	const char *last = strrchr(name, '/') ? strrchr(name, '/') : name;
+	strings names = strpbrk(last, ":@") ? (strings){ 0 } : packing_tags_of(name);
+
+	if (!names.n)
+		strings_add(memory, &names, name);
+	return names;
+}
+
 packed_list packing_pack_all(struct runner *runner, strings names, const char *destination)
 {
 	const own_images own = own_images_list(false).images;
@@ -155,13 +166,10 @@ packed_list packing_pack_all(struct runner *runner, strings names, const char *d
 	strings wanted = { 0 };
 
 	EACH(name, names) {
-		const char *last = strrchr(*name, '/') ? strrchr(*name, '/') : *name;
-		const strings tags = strpbrk(last, ":@") ? (strings){ 0 } : packing_tags_of(*name);
+		const strings meant = packing_names_meant(*name);
 
-		EACH(tag, tags)
-			strings_add_once(memory, &wanted, *tag);
-		if (!tags.n)
-			strings_add_once(memory, &wanted, *name);
+		EACH(each, meant)
+			strings_add_once(memory, &wanted, *each);
 	}
 	EACH(name, wanted) {
 		const struct own_image *image = own_image_named(own, *name);

@@ -21,10 +21,12 @@ typedef LIST(struct packed) packed_list;
 
 struct packed packing_pack(struct runner *runner, const char *name, const char *destination,
 			   bool compresses);
-/* As `docker save` reads its names: one with no tag means each tag of the caller's. */
+/* All that these names mean. */
 packed_list packing_pack_all(struct runner *runner, strings names, const char *destination);
 /* The caller's names that have this one's repository, in full. */
 strings packing_tags_of(const char *name);
+/* As Docker's engine reads a name: with no tag, it means each tag of the caller's. */
+strings packing_names_meant(const char *name);
 
 /* An archive in both Docker's layout and OCI's. */
 MUST_USE bool packing_write_archive(packed_list images, int fd, struct problem *problem);

@@ -2,6 +2,7 @@
 
 #include "launcher/archive/reader.h"
 #include "launcher/archive/writer.h"
+#include "launcher/base/digest.h"
 #include "launcher/base/launcher.h"
 
 #include <sys/stat.h>
@@ -160,7 +161,7 @@ bool tar_layer_to_stream(struct tar_layer *layer, struct problem *problem)
 			return false;
 	if (!reader_drain(&reader))
 		return false;
-	layer->digest = writer_digest(&state);
+	layer->digest = digest_finish(memory, &state);
 	layer->has_removals = lseek(layer->removals, 0, SEEK_CUR) > 0;
 	return layer_write(&removals, (struct layer_item){ LAYER_END }, -1) &&
 	       layer_write(&files, (struct layer_item){ LAYER_END }, -1);

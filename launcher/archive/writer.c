@@ -1,6 +1,5 @@
 #include "launcher/archive/writer.h"
 
-#include "common/hash.h"
 #include "launcher/base/launcher.h"
 #include "launcher/guard/names.h"
 #include "launcher/guard/report.h"
@@ -69,15 +68,6 @@ bool writer_add(struct archive *archive, struct layer_item item, int content)
 		left -= (uint64_t)size;
 	}
 	return ok;
-}
-
-const char *writer_digest(crypto_hash_sha256_state *state)
-{
-	uint8_t hash[crypto_hash_sha256_BYTES];
-	char digits[2 * sizeof hash + 1];
-
-	crypto_hash_sha256_final(state, hash);
-	return format(HASH_PREFIX "%s", sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
 }
 
 /* Whoever unpacks it must not be led out of their own directory by a name. */

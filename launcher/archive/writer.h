@@ -4,7 +4,6 @@
 #include "transfer/layer.h"
 
 #include <archive.h>
-#include <sodium.h>
 
 static inline void writer_drop(struct archive **archive)
 {
@@ -18,8 +17,6 @@ struct archive *writer_to_file(int *fd);
 struct archive *writer_to_disk(void);
 /* The next `item.size` bytes of `content` are its file's. */
 MUST_USE bool writer_add(struct archive *archive, struct layer_item item, int content);
-/* With its prefix. */
-const char *writer_digest(crypto_hash_sha256_state *state);
 
 /* These two are false with `problem` set. */
 

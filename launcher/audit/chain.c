@@ -1,8 +1,8 @@
 /* Follows one machine's chain, and names the first place where it does not hold. */
 #include "launcher/audit/chain.h"
 
-#include "common/hash.h"
 #include "ipc/checkpoint.h"
+#include "launcher/base/digest.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -119,16 +119,12 @@ static void add_damaged(struct verifier *verifier, const struct record *record,
 static bool vouches_for_damage(struct verifier *verifier, const struct record *record,
 			       const struct chain_link *here)
 {
-	uint8_t hash[crypto_hash_sha256_BYTES];
-	char hex[2 * sizeof hash + 1];
+	const char *torn = digest_finish(record->arena, &verifier->damaged.hash);
 
-	crypto_hash_sha256_final(&verifier->damaged.hash, hash);
 	return RECORD_IS(record, R_EVENT, "log-torn") && here->seq == verifier->last.seq + 1 &&
 	       RECORD_IS(record, R_PREV, verifier->damaged.latest.hash) &&
 	       slice_is(slice_member(record->line, "after"), verifier->last.hash) &&
-	       slice_is(slice_member(record->line, "torn"),
-			arena_format(record->arena, HASH_PREFIX "%s",
-				     sodium_bin2hex(hex, sizeof hex, hash, sizeof hash)));
+	       slice_is(slice_member(record->line, "torn"), torn);
 }
 
 static void account_for_damage(struct verifier *verifier, const struct record *record,

@@ -1,6 +1,6 @@
 #include "launcher/build/remote.h"
 
-#include "common/hash.h"
+#include "launcher/base/digest.h"
 #include "launcher/base/program.h"
 #include "launcher/base/scratch.h"
 #include "launcher/build/archiver.h"
@@ -110,7 +110,6 @@ static const char *file_name(const char *url)
 static const char *take_file(int stream, struct layer_item *item, int file)
 {
 	static uint8_t piece[128 * KIB];
-	uint8_t hash[crypto_hash_sha256_BYTES];
 	crypto_hash_sha256_state state;
 	bool ok = lseek(stream, 0, SEEK_SET) == 0 && layer_read(memory, stream, item);
 
@@ -125,9 +124,7 @@ static const char *take_file(int stream, struct layer_item *item, int file)
 		die(ERROR_OUTPUT_FAILED,
 		    "cannot hold the file (%s); make room in TMPDIR or /var/tmp", strerror(errno));
 	lseek(file, 0, SEEK_SET);
-	crypto_hash_sha256_final(&state, hash);
-	return sodium_bin2hex(arena_alloc(memory, 2 * sizeof hash), 2 * sizeof hash + 1, hash,
-			      sizeof hash);
+	return hash_digits(digest_finish(memory, &state));
 }
 
 static void fetch_file(struct runner *runner, const struct step *step, struct input *input)
