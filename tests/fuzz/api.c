@@ -1,11 +1,10 @@
-#include "tests/fuzz/api.h"
-
+/* What the Engine API's server reads itself. Its libraries read HTTP and tar. */
 #include "launcher/api/call.h"
 #include "launcher/api/cleaner.h"
 #include "launcher/api/settings.h"
 #include "launcher/archive/tar.h"
 #include "launcher/archive/writer.h"
-#include "tests/fuzz/traffic.h"
+#include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

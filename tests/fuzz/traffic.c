@@ -1,6 +1,4 @@
-/* The readers of a sandbox's traffic, for fuzz.c. */
-#include "tests/fuzz/traffic.h"
-
+/* The readers of a sandbox's traffic. */
 #include "launcher/base/launcher.h"
 #include "policy/egress/git.h"
 #include "policy/egress/judge.h"
@@ -10,6 +8,7 @@
 #include "proxy/parse/git.h"
 #include "proxy/parse/hello.h"
 #include "proxy/parse/websocket.h"
+#include "tests/fuzz/fuzz.h"
 
 typedef enum reading head_reader(struct arena *, const char *, size_t, struct head *, size_t *);
 
