@@ -41,7 +41,8 @@ def before(machine):
     machine.ok("gangway start --name early busybox", "ana")
     assert "sandboxes are running" in machine.run("gangway-engine enable").stderr
     machine.ok("gangway stop early", "ana")
-    machine.ok("gangway-engine enable; gangway-engine copy busybox")
+    machine.ok("gangway-engine enable || { journalctl -n 30 -u gangway-engine; false; }")
+    machine.ok("gangway-engine copy busybox")
     set_policy(machine, network=["none"])
     yield before
     machine.ok("gangway-engine disable; test ! -e /sys/class/net/gangway0")
