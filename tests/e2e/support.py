@@ -254,9 +254,9 @@ def with_cdi(world, engine, count=2):
         yield cdi
 
 
-def allocate(broker, name, *options, owner="ana", cpuset="0", memory="256m"):
+def allocate(broker, name, *options, owner="ana", cpuset="0", memory="256m", **kwargs):
     return broker.client("root")("allocation", "begin", "--id", name, "--owner", owner, "--cpuset",
-                                 cpuset, "--memory", memory, *options)
+                                 cpuset, "--memory", memory, *options, **kwargs)
 
 
 @contextmanager

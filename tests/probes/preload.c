@@ -171,7 +171,12 @@ int fdatasync(int fd)
 int renameat(int from_directory, const char *from, int to_directory, const char *to)
 {
 	stall_while("STALL_DISKS_WHILE");
-	return (int)syscall(SYS_renameat, from_directory, from, to_directory, to);
+
+	const int result = (int)syscall(SYS_renameat, from_directory, from, to_directory, to);
+
+	if (getenv("DIE_AFTER_A_RENAME"))
+		raise(SIGKILL);
+	return result;
 }
 
 int unlinkat(int directory, const char *path, int flags)

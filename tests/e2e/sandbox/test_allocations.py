@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -224,6 +225,14 @@ def test_that_end_finds_more_processes_than_it_has_descriptors(broker, ana, root
     root.shell("ulimit -n 32; $GANGWAY allocation end --id 7").check_returncode()
     assert len(inside) == 2 and not any(map(is_alive, inside))
     broker.start()
+
+
+def test_a_begin_that_was_killed_is_on_record(world, broker):
+    library = shutil.copy(world.build / "probes" / "preload.so", world.directory("lib"))
+    killed = allocate(broker, "8", env={"LD_PRELOAD": library, "DIE_AFTER_A_RENAME": "1"})
+    assert killed.returncode == -signal.SIGKILL
+    allocate(broker, "8").check_returncode()
+    assert broker.records(action="begin", allocation="8")
 
 
 def test_an_end_that_was_interrupted_is_finished_by_the_next(world, preloaded, engine):
