@@ -13,8 +13,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-/* A sandbox that has just been stopped may still be letting go of it. */
-#define TAKEN_TIMEOUT 300
+/* The forwarder of a sandbox that has just been stopped may wait a second for its standby. */
+#define TAKEN_TIMEOUT (2 * SECOND)
 #define SHORTAGE_PAUSE 50
 
 struct socket_file {
