@@ -137,7 +137,7 @@ static bool has_ended(const char *name)
 	job_infos jobs;
 
 	if (!job_list(name, &jobs, &problem))
-		return problem.code == ERROR_NO_SUCH_SANDBOX;
+		return sandbox_has_gone(&problem);
 	EACH(job, jobs)
 		if (streq(job->name, MAIN_JOB))
 			return job->has_ended;

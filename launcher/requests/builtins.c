@@ -95,7 +95,7 @@ uint64_t builtin_number(const char *text)
 	return strtoull(text, NULL, 10) & INT64_MAX;
 }
 
-static bool has_gone(const struct problem *problem)
+bool sandbox_has_gone(const struct problem *problem)
 {
 	return problem->code == ERROR_NO_SUCH_SANDBOX || problem->code == ERROR_SANDBOX_ENDED;
 }
@@ -109,7 +109,7 @@ bool job_list(const char *sandbox, job_infos *list, struct problem *problem)
 	*list = (job_infos){ 0 };
 	if (!tail.found && !builtin_run(sandbox, WORDS(BUILTIN_JOBS), &answer, &outcome)) {
 		*problem = outcome.problem;
-		if (!has_gone(problem) || !(tail = output_tail_of(sandbox, "")).found)
+		if (!sandbox_has_gone(problem) || !(tail = output_tail_of(sandbox, "")).found)
 			return false;
 	}
 	if (tail.found)
@@ -183,7 +183,7 @@ bool job_logs(const char *sandbox, const char *job, struct log_options options,
 			name_refusals(outcome->refused);
 			return builtin_succeeded(&request, outcome);
 		}
-		if (has_begun || !has_gone(&outcome->problem) ||
+		if (has_begun || !sandbox_has_gone(&outcome->problem) ||
 		    !(tail = output_tail_of(sandbox, job)).found)
 			return false;
 	}
@@ -210,7 +210,7 @@ bool job_wait(const char *sandbox, const char *job, uint32_t *status, struct pro
 		*problem = outcome.problem;
 		if (problem->code == ERROR_BROKER_LOST)
 			deadline = clock_after(RESTART_TIMEOUT);
-		else if (has_gone(problem) && (tail = output_tail_of(sandbox, job)).found)
+		else if (sandbox_has_gone(problem) && (tail = output_tail_of(sandbox, job)).found)
 			break;
 		else if (problem->code != ERROR_BROKER_UNAVAILABLE || clock_now() >= deadline)
 			return false;

@@ -32,6 +32,9 @@ struct job_info {
 };
 typedef LIST(struct job_info) job_infos;
 
+/* Before the request, or during it. */
+bool sandbox_has_gone(const struct problem *problem);
+
 /*
  * An empty `job` is the main one, or else the latest. These three also know one whose sandbox has
  * gone.
