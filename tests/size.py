@@ -50,18 +50,21 @@ def product_files() -> Iterator[str]:
 def needs(build: Path, files: list[str]) -> dict[str, set[str]]:
     """For each C file, the headers that it includes and the libraries' files that it calls."""
     needed, calls, defined = defaultdict(set), defaultdict(set), {}
+    sources = {}
     for name in (name for name in files if name.endswith(".c")):
         folder = "static" if name.startswith("guest/") else "obj"
         target = build / folder / f"{name[:-1]}o"
         if not target.exists():
             continue
         needed[name] = set(re.findall(r"\S+\.h\b", target.with_suffix(".d").read_text()))
-        for line in subprocess.check_output(["nm", "-gP", target], text=True).splitlines():
-            symbol, kind = line.split()[:2]
-            if kind == "U":
-                calls[name].add(symbol)
-            elif matches(name, LIBRARIES):
-                defined[symbol] = name
+        sources[str(target)] = name
+    for line in subprocess.check_output(["nm", "-AgP", *sources], text=True).splitlines():
+        place, _, about = line.rpartition(": ")
+        name, (symbol, kind) = sources[place], about.split()[:2]
+        if kind == "U":
+            calls[name].add(symbol)
+        elif matches(name, LIBRARIES):
+            defined[symbol] = name
     for name, symbols in calls.items():
         needed[name] |= {defined[symbol] for symbol in symbols if symbol in defined}
     return needed
