@@ -242,13 +242,17 @@ def database(world, mount):
 
 
 @pytest.fixture
-def preloaded(world, new_broker):
+def preload_library(world):
+    return shutil.copy(world.build / "probes" / "preload.so", world.directory("lib"))
+
+
+@pytest.fixture
+def preloaded(preload_library, new_broker):
     def make(*options, **variables):
-        library = shutil.copy(world.build / "probes" / "preload.so", world.directory("lib"))
         settings = [f"{name}={value}" for name, value in variables.items()]
         broker = new_broker(start=False)
         broker.options = options
-        return broker.start(["env", f"LD_PRELOAD={library}", *settings])
+        return broker.start(["env", f"LD_PRELOAD={preload_library}", *settings])
     return make
 
 

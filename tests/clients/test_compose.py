@@ -6,6 +6,7 @@ PRELUDE = """
 await() { until "$@" >/dev/null 2>&1; do sleep 0.1; done; }
 status() { "$@" >&2 && echo ok || echo "status $?"; }
 states() { docker compose ps -a --format '{{.Service}} {{.State}} {{.ExitCode}}' | sort; }
+has_exited() { states | grep "^$1 exited"; }
 page() { busybox wget -qO- "$(docker compose port "$@" | sed 's/0.0.0.0/127.0.0.1/')"; }
 trap 'docker compose down -v --rmi local --remove-orphans -t 1 >&2' EXIT
 """
@@ -68,7 +69,7 @@ PROJECTS = {
         volumes: {data: }
         """, """
         docker compose up -d; status docker compose wait app >/dev/null
-        await test "$(states | grep -c exited)" = 2; states
+        await has_exited migrate; await has_exited app; states
         docker compose up --attach app --no-log-prefix --no-color 2>/dev/null | grep migrated
         """, "migrated", {}),
     "volumes": ("""
@@ -163,7 +164,7 @@ PROJECTS = {
         docker compose up -d
         docker compose logs -f --no-color talker >followed & follower=$!
         await grep one followed; docker compose exec -T talker touch /go || true
-        await grep two followed
+        await grep two followed; await has_exited talker
         kill $follower 2>/dev/null || true; grep '|' followed
         docker compose up --no-color --abort-on-container-exit --exit-code-from talker >attached &
         up=$!

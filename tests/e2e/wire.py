@@ -123,7 +123,8 @@ def answer(connection):
             held += fds
             size, body = struct.unpack("<I", header[4:])[0], b""
             while len(body) < size:
-                body += connection.recv(size - len(body))
+                assert (more := connection.recv(size - len(body))), "the frame was cut short"
+                body += more
             if header[3] in (PROBLEM, DONE):
                 return body[4:].split(b"\0")[0].decode() or "done"
     finally:

@@ -55,6 +55,11 @@ class Broker(Service):
         lines = [line for path in files for line in path.read_bytes().split(b"\n")[:-1]]
         return [r for r in map(json.loads, lines) if all(r.get(k) == v for k, v in wanted.items())]
 
+    def await_records(self, count: int = 1, **wanted: Any) -> list[dict[str, Any]]:
+        """At least so many. A denial or a notice can reach the log after its command returns."""
+        wait_for(lambda: len(self.records(**wanted)) >= count, f"{count} record(s) with {wanted}")
+        return self.records(**wanted)
+
     def client(self, user: str) -> "Client":
         return Client(self, self.world.users[user])
 

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
@@ -172,9 +173,10 @@ int renameat(int from_directory, const char *from, int to_directory, const char 
 {
 	stall_while("STALL_DISKS_WHILE");
 
+	const char *last = getenv("DIE_AFTER_RENAMING");
 	const int result = (int)syscall(SYS_renameat, from_directory, from, to_directory, to);
 
-	if (getenv("DIE_AFTER_A_RENAME"))
+	if (last && !fnmatch(last, to, 0))
 		raise(SIGKILL);
 	return result;
 }

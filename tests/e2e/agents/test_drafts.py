@@ -349,14 +349,11 @@ def test_a_folder_with_no_git_and_the_terminal(ana, project):
     assert (project / "file").read_text() == "one\nmore\nmore\n"
 
 
-def test_a_kill_loses_nothing(work):
+def test_a_kill_loses_nothing(work, preload_library):
     work.host("for n in $(seq 300); do echo old >f$n; done")
     work.draft("for n in $(seq 300); do echo new >f$n; done; git add .; git commit -qm two")
-    applying = work.client.popen("draft", "apply", "one")
-    while (work / "f1").read_text() == "old\n":
-        pass
-    applying.send_signal(signal.SIGKILL)
-    applying.communicate()
+    dying = {"LD_PRELOAD": preload_library, "DIE_AFTER_RENAMING": "f1"}
+    assert work.client("draft", "apply", "one", env=dying).returncode == -signal.SIGKILL
     assert {path.read_text() for path in work.path.glob("f[0-9]*")} == {"old\n", "new\n"}
     work.ok("apply one")
     assert work.host("git status --short") == "" and work.log() == ["two", "one"]
@@ -389,7 +386,7 @@ def test_bad_names_and_places(work, new_broker):
                                      "name-taken")
     private = ana.user.own(ana.home / "private")
     refused(ana("run", "--draft", "two", IMAGE, "true", cwd=private), "mount-not-allowed")
-    assert ana.broker.records(decision="deny", reason="mount-not-allowed")
+    ana.broker.await_records(decision="deny", reason="mount-not-allowed")
     refused(ana("run", "--draft", "two", "-v", f"{other}:/workspace", IMAGE, "true", cwd=other),
             "bad-mount")
     assert ana("explain", "run", "--draft", "two", IMAGE, "true", cwd=other).returncode == 0

@@ -186,7 +186,7 @@ def test_it_gets_no_key_and_makes_no_request_of_its_owners(ana, parent):
                     wire.message(wire.GUARD, parent.id, [], [], 0), wire.message(wire.TRACE, "x"),
                     wire.message(wire.ALLOCATIONS), wire.request(wire.PREPARE)):
         assert parent.ask(request) == "not-permitted"
-    assert ana.broker.records(event="approval")[0]["parent"] == parent.id[:12]
+    assert ana.broker.await_records(event="approval")[0]["parent"] == parent.id[:12]
 
 
 def test_a_child_has_its_parents_profile_network_and_no_more(new_broker, image):
@@ -270,9 +270,9 @@ def test_all_that_it_made_ends_with_it(ana, engine, end):
             ana.broker.start()
     wait_for(lambda: not engine.containers() and not engine.layers()
              and not list(ana.broker.dir.glob("state/resources/*/*")), "the end of all")
-    assert ana.broker.records(event="stop", cause="parent-ended")
-    assert {record["event"] for record in ana.broker.records(action="removed", cause="parent-ended")
-            } == {"volume", "network", "container"}
+    ana.broker.await_records(event="stop", cause="parent-ended")
+    for event in ("volume", "network", "container"):
+        ana.broker.await_records(event=event, action="removed", cause="parent-ended")
 
 
 def test_its_images_and_its_owners_are_apart(ana, parent):

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -333,6 +334,7 @@ def test_callers_that_read_nothing_are_charged_for_all_that_they_hold(ana, docke
     connections = wire.connect_many(ana, 60)
     for connection in connections:
         wire.send(connection, wire.message(wire.OUTPUT, kept))
-    assert "busy" in [wire.answer(connection) for connection in reversed(connections)]
+    wait_for(lambda: any(b"busy" in each.recv(64, socket.MSG_PEEK) for each in connections),
+             "a refusal")
     for connection in connections:
         connection.close()

@@ -140,7 +140,7 @@ def test_a_secret_from_a_file_goes_by_its_id(builder):
         "FROM busybox", "--secret", f"id=NPM_TOKEN,src={path}").stderr
     assert "NPMRC" in refused(builder(text.format("npmrc"), "--secret", f"id=npmrc,src={path}"),
                               "env-not-allowed")
-    assert builder.broker.records(decision="deny", reason="env-not-allowed")
+    builder.broker.await_records(decision="deny", reason="env-not-allowed")
 
 
 @pytest.mark.parametrize("unlisted", ["deny", "drop"])

@@ -17,14 +17,17 @@ ODD = "sk/odd+key=4f9a&1c77"
 HIDDEN = "*" * len(SECRET)
 
 
+def chunks(*parts):
+    """For one write. Each is still scrubbed by itself, and no stall passes for a pause."""
+    return b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (*parts, b""))
+
+
 def test_a_value_that_comes_back_is_overwritten(recorder, networked):
     def bytewise(request):
         sent = request.field("Authorization")
         request.send(
             f"HTTP/1.1 401 No\r\nX-Got: {sent}\r\nTransfer-Encoding: chunked\r\n\r\n".encode())
-        for letter in f"bad key {sent}.":
-            request.send(f"1\r\n{letter}\r\n".encode())
-        request.send(b"0\r\n\r\n")
+        request.send(chunks(*(letter.encode() for letter in f"bad key {sent}.")))
 
     recorder.routes.update({"/": bytewise, "/later": lambda r: r.answer(SECRET.encode() * 9000)})
     ana = networked(*TOKEN)
@@ -141,8 +144,7 @@ def test_base64_that_is_wrapped_as_the_value_begins_and_comes_in_parts(recorder,
 
     def in_parts(request):
         request.send(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
-        for part in (text[:-12], text[-12:], b""):
-            request.send(b"%x\r\n%s\r\n" % (len(part), part))
+        request.send(chunks(text[:-12], text[-12:]))
 
     recorder.routes["/"] = in_parts
     answer = json.loads(curl(networked(*TOKEN), "https://api.test").stdout)
@@ -156,8 +158,7 @@ def test_nor_with_a_real_end_of_line_before_the_last_part(recorder, networked, e
 
     def in_parts(request):
         request.send(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
-        for part in (text[:cut], text[cut:], b""):
-            request.send(b"%x\r\n%s\r\n" % (len(part), part))
+        request.send(chunks(text[:cut], text[cut:]))
 
     recorder.routes["/"] = in_parts
     answer = curl(networked(*TOKEN), "https://api.test").stdout

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from harness.waiting import wait_for
 from network import CLIENTS, TOKEN, network_policy, python, told
 from support import SECRET, in_box, refused
 
@@ -73,6 +74,7 @@ def test_a_push_moves_only_its_refs_and_each_is_on_record(cloned, forge):
     assert "agent/a (deletion-not-allowed)" in git(ana, "git push origin :agent/a").stderr
     assert "remote: gangway: " in git(ana, "git push -o merge origin HEAD:agent/c").stderr
     assert forge() == moved and len(pushes(ana)) == 2
+    wait_for(lambda: len(pushes(ana, "deny")) >= 3, "the denials")
     assert [len(refs) for refs in pushes(ana, "deny")] == [2, 1, 1]
 
 
@@ -261,8 +263,8 @@ def test_what_a_server_might_take_for_a_push_is_marked_or_refused(arrives, optio
         "POST /acme/other/git-receive%2dpack")]
     assert arrives(ours + others, {"host": "api.test", "methods": ["GET", "POST"]}, RULE,
                    options=options) == (ours if options else ours + others)
-    assert [use.get("refs_incomplete") for use in arrives.ana.broker.records(event="use")] == [
-        None, None, None, True, True]
+    uses = arrives.ana.broker.await_records(5, event="use")
+    assert [use.get("refs_incomplete") for use in uses] == [None, None, None, True, True]
 
 
 def test_git_lfs_uploads_and_downloads(networked, recorder):

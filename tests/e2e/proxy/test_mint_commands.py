@@ -82,8 +82,8 @@ def test_a_clients_credentials(minting, recorder, option):
 
 
 def test_a_refresh_token_is_used_once_and_its_successor_kept(minting, recorder):
-    ana = minting("""exec $SHIPPED/oauth --url https://other.test/token --client app \\
-        --refresh-token $STATE/$GANGWAY_USER""")
+    ana = minting("""GANGWAY_TIMEOUT=300 exec $SHIPPED/oauth --url https://other.test/token \\
+        --client app --refresh-token $STATE/$GANGWAY_USER""", options=("--timeout", "25s"))
     minter, used = ana.broker.minter, []
 
     def grant(request):

@@ -15,6 +15,7 @@ from support import in_box
 # Its values are minted-for-SANDBOX-1, -2, and so on.
 COUNTING = """echo >>$STATE/runs; value=minted-for-$GANGWAY_SANDBOX-$(wc -l <$STATE/runs)\n"""
 LASTING = COUNTING + "echo $value"
+GATE = "until [ -e $STATE/gate ]; do sleep 0.1; done"
 REQUEST = f"{BEARER} https://api.test/"
 
 
@@ -95,16 +96,17 @@ while (answer := use(server)) != "done":
 """)
     mintings = ana.broker.records(event="mint")
     assert list(dict.fromkeys(sent(recorder))) == [f"minted-for-box-{n}" for n in (1, 2, 3)]
-    expiries = {minted["fingerprint"]: minted["expires"] for minted in mintings}
-    assert all(use["time"] < expiries[use["fingerprint"]]
-               for use in ana.broker.records(event="use"))
+    for number, minted in enumerate(mintings[:3], 1):
+        # A use whose record is slow is judged again, and then goes with the next value.
+        uses = ana.broker.records(event="use", fingerprint=minted["fingerprint"])
+        last_sent = uses[sent(recorder).count(f"minted-for-box-{number}") - 1]
+        assert last_sent["time"] < minted["expires"]
     assert len(recorder.connections) == 1 and not ana.broker.records(decision="deny")
 
 
 def test_a_request_waits_for_no_renewal_and_outlasts_a_lapse(minting, recorder):
-    ana = minting(f"[ ! -e $STATE/runs ] || {{ touch $STATE/asked; cat $STATE/gate; }}; "
+    ana = minting(f"[ ! -e $STATE/runs ] || {{ touch $STATE/asked; {GATE}; }}; "
                   f"{lapsing(30)}", options=("--timeout", "25s"))
-    os.mkfifo(gate := ana.broker.minter.state / "gate", 0o644)
     with stream(ana, """
 server = dial(443)
 print("open"); use(server); input()
@@ -121,7 +123,7 @@ print(server.recv(999).split()[-1].decode())
         expires = moment(ana.broker.records(event="mint")[0]["expires"])
         wait_for(lambda: datetime.now().timestamp() > expires, "the lapse")
         assert slow.communicate("\n")[0] == "ok\n"
-    gate.write_text("")
+    (ana.broker.minter.state / "gate").touch()
     assert curl(ana, REQUEST).stdout == "ok"
     assert sent(recorder) == ["minted-for-box-1", "minted-for-box-1", "minted-for-box-2"]
 
@@ -173,21 +175,23 @@ def test_each_failure_is_a_clear_refusal_and_the_journal_has_its_cause(minting, 
     left = Path(f"/proc/{(minter.state / 'left').read_text().strip()}/cmdline")
     wait_for(lambda: not left.exists() or not left.read_text(), "the end of what it started")
     assert not recorder.requests and "a-value" not in minter.stderr()
-    assert len(ana.broker.records(event="mint", reason="mint-failed")) == len(FAILURES)
+    denials = ana.broker.await_records(len(FAILURES), event="mint", reason="mint-failed")
+    assert len(denials) == len(FAILURES)
     for script in AS_PEOPLE_PRINT:
         attempt(script)
     assert sent(recorder) == ["a-value-0123"] * len(AS_PEOPLE_PRINT)
 
 
 def test_one_that_hangs_holds_up_nobody_else(minting, recorder):
-    ana = minting("[ $GANGWAY_USER = ben ] || { touch $STATE/hangs; cat $STATE/gate; }; " + LASTING)
-    os.mkfifo(gate := ana.broker.minter.state / "gate", 0o644)
+    ana = minting(f"[ $GANGWAY_USER = ben ] || {{ touch $STATE/hangs; {GATE}; }}; {LASTING}",
+                  options=("--timeout", "25s"))
+    ben = ana.broker.client("ben")
+    ben.ok("start", "--name", "box", "-e", "API_TOKEN", CLIENTS)
     with ana.popen("exec", "box", "sh", "-c", f"curl -s {REQUEST}") as waiting:
         wait_for((ana.broker.minter.state / "hangs").exists, "the command")
         assert curl(ana, "https://other.test/").stdout == "ok"
-        assert ana.broker.client("ben").ok("run", "-e", "API_TOKEN", CLIENTS, "sh", "-c",
-                                           f"curl -s {REQUEST}") == "ok"
-        gate.write_text("")
+        assert curl(ben, REQUEST).stdout == "ok"
+        (ana.broker.minter.state / "gate").touch()
         assert waiting.stdout.read() == "ok"
 
 

@@ -70,11 +70,13 @@ def test_users_see_only_their_own_refusals_and_those_of_sandboxes_that_have_ende
 @pytest.mark.parametrize("how", ["lapse", "revoke", "hosts", "approvers", "for"])
 def test_its_end_cuts_what_is_open(asking, how):
     ana = asking()
-    ana.ok("allow", "box", "other.test", "--for", "6s" if how == "lapse" else "1h")
+    ana.ok("allow", "box", "other.test", "--for", "1h")
     with stream(ana, HOLD) as holder:
         if how == "revoke":
             ana.ok("revoke", "box", "other.test")
-        elif how != "lapse":
+        elif how == "lapse":
+            ana.ok("allow", "box", "other.test", "--for", "1s")
+        else:
             change = {"hosts": ["wild.test"], "approvers": GROUP["approvers"], "for": "1s"}[how]
             ana.broker.reload(network_policy(egress=EGRESS, on_request={**OWNER, how: change}))
         assert holder.stdout.readline() == "reset\n"
@@ -86,8 +88,9 @@ def test_its_lapse_leaves_the_administrators_key(asking, recorder):
     ana = asking()
     held = {"API_TOKEN": {"hosts": ["api.test"], "file": str(secret_file(ana.broker, SECRET))}}
     ana.broker.reload(network_policy(egress=EGRESS, on_request=OWNER, held=held))
-    ana.ok("allow", "box", "other.test", "--for", "6s")
+    ana.ok("allow", "box", "other.test", "--for", "1h")
     with stream(ana, HOLD + "print(use(dial(443)))", "-e", "API_TOKEN") as holder:
+        ana.ok("allow", "box", "other.test", "--for", "1s")
         assert holder.stdout.read() == "reset\nok\n"
     assert recorder.requests[-1].field("Api-Key") == SECRET
 
@@ -143,7 +146,7 @@ def test_the_broker_holds_each_bound(asking):
             ("a.wild.test", 7200000, "done")]:
         assert approve(ana, host, duration) == code, host
     assert approve(ana.broker.client("ben"), "b.wild.test") == "no-such-sandbox"
-    assert len(ana.broker.records(event="approval", decision="deny")) == 6
+    assert len(ana.broker.await_records(6, event="approval", decision="deny")) == 6
     assert curl(ana, "https://other.test/").returncode == 6  # as without on_request
 
 

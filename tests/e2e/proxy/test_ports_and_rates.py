@@ -83,7 +83,7 @@ def test_the_rate_is_each_users_over_all_sandboxes_and_restarts(rationed, record
     assert len(statuses.waits) == 14 and all(3000 < wait <= 3600 for wait in statuses.waits)
     assert statuses(ana, 2, words="") == [200] * 2 and statuses(ben, 10) == [200] * 10
     assert sum(SECRET.encode() in request.head for request in recorder.requests) == 20
-    assert len(broker.records(event="use", reason="rate-exceeded", user="ana")) == 14
+    assert len(broker.await_records(14, event="use", reason="rate-exceeded", user="ana")) == 14
     assert 'gangway_credential_uses_total{user="ben",credential="API_TOKEN"} 10\n' in (
         broker.client("root").ok("metrics"))
 

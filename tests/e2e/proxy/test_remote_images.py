@@ -131,7 +131,8 @@ def test_add_of_a_repository(new_builder, servers):
 def test_a_login_in_a_url_is_in_no_output_record_or_image(new_builder, servers, recorder):
     servers.run(f"""
         printf 'ana:{{PLAIN}}{SECRET}\\n' >/srv/passwords
-        rm -rf /tmp/add /srv/git/private/add.git /srv/git/private/part.git; mkdir -p /tmp/add; cd /tmp/add
+        rm -rf /tmp/add /srv/git/private/add.git /srv/git/private/part.git
+        mkdir /tmp/add; cd /tmp/add
         commit() {{ git add -A; git -c user.name=a -c user.email=a@a commit -qm a; }}
         git init -q -b main part; cd part; echo part >file; commit; cd ..
         git init -q -b main app; cd app

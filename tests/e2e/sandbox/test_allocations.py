@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -227,9 +226,8 @@ def test_that_end_finds_more_processes_than_it_has_descriptors(broker, ana, root
     broker.start()
 
 
-def test_a_begin_that_was_killed_is_on_record(world, broker):
-    library = shutil.copy(world.build / "probes" / "preload.so", world.directory("lib"))
-    killed = allocate(broker, "8", env={"LD_PRELOAD": library, "DIE_AFTER_A_RENAME": "1"})
+def test_a_begin_that_was_killed_is_on_record(broker, preload_library):
+    killed = allocate(broker, "8", env={"LD_PRELOAD": preload_library, "DIE_AFTER_RENAMING": "*"})
     assert killed.returncode == -signal.SIGKILL
     allocate(broker, "8").check_returncode()
     assert broker.records(action="begin", allocation="8")
