@@ -51,8 +51,7 @@ static void check_digest(const struct input *input)
 	if (!text_after(input->digest, input->remote->checksum))
 		die(ERROR_BUILD_FAILED,
 		    "%.200s: line %zu: what was fetched is %s%s, and not what --checksum says; "
-		    "find out why, "
-		    "before you change that",
+		    "find out why, before you change that",
 		    dockerfile_name, input->line,
 		    input->remote->is_repository ? "at " : HASH_PREFIX, input->digest);
 }

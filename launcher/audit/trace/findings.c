@@ -19,7 +19,7 @@ static void add_file_secrets(struct findings *findings, struct live_sandbox *san
 			     const struct record *record)
 {
 	EACH_SLICE(secret, record->members[R_SECRETS]) {
-		if (!findings_seek(findings, slice_member(secret, "fingerprint")))
+		if (!findings_is_sought(findings, slice_member(secret, "fingerprint")))
 			continue;
 
 		const char *place = secret_place(record->arena, secret);
@@ -43,7 +43,7 @@ static void add_work(struct findings *findings, struct live_sandbox *sandbox,
 	if (json_object_object_length(findings->images))
 		saved_add_shipping(findings, sandbox, record);
 	EACH_SLICE(variable, record->members[R_ENV]) {
-		if (!findings_seek(findings, slice_member(variable, "fingerprint")))
+		if (!findings_is_sought(findings, slice_member(variable, "fingerprint")))
 			continue;
 
 		const char *name = slice_text(record->arena, slice_member(variable, "name"));

@@ -8,7 +8,7 @@ struct trail *trail_of(struct live_sandbox *sandbox)
 	return sandbox->extra;
 }
 
-bool findings_seek(const struct findings *findings, struct slice fingerprint)
+bool findings_is_sought(const struct findings *findings, struct slice fingerprint)
 {
 	EACH(own, findings->fingerprints)
 		if (slice_is(fingerprint, *own))

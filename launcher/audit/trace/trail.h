@@ -22,7 +22,7 @@ struct trail {
 };
 
 /* trail.c */
-bool findings_seek(const struct findings *findings, struct slice fingerprint);
+bool findings_is_sought(const struct findings *findings, struct slice fingerprint);
 json *finding_new(const struct live_sandbox *sandbox, const struct record *record);
 uint64_t finding_count(struct findings *findings, enum finding_kind kind,
 		       const struct record *record);

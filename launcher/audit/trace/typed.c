@@ -77,10 +77,10 @@ static const char *how_typed(const struct findings *findings, const struct recor
 	if (shows_in_clear(findings, record))
 		return "in-clear";
 	EACH_SLICE(hidden, record->members[R_HIDDEN])
-		if (findings_seek(findings, slice_member(hidden, "fingerprint")))
+		if (findings_is_sought(findings, slice_member(hidden, "fingerprint")))
 			return "hidden";
 	EACH_SLICE(cut, record->members[R_CUT])
-		if (findings_seek(findings, slice_member(cut, "fingerprint")))
+		if (findings_is_sought(findings, slice_member(cut, "fingerprint")))
 			return "cut";
 	return NULL;
 }

@@ -36,7 +36,7 @@ static void add_git(json *finding, const struct record *record)
 static void add_held_value(struct findings *findings, struct live_sandbox *sandbox,
 			   const struct record *record, struct slice value)
 {
-	if (!findings_seek(findings, slice_member(value, "fingerprint")))
+	if (!findings_is_sought(findings, slice_member(value, "fingerprint")))
 		return;
 
 	json *finding = trail_hold(findings, sandbox, record,
