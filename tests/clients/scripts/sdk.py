@@ -1,7 +1,7 @@
 """docker-py's helpers. All that this prints is the same on the engine and through Gangway."""
 
+import getpass
 import io
-import os
 import socket
 import tarfile
 import time
@@ -59,7 +59,7 @@ print(box.exec_run(["sh", "-c", "echo a; echo b >&2"], stdout=False))
 print(len(box.exec_run("head -c 5000000 /dev/zero").output), box.exec_run("tty", tty=True))
 print(b"".join(box.exec_run("seq 3", stream=True).output))
 # docker-py drops output that comes with the head of the answer, and only Gangway waits for it.
-print({box.exec_run("echo quick").output for _ in range(30 if os.environ["USER"] == "ana" else 1)})
+print({box.exec_run("echo quick").output for _ in range(30 if getpass.getuser() == "ana" else 1)})
 print(box.exec_run("httpd -h /etc").exit_code, box.exec_run("wget -qO- friend/group").output)
 
 stream = box.exec_run("tr a-z A-Z", stdin=True, socket=True).output._sock
