@@ -1,6 +1,7 @@
 /* What a container uses, and its processes. */
 #include "launcher/api/cleaner.h"
 #include "launcher/api/handlers.h"
+#include "launcher/requests/builtins.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -59,7 +60,7 @@ static bool look_at(const struct container *container, struct sandbox_stats *sta
 		return false;
 	if (sandbox_stats(container->info.id, stats, &problem))
 		return true;
-	if (problem.code != ERROR_NO_SUCH_SANDBOX && problem.code != ERROR_SANDBOX_ENDED)
+	if (!sandbox_has_gone(&problem))
 		die_of(&problem);
 	return false;
 }

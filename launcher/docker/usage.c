@@ -1,6 +1,7 @@
 /* docker stats, top and port. */
 #include "launcher/docker/docker.h"
 #include "launcher/output/table.h"
+#include "launcher/requests/builtins.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -35,7 +36,7 @@ static bool add_stats(struct listing *listing, const struct container *container
 	if (!container_is_live(container))
 		return false;
 	if (!sandbox_stats(info->id, &stats, &problem)) {
-		if (problem.code != ERROR_NO_SUCH_SANDBOX && problem.code != ERROR_SANDBOX_ENDED)
+		if (!sandbox_has_gone(&problem))
 			die_of(&problem);
 		return false;
 	}

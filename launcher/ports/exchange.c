@@ -6,6 +6,7 @@
 
 #include "ipc/builtin.h"
 #include "launcher/base/launcher.h"
+#include "launcher/requests/builtins.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -44,8 +45,7 @@ static bool open_link(struct tunnel_client *link, struct problem *problem)
 {
 	struct problem met = { 0 };
 
-	if (tunnel_client_open(link, &met) || met.code == ERROR_NO_SUCH_SANDBOX ||
-	    met.code == ERROR_SANDBOX_ENDED)
+	if (tunnel_client_open(link, &met) || sandbox_has_gone(&met))
 		return true;
 	*problem = met;
 	return false;

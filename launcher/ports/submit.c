@@ -4,6 +4,7 @@
 #include "launcher/guard/guard.h"
 #include "launcher/ports/forwarder.h"
 #include "launcher/ports/losses.h"
+#include "launcher/requests/builtins.h"
 #include "launcher/requests/own_client.h"
 
 #include <fcntl.h>
@@ -63,8 +64,7 @@ static void on_sandbox(const struct sandbox_info *sandbox)
 	bool is_ready = start_forwarder(sandbox, &failure);
 
 	/* A command may be over before the forwarder has begun. */
-	has_failed = !is_ready && failure.code != ERROR_NO_SUCH_SANDBOX &&
-		     failure.code != ERROR_SANDBOX_ENDED;
+	has_failed = !is_ready && !sandbox_has_gone(&failure);
 	if (is_ready)
 		show_chosen_ports(sandbox);
 	if (!has_failed && callers_hook)
