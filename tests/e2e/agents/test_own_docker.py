@@ -271,8 +271,11 @@ def test_all_that_it_made_ends_with_it(ana, engine, end):
     wait_for(lambda: not engine.containers() and not engine.layers()
              and not list(ana.broker.dir.glob("state/resources/*/*")), "the end of all")
     ana.broker.await_records(event="stop", cause="parent-ended")
-    for event in ("volume", "network", "container"):
-        ana.broker.await_records(event=event, action="removed", cause="parent-ended")
+    kinds = {"volume", "network", "container"}
+    removal = {"action": "removed", "cause": "parent-ended"}
+    for event in kinds:
+        ana.broker.await_records(event=event, **removal)
+    assert {record["event"] for record in ana.broker.records(**removal)} == kinds
 
 
 def test_its_images_and_its_owners_are_apart(ana, parent):
